@@ -1,0 +1,1 @@
+"""Sidemark reads the L/R marker on radiographs and audits laterality in DICOM archives."""

@@ -1,0 +1,1 @@
+"""DICOM and picture files: pixels to an image, header to facts."""

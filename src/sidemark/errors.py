@@ -1,0 +1,17 @@
+"""Every error that Sidemark raises on purpose."""
+
+
+class SidemarkError(Exception):
+    """Its message is written for the user and holds no patient identity."""
+
+
+class UnreadableError(SidemarkError):
+    """A file or its pixels cannot be decoded. The message is the cause, without the path."""
+
+
+class NotDicomError(UnreadableError):
+    """The file is something other than DICOM."""
+
+
+class ModelError(SidemarkError):
+    """A model folder is missing, damaged or of a later format."""

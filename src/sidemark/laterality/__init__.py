@@ -1,0 +1,1 @@
+"""Sides, witnesses, verdicts and votes: pure functions on frozen dataclasses."""

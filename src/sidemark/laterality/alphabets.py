@@ -1,0 +1,29 @@
+"""The letters that a site puts on its markers."""
+
+from enum import StrEnum
+
+from sidemark.laterality.sides import Side
+
+
+class Alphabet(StrEnum):
+    L_R = "L/R"
+    D_I = "D/I"
+    D_E = "D/E"
+    D_G = "D/G"
+    D_S = "D/S"
+    DX_SIN = "DX/SIN"
+
+    def side_of(self, letters: str) -> Side | None:
+        """The side that a marker's letters name here. Another alphabet's letters name none."""
+        left, right = _LEFT_AND_RIGHT[self]
+        return {left: Side.LEFT, right: Side.RIGHT}.get(letters)
+
+
+_LEFT_AND_RIGHT = {
+    Alphabet.L_R: ("L", "R"),
+    Alphabet.D_I: ("I", "D"),
+    Alphabet.D_E: ("E", "D"),
+    Alphabet.D_G: ("G", "D"),
+    Alphabet.D_S: ("S", "D"),
+    Alphabet.DX_SIN: ("SIN", "DX"),
+}

@@ -1,0 +1,76 @@
+"""What an image shows, apart from anything its header claims."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sidemark.laterality.sides import Side, combine
+
+Box = tuple[int, int, int, int]
+"""x0, y0, x1, y1 in stored pixels."""
+
+
+class Source(StrEnum):
+    PIXELS = "pixels"
+    OVERLAY = "overlay"
+    PRESENTATION_STATE = "presentation_state"
+
+
+class Doubt(StrEnum):
+    """Why a marker that was read is still not enough to write a side with nobody looking."""
+
+    LOW_CONFIDENCE = "low_confidence"
+    CUT_OFF = "cut_off"
+    IN_CORNER = "in_corner"
+    RIVAL_LETTER = "rival_letter"
+    """Something else on the image may be the other side's letter."""
+
+
+class Limbs(StrEnum):
+    ONE = "one"
+    BOTH = "both"
+    UNCLEAR = "unclear"
+
+
+@dataclass(frozen=True)
+class Marker:
+    side: Side
+    box: Box | None
+    """None only for a presentation state's text that has no place in the image."""
+    confidence: float
+    mirrored: bool
+    source: Source = Source.PIXELS
+    doubt: Doubt | None = None
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    body_part: str
+    """hand, forearm, elbow, humerus, shoulder, pelvis, hip, femur, knee, tibia, ankle, foot or
+    trunk."""
+    limbs: Limbs
+    """A pelvis and a trunk count as `BOTH`."""
+    view: str
+    surely_one_limb: bool
+    """Whether "one limb" clears the model's near-zero-error threshold."""
+
+    @property
+    def paired(self) -> bool:
+        return self.body_part not in ("pelvis", "trunk")
+
+
+@dataclass(frozen=True)
+class Reading:
+    markers: tuple[Marker, ...]
+    """Those that clear the threshold for reporting, most confident first."""
+    anatomy: Anatomy
+
+    @property
+    def side(self) -> Side | None:
+        return combine(marker.side for marker in self.markers)
+
+    @property
+    def confidence(self) -> float:
+        """That of the least sure side among those read, and 0 when none was."""
+        sides = {marker.side for marker in self.markers}
+        best = (max(m.confidence for m in self.markers if m.side is side) for side in sides)
+        return min(best, default=0.0)

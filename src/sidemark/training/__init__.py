@@ -1,0 +1,1 @@
+"""Builds model folders from a label table. The only package that imports PyTorch."""

@@ -1,0 +1,1 @@
+"""What the pixels show: side markers and anatomy, read with ONNX Runtime."""
