@@ -1,0 +1,54 @@
+"""What a header claims, apart from anything its image shows."""
+
+from dataclasses import dataclass
+from typing import Final, Literal
+
+from sidemark.laterality.reading import Box
+from sidemark.laterality.sides import Side
+
+UNPAIRED: Final = "unpaired"
+
+
+@dataclass(frozen=True)
+class Claim:
+    field: str
+    """The attribute's readable name, such as "Image Laterality" or "Series Description"."""
+    side: Side | Literal["unpaired"]
+    """Only a recorded claim can be `UNPAIRED`."""
+
+
+@dataclass(frozen=True)
+class HeaderFacts:
+    """Holds no patient name, patient ID or free text. Absent text is the empty string."""
+
+    study_instance_uid: str = ""
+    series_instance_uid: str = ""
+    sop_instance_uid: str = ""
+    sop_class_uid: str = ""
+    modality: str = ""
+    station: str = ""
+    study_date: str = ""
+    """As YYYY-MM-DD."""
+    accession_number: str = ""
+    for_processing: bool = False
+    out_of_scope: str | None = None
+    """What the object is, such as "a CT image", when it is not a projection radiograph."""
+    body_part: str | None = None
+    """A Body Part Examined term, such as "HAND", whichever field and language named it."""
+    paired: bool | None = None
+    """None when the header names no known part, or its fields leave the question open."""
+    recorded: tuple[Claim, ...] = ()
+    """From the laterality attributes and coded modifiers, Image Laterality first."""
+    described: tuple[Claim, ...] = ()
+    """From the descriptions, the most specific field first."""
+
+
+@dataclass(frozen=True)
+class StateText:
+    """A text that a presentation state draws on one image. It may hold a name: never store it."""
+
+    sop_instance_uid: str
+    """Of the image."""
+    text: str
+    box: Box | None
+    """None when the text is placed on the display and not on the image."""
