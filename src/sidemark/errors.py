@@ -15,3 +15,19 @@ class NotDicomError(UnreadableError):
 
 class ModelError(SidemarkError):
     """A model folder is missing, damaged or of a later format."""
+
+
+class SourceError(SidemarkError):
+    """The folder to be audited cannot be used."""
+
+
+class OutputError(SidemarkError):
+    """A report, export, overlay or database cannot be written where it was asked for."""
+
+
+class StoreError(SidemarkError):
+    """The database cannot be used, or does not hold what was asked for."""
+
+
+class WorkerError(SidemarkError):
+    """A worker process cannot be started."""
