@@ -1,0 +1,57 @@
+"""A folder as a source of files. Nothing here opens a file or writes anything."""
+
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Entry:
+    relative: str
+    """From the root; empty for the root itself."""
+    stamp: str = ""
+    """Changes whenever the file does. Only a regular file has one."""
+    problem: str | None = None
+    """Why this could not be looked into. It may hide images."""
+
+
+def path_under(root: str, relative: str) -> str:
+    """Joined as text, so that the root stays as the user spelt it."""
+    return os.path.join(root, relative) if relative else root  # noqa: PTH118
+
+
+def stamp_of(status: os.stat_result) -> str:
+    # Changing L to R keeps the size, and copying tools keep the mtime. None can keep the ctime.
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def walk(root: Path) -> Iterator[Entry]:
+    """Everything under `root` but its folders, in name order. `root` may be a single file.
+
+    Links are followed, except to a folder that is walked anyway or that holds the link.
+    """
+    root = Path(os.path.realpath(root))
+    tops = {root}
+    pending = [("", root)]
+    while pending:
+        relative, path = pending.pop()
+        try:
+            status = path.stat()
+            if not stat.S_ISDIR(status.st_mode):
+                yield Entry(relative, stamp_of(status) if stat.S_ISREG(status.st_mode) else "")
+                continue
+            if path.is_symlink():
+                link, path = path, path.resolve()
+                if link.is_relative_to(path) or root.is_relative_to(path):
+                    continue
+                if not tops.isdisjoint((path, *path.parents)):
+                    continue
+                tops.add(path)
+            elif relative and path in tops:
+                continue
+            names = sorted((child.name for child in path.iterdir()), reverse=True)
+            pending.extend((path_under(relative, name), path / name) for name in names)
+        except OSError as error:
+            yield Entry(relative, problem=error.strerror)

@@ -1,0 +1,1 @@
+"""Reading images, auditing a folder, and telling what was found."""

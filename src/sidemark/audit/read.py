@@ -1,0 +1,120 @@
+"""The `read` job: what each image shows, whatever its header claims."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from sidemark.archives.folder import Entry, path_under, walk
+from sidemark.audit.settings import ReaderSettings, reader_for
+from sidemark.audit.workers import Failure, Workers
+from sidemark.dicom.pictures import load_radiograph
+from sidemark.errors import NotDicomError, UnreadableError
+from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.reading import Reading
+from sidemark.store.private import make_private_folder, private_file, refuse_inside
+from sidemark.vision.drawing import annotated, as_png
+
+_OVERLAY_SIZE = 1400
+
+
+@dataclass(frozen=True)
+class ImageReading:
+    """Has either a `reading` or an `error`."""
+
+    path: str
+    reading: Reading | None = None
+    error: str | None = None
+    overlay: Path | None = None
+
+    def as_json(self) -> dict[str, object]:
+        if self.reading is None:
+            return {"path": self.path, "error": self.error}
+        markers = [
+            {
+                "side": marker.side,
+                "box": marker.box,
+                "confidence": marker.confidence,
+                "mirrored": marker.mirrored,
+                "source": marker.source,
+                "doubt": marker.doubt,
+            }
+            for marker in self.reading.markers
+        ]
+        return {
+            "path": self.path,
+            "side": self.reading.side or "unknown",
+            "confidence": self.reading.confidence,
+            "markers": markers,
+            "body_part": self.reading.anatomy.body_part,
+            "limbs": self.reading.anatomy.limbs,
+            "view": self.reading.anatomy.view,
+        } | ({"overlay": str(self.overlay)} if self.overlay else {})
+
+
+def read_images(
+    *paths: str | Path,
+    model: str | Path | None = None,
+    alphabet: Alphabet | str = Alphabet.L_R,
+    overlays: str | Path | None = None,
+    workers: int | None = None,
+) -> Iterator[ImageReading]:
+    """Read each file, and every image under each folder, in order.
+
+    A file that fails yields an `error` and the rest go on. With `overlays`, a picture of what was
+    found in each image is written to that folder.
+    """
+    settings = ReaderSettings(Path(model) if model else None, Alphabet(alphabet))
+    settings.identity()
+    inputs = {Path(os.path.realpath(path)) for path in paths}
+    if overlays:
+        refuse_inside(Path(overlays), inputs)
+        make_private_folder(Path(overlays))
+    with Workers(workers) as pool:
+        job = partial(_read, settings, bool(overlays))
+        for (path, _), outcome in pool.map(job, _entries(paths)):
+            if isinstance(outcome, Failure):
+                yield ImageReading(path, error=outcome.cause)
+            elif outcome:
+                reading, picture = outcome
+                saved = _save(picture, path, Path(overlays), inputs) if overlays else None
+                yield ImageReading(path, reading, overlay=saved)
+
+
+def _entries(paths: Iterable[str | Path]) -> Iterator[tuple[str, Entry]]:
+    for given in paths:
+        for entry in walk(Path(given)):
+            yield path_under(str(given), entry.relative), entry
+
+
+def _read(
+    settings: ReaderSettings, draw: bool, found: tuple[str, Entry]
+) -> tuple[Reading, bytes] | None:
+    """None for a stray file in a folder. One that was asked for by name is an error."""
+    path, entry = found
+    try:
+        if entry.problem:
+            raise UnreadableError(entry.problem)
+        if not entry.stamp:
+            raise NotDicomError("not a regular file")
+        radiograph = load_radiograph(Path(path))
+    except NotDicomError:
+        if entry.relative:
+            return None
+        raise
+    reading = reader_for(settings).read(radiograph)
+    return reading, as_png(annotated(radiograph, reading.markers, _OVERLAY_SIZE)) if draw else b""
+
+
+def _save(picture: bytes, path: str, folder: Path, inputs: set[Path]) -> Path:
+    # Exports call every first image IM1, so the name alone would collide.
+    place = hashlib.sha256(os.fsencode(Path(path).absolute())).hexdigest()[:16]
+    target = folder / f"{re.sub(r'[^A-Za-z0-9_-]', '_', Path(path).stem)[:60]}-{place}.png"
+    while Path(os.path.realpath(target)) in inputs:
+        target = target.with_stem(f"{target.stem}_")
+    with private_file(target) as stream:
+        stream.write(picture)
+    return target

@@ -1,0 +1,42 @@
+"""The command line: parse, call one job, present. Jobs are imported only when they run."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from sidemark.cli import read
+from sidemark.cli.terminal import complain
+from sidemark.errors import SidemarkError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks can show variables, and so patient data
+    rich_markup_mode=None,
+)
+app.command()(read.read)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"sidemark {version('sidemark')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _sidemark(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Read the side marker on radiographs, and audit laterality in DICOM archives."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="sidemark")
+    except SidemarkError as error:
+        complain(str(error))
+        raise SystemExit(1) from None

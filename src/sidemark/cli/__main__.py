@@ -1,0 +1,3 @@
+from sidemark.cli import main
+
+main()
