@@ -1,0 +1,70 @@
+"""Header values as plain Python. A value that cannot be parsed counts as absent."""
+
+import math
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.multival import MultiValue
+
+from sidemark.dicom.guards import silence_libraries
+
+Key = str | int
+"""A keyword or a tag."""
+
+
+def values(ds: Dataset, key: Key) -> list[Any]:
+    if key not in ds:
+        return []
+    silence_libraries()
+    try:
+        value = ds[key].value
+    except Exception:  # pydicom's converters raise errors of many types
+        return []
+    found = value if isinstance(value, MultiValue | list | tuple) else [value]
+    return [item for item in found if item is not None]
+
+
+def texts(ds: Dataset, key: Key) -> list[str]:
+    found = (
+        value.decode("latin-1") if isinstance(value, bytes) else str(value)
+        for value in values(ds, key)
+        if not isinstance(value, Dataset)
+    )
+    return [stripped for value in found if (stripped := value.strip(" \0\t\r\n"))]
+
+
+def text(ds: Dataset, key: Key) -> str:
+    """All values as one text: a backslash in a description splits it into several."""
+    return " ".join(texts(ds, key))
+
+
+def first(ds: Dataset, key: Key) -> str:
+    return next(iter(texts(ds, key)), "")
+
+
+def code(ds: Dataset, key: Key) -> str:
+    return first(ds, key).upper()
+
+
+def numbers(ds: Dataset, key: Key) -> list[float]:
+    try:
+        found = [float(value) for value in values(ds, key)]
+    except (TypeError, ValueError):
+        return []
+    return found if all(map(math.isfinite, found)) else []
+
+
+def integer(ds: Dataset, key: Key, default: int) -> int:
+    return int(next(iter(numbers(ds, key)), default))
+
+
+def items(ds: Dataset, *path: str) -> list[Dataset]:
+    """Every item at the end of a path of nested sequences."""
+    found = [ds]
+    for keyword in path:
+        found = [v for parent in found for v in values(parent, keyword) if isinstance(v, Dataset)]
+    return found
+
+
+def file_meta(ds: Dataset) -> Dataset:
+    return getattr(ds, "file_meta", None) or Dataset()

@@ -1,0 +1,1 @@
+"""Free-text descriptions, in six languages, to a body part and a side."""

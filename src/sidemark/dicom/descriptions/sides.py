@@ -1,0 +1,189 @@
+"""Which side a description gives to the examined part."""
+
+from dataclasses import dataclass
+
+from sidemark.dicom.descriptions import side_words as known
+from sidemark.dicom.descriptions.words import Word, languages_of
+from sidemark.laterality.sides import Side, combine
+
+_NOTHING = Word("")
+_VIEWS = known.FRONTAL | known.LATERAL | known.OBLIQUE
+_FILLERS = known.LATERAL | {"SIDE", "SIDED"}
+_DIGITS = ("FINGER", "TOE", "RIB")
+
+
+@dataclass(frozen=True)
+class _Mention:
+    """A word that may name a side, in its place among the others."""
+
+    words: list[Word]
+    at: int
+
+    @property
+    def text(self) -> str:
+        return self.words[self.at].text
+
+    @property
+    def plain(self) -> bool:
+        return self.text in known.PLAIN_SIDE_WORDS
+
+    @property
+    def side(self) -> Side:
+        return (known.PLAIN_SIDE_WORDS if self.plain else known.SHORT_SIDE_WORDS)[self.text][0]
+
+    def word(self, offset: int) -> Word:
+        at = self.at + offset
+        return self.words[at] if 0 <= at < len(self.words) else _NOTHING
+
+    def neighbour(self, step: int, skipping: frozenset[str]) -> Word:
+        offset = step
+        while self.word(offset).text in skipping:
+            offset += step
+        return self.word(offset)
+
+    @property
+    def last_part(self) -> Word:
+        return next((word for word in reversed(self.words[: self.at]) if word.part), _NOTHING)
+
+    @property
+    def beside_other_side(self) -> bool:
+        """As in "L+R" and "dx e sx"."""
+        joiners = known.AND | known.OR
+        return any(
+            _is_side_word(other.text) and _Mention([other], 0).side is not self.side
+            for step in (-1, 1)
+            for other in (self.neighbour(step, joiners), self.word(2 * step))
+            if other is not self.word(2 * step) or self.word(step).text in joiners
+        )
+
+
+def described_side(
+    words: list[Word], *, paired: bool | None, part: str | None, languages: frozenset[str]
+) -> Side | None:
+    """`paired`, `part` and `languages` are what the rest of the header says."""
+    parts = [word for word in words if word.part]
+    if parts:
+        paired = any(word.paired for word in parts)
+    if paired is False:
+        return None
+    if (own := languages_of(words)) != known.LANGUAGES:
+        languages = own
+    mentions = [_Mention(words, at) for at, word in enumerate(words) if _is_side_word(word.text)]
+    mentions = [
+        mention
+        for mention in mentions
+        if (mention.plain or (paired and _abbreviates_a_side(mention, languages)))
+        and not _is_position(mention, paired)
+    ]
+    if any(len(mention.text) > 1 for mention in mentions):
+        mentions = [m for m in mentions if len(m.text) > 1 or _stands_up_to_a_word(m)]
+    if _is_undecided(mentions):
+        return None
+    return _side_of_part(mentions, words, part) or combine(m.side for m in mentions)
+
+
+def _is_side_word(text: str) -> bool:
+    return text in known.PLAIN_SIDE_WORDS or text in known.SHORT_SIDE_WORDS
+
+
+def _abbreviates_a_side(mention: _Mention, languages: frozenset[str]) -> bool:
+    text, before, after = mention.text, mention.word(-1), mention.word(1)
+    if not known.SHORT_SIDE_WORDS[text][1] & languages:
+        return False
+    if text == "E" and _is_side_word(before.text) and _is_side_word(after.text):
+        return False
+    if mention.beside_other_side and (text != "E" or not after.part):
+        return True
+    if text in known.NEVER_IN_ENGLISH and "en" in languages:
+        return False
+    if text not in known.BEFORE_THE_PART and not mention.last_part.paired:
+        partless = not any(word.part for word in mention.words)
+        if not (partless and mention.at > 0 and "en" not in languages):
+            return False
+    ends_phrase = not after.text or after.text.isdigit() or after.text in _VIEWS
+    if text in ("L", "LT") and before.text in known.AND and mention.word(-2).text in known.FRONTAL:
+        return after.paired  # "AP/LT" is a lateral view
+    match text:
+        case "E":  # also "and"
+            return before.paired and ends_phrase and after.text not in known.LATERAL | known.OBLIQUE
+        case "I":  # also "first"
+            return before.paired and before.part not in _DIGITS and not after.part
+        case "SIN":  # Spanish for "without"
+            return ends_phrase or "es" not in languages
+        case "DER":  # a German article
+            return not (after.part and "de" in languages)
+        case "D" if before.part in _DIGITS and after.text in ("I", "II", "III", "IV", "V"):
+            return False
+        case "L" if after.paired and not after.languages & {"en", "de"}:  # "l'épaule"
+            return False
+    if len(text) == 1 or text == "RE":
+        numbered_part = mention.word(2).paired or mention.word(3).paired
+        beside_part = before.paired or after.paired or (mention.at == 0 and numbered_part)
+        return beside_part or (ends_phrase and not (mention.last_part.part or "").endswith("SPINE"))
+    return True
+
+
+def _is_position(mention: _Mention, paired: bool | None) -> bool:
+    """Whether the side is that of the patient's position or of the beam."""
+    before, after = mention.word(-1), mention.word(1)
+    if after.paired:
+        return False
+    if mention.side is Side.BOTH and after.text in known.NOT_TWO_LIMBS | known.OBLIQUE:
+        return not (before.paired and mention.text.startswith("BIL"))
+    if "TO" in (before.text, after.text) and any(
+        _is_side_word(mention.word(offset).text) for offset in (-2, 2)
+    ):
+        return True
+    following = mention.neighbour(1, _FILLERS).text
+    preceding = mention.neighbour(-1, _FILLERS | {"TO", "THE", "ON"}).text
+    if following in known.NO_SIDE_BEFORE:
+        return True
+    # "Knee left flexion" bends the knee, but "flexion left" after a spine bends the patient.
+    if {following, preceding} & (known.POSITIONS - ({"FLEXION"} if paired else set())):
+        return True
+    if after.text in known.FRONT_OR_BACK and mention.word(2).text in known.OBLIQUE:
+        return True
+    if before.text in known.FRONT_OR_BACK and mention.word(-2).text in known.OBLIQUE:
+        return True
+    of_a_limb = mention.last_part.paired if mention.last_part.part else paired
+    return not of_a_limb and bool({before.text, after.text} & (known.LATERAL | known.OBLIQUE))
+
+
+def _stands_up_to_a_word(letter: _Mention) -> bool:
+    """Beside a spelt-out side, a lone letter counts only with a part or a partner of its own."""
+    if letter.word(1).paired:
+        return True
+    if letter.word(-1).paired:
+        return sum(word.paired for word in letter.words) > 1
+    return letter.beside_other_side and not known.AND.isdisjoint(
+        [letter.word(-1).text, letter.word(1).text]
+    )
+
+
+def _is_undecided(mentions: list[_Mention]) -> bool:
+    if any(mention.word(-1).text in ("NOT", "NICHT") for mention in mentions):
+        return True
+    if len({mention.side for mention in mentions}) < 2:
+        return False
+    if len({m.side for m in mentions if m.beside_other_side}) == len(Side):
+        return True  # an order form's "RT/LT/BIL"
+    return any(
+        (mention.beside_other_side and mention.word(1).text in known.OR)
+        # "Right hip, left lateral" may be a second hip or a position.
+        or (
+            mention.word(1).text in known.LATERAL | known.OBLIQUE
+            and not (mention.beside_other_side or mention.word(-1).paired)
+        )
+        for mention in mentions
+    )
+
+
+def _side_of_part(mentions: list[_Mention], words: list[Word], part: str | None) -> Side | None:
+    """In "left hand, right foot", the side that goes with the image's own part."""
+    places = [at for at, word in enumerate(words) if word.paired]
+    if len(places) != len(mentions):
+        return None
+    pairs = list(zip(places, mentions, strict=True))
+    if {mention.at - at for at, mention in pairs} not in ({-1}, {1}):
+        return None
+    return combine(mention.side for at, mention in pairs if words[at].part == part)

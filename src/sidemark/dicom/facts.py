@@ -1,0 +1,45 @@
+"""A DICOM header to what it claims."""
+
+import re
+from datetime import date
+
+from pydicom import Dataset
+
+from sidemark.dicom.attributes import code, file_meta, first, text
+from sidemark.dicom.descriptions.fields import described
+from sidemark.dicom.recorded import recorded_claims
+from sidemark.dicom.scope import is_for_processing, out_of_scope, sop_class
+from sidemark.laterality.header import HeaderFacts
+
+
+def header_facts(ds: Dataset) -> HeaderFacts:
+    """Reads no pixels, and takes an odd or damaged value as absent."""
+    descriptions = described(ds)
+    return HeaderFacts(
+        study_instance_uid=first(ds, "StudyInstanceUID"),
+        series_instance_uid=first(ds, "SeriesInstanceUID"),
+        sop_instance_uid=first(ds, "SOPInstanceUID")
+        or first(file_meta(ds), "MediaStorageSOPInstanceUID"),
+        sop_class_uid=sop_class(ds),
+        modality=code(ds, "Modality"),
+        station=text(ds, "StationName"),
+        study_date=_date(ds),
+        accession_number=first(ds, "AccessionNumber"),
+        for_processing=is_for_processing(ds),
+        out_of_scope=out_of_scope(ds),
+        body_part=descriptions.body_part,
+        paired=descriptions.paired,
+        recorded=recorded_claims(ds),
+        described=descriptions.claims,
+    )
+
+
+def _date(ds: Dataset) -> str:
+    for keyword in ("StudyDate", "SeriesDate", "AcquisitionDate", "ContentDate"):
+        # Devices older than DICOM 3 write dots.
+        if found := re.match(r"(\d{4})[.\-/]?(\d\d)[.\-/]?(\d\d)", first(ds, keyword)):
+            try:
+                return date(*map(int, found.groups())).isoformat()
+            except ValueError:
+                continue
+    return ""

@@ -1,0 +1,95 @@
+"""A DICOM image to a `Radiograph`. The stored window and shutters are ignored on purpose."""
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset
+from pydicom.pixels import apply_color_lut, apply_modality_lut
+
+from sidemark.dicom.attributes import code, integer, items, numbers
+from sidemark.dicom.guards import failing_as
+from sidemark.dicom.overlays import merged_overlay
+from sidemark.dicom.radiograph import Gray, Radiograph
+from sidemark.dicom.scope import is_for_processing
+from sidemark.dicom.stored import Stored, stored_pixels
+from sidemark.dicom.tones import Codes, Table, histogram, luminance, tone_table
+
+_DARK_FLOOR = 0.002
+"""Of the largest dose. Without it, the logarithm spends the gray levels on noise behind lead."""
+
+
+def decode(ds: Dataset) -> Radiograph:
+    """Raises `UnreadableError` with the cause, and never returns a part of an image."""
+    with failing_as("the pixel data is damaged and cannot be decoded"):
+        stored = stored_pixels(ds)
+    with failing_as("the header's description of the pixel values is damaged"):
+        pixels = _gray(ds, stored)
+    with failing_as("an overlay plane is damaged"):
+        return Radiograph(pixels, merged_overlay(ds, stored))
+
+
+def _gray(ds: Dataset, stored: Stored) -> Gray:
+    codes = stored.codes
+    if codes.ndim == 3:
+        codes = luminance(codes) if stored.photometric == "RGB" else codes[..., 0].copy()
+    counts = histogram(codes)
+    values = _stored_values(ds, stored.bits, counts)
+    padding = _padding(ds, values, codes, stored.bits)
+    counts[padding] = 0
+
+    raw = is_for_processing(ds)
+    brightness = _modality_values(ds, values, stored.photometric)
+    if _dense_is_low(ds, stored.photometric, raw):
+        brightness = -brightness
+    if raw and code(ds, "PixelIntensityRelationship") == "LIN":
+        dose = brightness.max() - brightness
+        brightness = -np.log1p(dose + _DARK_FLOOR * dose[counts > 0].max(initial=0))
+
+    table = tone_table(brightness, counts, always_stretch=raw)
+    table[padding] = 0
+    return table[codes]
+
+
+def _stored_values(ds: Dataset, bits: int, counts: Table) -> NDArray[np.int64]:
+    """What each code means, once its spare bits are dropped and its sign is extended."""
+    codes = np.arange(counts.size)
+    shift = integer(ds, "HighBit", 0) + 1 - bits
+    # Some writers state the cell's top bit as the high bit, and still fill the cell from below.
+    if 0 < shift < 16 and counts[2**bits :].any():
+        codes >>= shift
+    return _as_value(ds, codes, bits)
+
+
+def _as_value(ds: Dataset, codes: NDArray[np.int64], bits: int) -> NDArray[np.int64]:
+    sign_bit = 1 << (bits - 1) if integer(ds, "PixelRepresentation", 0) else 0
+    return ((codes & ((1 << bits) - 1)) ^ sign_bit) - sign_bit
+
+
+def _padding(ds: Dataset, values: NDArray[np.int64], codes: Codes, bits: int) -> NDArray[np.bool_]:
+    """Which codes are padding."""
+    declared = numbers(ds, "PixelPaddingValue")[:1]
+    if declared:
+        declared += numbers(ds, "PixelPaddingRangeLimit")[:1]
+        limits = _as_value(ds, np.array(declared, np.int64), bits)
+        padding = (values >= limits.min()) & (values <= limits.max())
+        # Padding reaches an edge. A value that is found only inside may be a burnt-in letter.
+        if padding[codes[[0, -1]]].any() or padding[codes[:, [0, -1]]].any():
+            return np.asarray(padding)
+    return np.zeros(values.size, np.bool_)
+
+
+def _modality_values(ds: Dataset, values: NDArray[np.int64], photometric: str) -> Table:
+    if photometric == "PALETTE COLOR":
+        rgb = apply_color_lut(values.astype(np.uint16)[np.newaxis], ds)[..., :3]
+        return luminance(rgb)[0].astype(np.float64)
+    if items(ds, "ModalityLUTSequence"):
+        return np.asarray(apply_modality_lut(values, ds), np.float64)
+    # The range is scaled afterwards, so only the direction of a rescale matters.
+    descending = any(slope < 0 for slope in numbers(ds, "RescaleSlope"))
+    return values * (-1.0 if descending else 1.0)
+
+
+def _dense_is_low(ds: Dataset, photometric: str, raw: bool) -> bool:
+    if raw and (sign := integer(ds, "PixelIntensityRelationshipSign", 0)):
+        return sign > 0
+    # Where both are present they state the same inversion.
+    return photometric == "MONOCHROME1" or code(ds, "PresentationLUTShape") == "INVERSE"

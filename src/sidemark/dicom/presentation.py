@@ -1,0 +1,74 @@
+"""The texts that a presentation state draws on images, and which of them are side markers."""
+
+import re
+
+from pydicom import Dataset
+
+from sidemark.dicom.attributes import code, first, items, numbers, text
+from sidemark.dicom.scope import sop_class
+from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.header import StateText
+from sidemark.laterality.reading import Box
+from sidemark.laterality.sides import Side
+
+_STATE_CLASSES = "1.2.840.10008.5.1.4.1.1.11."
+_ANCHOR_RADIUS = 32
+
+_SPELLINGS = {
+    # Each word, under the letters that it stands for in an alphabet.
+    "L": "L LT LFT LEFT LINKS",
+    "R": "R RT RGT RIGHT RECHTS",
+    "D": "D DER DCHA DCHO DERECHA DERECHO DIR DIREITA DIREITO DROIT DROITE DX DESTRA DESTRO",
+    "I": "I IZQ IZDA IZDO IZQUIERDA IZQUIERDO",
+    "E": "E ESQ ESQUERDA ESQUERDO",
+    "G": "G GAUCHE",
+    "S": "S SX SIN SINISTRA SINISTRO",
+    "DX": "DX DEX DEXTER DESTRA DESTRO",
+    "SIN": "SIN SX SINISTER SINISTRA SINISTRO",
+}
+# How the image was taken. Decubitus, "up" and "down" are absent: with them the side is a position.
+_TECHNIQUE = re.compile(
+    r"\b(AP|PA|LAT|LATERAL|OBL|OBLIQUE|AXIAL|SKYLINE|(SEMI[ -]?)?(ERECT|UPRIGHT)|SUPINE|PRONE"
+    r"|STANDING|SITTING|PORTABLE|PORT|MOBILE|N?WB|(NON[ -]?)?WEIGHT[ -]?BEARING|HBL|STRESS"
+    r"|(CROSS|X)[ -]?TABLE|INTERNAL|EXTERNAL|FLEXION|EXTENSION|(PRE|POST)[ -]?OP"
+    r"|STEHEND|LIEGEND|SITZEND|SEITLICH|DEBOUT|COUCHE|FACE|PROFIL|PERFIL|(EN|EM|IN) CAR(GA|GE|ICO)"
+    r"|SUPINO|PORTATIL)\b"
+)
+
+
+def state_texts(ds: Dataset) -> list[StateText]:
+    """One for each text and each image that it applies to; empty for other objects."""
+    if not sop_class(ds).startswith(_STATE_CLASSES):
+        return []
+    every_image = items(ds, "ReferencedSeriesSequence", "ReferencedImageSequence")
+    found = []
+    for annotation in items(ds, "GraphicAnnotationSequence"):
+        # A list of images that cannot be read must not widen the text to all of them.
+        limited = "ReferencedImageSequence" in annotation
+        images = items(annotation, "ReferencedImageSequence") if limited else every_image
+        uids = dict.fromkeys(first(image, "ReferencedSOPInstanceUID") for image in images)
+        for item in items(annotation, "TextObjectSequence"):
+            if words := text(item, "UnformattedTextValue"):
+                found += [StateText(uid, words, _box(item)) for uid in uids if uid]
+    return found
+
+
+def marker_side(text: str, alphabet: Alphabet) -> Side | None:
+    """The side, if the text is one side word and at most some words on technique."""
+    word = _TECHNIQUE.sub(" ", text.upper()).strip(" \t\r\n.,-/*()[]")
+    sides = (alphabet.side_of(key) for key, words in _SPELLINGS.items() if word in words.split())
+    return next(filter(None, sides), None)
+
+
+def _box(item: Dataset) -> Box | None:
+    corners = numbers(item, "BoundingBoxTopLeftHandCorner")
+    corners += numbers(item, "BoundingBoxBottomRightHandCorner")
+    anchor = numbers(item, "AnchorPoint")
+    if len(corners) != 4 or code(item, "BoundingBoxAnnotationUnits") != "PIXEL":
+        if len(anchor) != 2 or code(item, "AnchorPointAnnotationUnits") != "PIXEL":
+            return None
+        corners = [at + by for by in (-_ANCHOR_RADIUS, _ANCHOR_RADIUS) for at in anchor]
+    # The corners are those of the text as displayed, so a rotation or a flip swaps them.
+    x0, x1 = sorted(max(round(x), 0) for x in corners[::2])
+    y0, y1 = sorted(max(round(y), 0) for y in corners[1::2])
+    return x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)
