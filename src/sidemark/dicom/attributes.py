@@ -1,10 +1,10 @@
 """Header values as plain Python. A value that cannot be parsed counts as absent."""
 
 import math
+from collections.abc import MutableSequence
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.multival import MultiValue
 
 from sidemark.dicom.guards import silence_libraries
 
@@ -20,7 +20,7 @@ def values(ds: Dataset, key: Key) -> list[Any]:
         value = ds[key].value
     except Exception:  # pydicom's converters raise errors of many types
         return []
-    found = value if isinstance(value, MultiValue | list | tuple) else [value]
+    found = value if isinstance(value, MutableSequence) else [value]
     return [item for item in found if item is not None]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pydicom import Dataset, uid
-from pydicom.datadict import dictionary_has_tag
+from pydicom.datadict import dictionary_has_tag, dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.filereader import data_element_offset_to_value, read_partial
 from pydicom.tag import BaseTag
@@ -98,6 +98,8 @@ def _parse(file: BinaryIO) -> Dataset:
         vr, length = pixels[-1]
         implicit, little_endian = vr is None, bool(ds.original_encoding[1])
         offset = source.tell() + data_element_offset_to_value(implicit, vr)
+        if implicit and length == UNDEFINED_LENGTH:
+            vr = dictionary_VR(PIXEL_DATA)  # as pydicom will find it when it reads the value
         ds[PIXEL_DATA] = RawDataElement(
             PIXEL_DATA, vr, length, None, offset, implicit, little_endian
         )
@@ -108,7 +110,7 @@ def _parse(file: BinaryIO) -> Dataset:
 
 
 def _declared_end(ds: Dataset) -> int:
-    elements = (ds.get_item(tag, keep_deferred=True) for tag in list(ds.keys()))
+    elements: list[object] = [ds.get_item(tag, keep_deferred=True) for tag in list(ds.keys())]
     ends = (
         element.value_tell + element.length
         for element in elements

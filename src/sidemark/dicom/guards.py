@@ -1,6 +1,7 @@
 """What keeps bad input from leaking an identity or exhausting memory."""
 
 import logging
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from sidemark.errors import UnreadableError
 MAX_SIDE = 20_000
 MAX_PIXELS = 80_000_000
 """Room for a stitched whole-leg image of 5,000 by 16,000 pixels."""
+
+_QUOTING_MODULES = re.compile(r"(pydicom|PIL)(\.|$)")
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -24,7 +27,9 @@ def silence_libraries() -> None:
 
     It parses a value on first use, in any thread, so this cannot be undone after a block.
     """
-    warnings.filterwarnings("ignore", module=r"(pydicom|PIL)(\.|$)")
+    # Setting a filter again removes it for a moment, during which another thread could warn.
+    if not any(module == _QUOTING_MODULES for *_, module, _ in warnings.filters[:1]):
+        warnings.filterwarnings("ignore", module=_QUOTING_MODULES.pattern)
     logging.getLogger("pydicom").propagate = False
 
 

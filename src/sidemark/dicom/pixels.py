@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
-from pydicom.pixels import apply_color_lut, apply_modality_lut
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 
 from sidemark.dicom.attributes import code, integer, items, numbers
 from sidemark.dicom.guards import failing_as
@@ -80,7 +80,7 @@ def _padding(ds: Dataset, values: NDArray[np.int64], codes: Codes, bits: int) ->
 def _modality_values(ds: Dataset, values: NDArray[np.int64], photometric: str) -> Table:
     if photometric == "PALETTE COLOR":
         rgb = apply_color_lut(values.astype(np.uint16)[np.newaxis], ds)[..., :3]
-        return luminance(rgb)[0].astype(np.float64)
+        return np.asarray(luminance(rgb)[0], np.float64)
     if items(ds, "ModalityLUTSequence"):
         return np.asarray(apply_modality_lut(values, ds), np.float64)
     # The range is scaled afterwards, so only the direction of a rescale matters.

@@ -31,8 +31,8 @@ _TECHNIQUE = re.compile(
     r"\b(AP|PA|LAT|LATERAL|OBL|OBLIQUE|AXIAL|SKYLINE|(SEMI[ -]?)?(ERECT|UPRIGHT)|SUPINE|PRONE"
     r"|STANDING|SITTING|PORTABLE|PORT|MOBILE|N?WB|(NON[ -]?)?WEIGHT[ -]?BEARING|HBL|STRESS"
     r"|(CROSS|X)[ -]?TABLE|INTERNAL|EXTERNAL|FLEXION|EXTENSION|(PRE|POST)[ -]?OP"
-    r"|STEHEND|LIEGEND|SITZEND|SEITLICH|DEBOUT|COUCHE|FACE|PROFIL|PERFIL|(EN|EM|IN) CAR(GA|GE|ICO)"
-    r"|SUPINO|PORTATIL)\b"
+    r"|STEHEND|LIEGEND|SITZEND|SEITLICH|DEBOUT|COUCH[EÉ]|FACE|PROFIL|PERFIL"
+    r"|(EN|EM|IN) CAR(GA|GE|ICO)|SUPINO|PORT[AÁ]TIL)\b"
 )
 
 
@@ -55,7 +55,7 @@ def state_texts(ds: Dataset) -> list[StateText]:
 
 def marker_side(text: str, alphabet: Alphabet) -> Side | None:
     """The side, if the text is one side word and at most some words on technique."""
-    word = _TECHNIQUE.sub(" ", text.upper()).strip(" \t\r\n.,-/*()[]")
+    word = _TECHNIQUE.sub(" ", text.upper()).strip(" \t\r\n.,-*()[]")
     sides = (alphabet.side_of(key) for key, words in _SPELLINGS.items() if word in words.split())
     return next(filter(None, sides), None)
 

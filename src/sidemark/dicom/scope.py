@@ -2,7 +2,7 @@
 
 import re
 
-from pydicom import Dataset, uid
+from pydicom import Dataset, config, uid
 
 from sidemark.dicom.attributes import code, file_meta, first, text
 
@@ -63,11 +63,10 @@ def is_for_processing(ds: Dataset) -> bool:
 
 def out_of_scope(ds: Dataset) -> str | None:
     """What the object is, in fixed words that quote nothing from it; None for a radiograph."""
-    kind, modality = sop_class(ds), code(ds, "Modality")
-    name, uid_type, *_ = uid.UID_dictionary.get(kind, ("", ""))
-    captured = "Secondary Capture" in name
-    if uid_type == "SOP Class" and kind not in _RADIOGRAPH_CLASSES and not captured:
-        known = (what for pattern, what in _CLASS_NAMES.items() if re.search(pattern, name))
+    kind, modality = uid.UID(sop_class(ds), config.IGNORE), code(ds, "Modality")
+    captured = "Secondary Capture" in kind.name
+    if kind.type == "SOP Class" and kind not in _RADIOGRAPH_CLASSES and not captured:
+        known = (what for pattern, what in _CLASS_NAMES.items() if re.search(pattern, kind.name))
         return next(known, _MODALITIES.get(modality, _OTHER))
     if modality in _MODALITIES:
         return _MODALITIES[modality]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_fragments, parse_basic_offsets
 from pydicom.filebase import DicomBytesIO
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 
 from sidemark.dicom import codestreams
 from sidemark.dicom.attributes import code, file_meta, first, integer
@@ -103,26 +103,23 @@ def _unpack(
         cells = rows * columns * (2 if photometric == "YBR_FULL_422" else samples)
         if len(data) * 8 < cells * allocated:
             raise UnreadableError(_TRUNCATED)
-        if (len(data) - 1) * 8 >= 2 * cells * allocated - 8:
+        if len(data) * 8 >= 2 * cells * allocated:  # frames that the header omits
             raise UnreadableError("there is more pixel data than the header declares")
     else:
-        name = uid.UID_dictionary.get(syntax, ["a private encoding"])[0]
+        name = syntax.name if syntax.keyword else "a private one"
         raise UnreadableError(f"the transfer syntax is not supported ({name})")
-    array, _ = get_decoder(syntax).as_array(
-        data,
-        index=0,
-        raw=True,
-        view_only=True,
-        rows=rows,
-        columns=columns,
-        samples_per_pixel=samples,
-        number_of_frames=1,
-        bits_allocated=allocated,
-        bits_stored=allocated,  # the spare bits may hold an overlay
-        pixel_representation=0,
-        photometric_interpretation=photometric,
-        planar_configuration=integer(ds, "PlanarConfiguration", 0),
-        pixel_keyword="PixelData",
-        pixel_vr=ds[PIXEL_DATA].VR,
-    )
-    return array
+    layout: dict[str, Any] = {
+        "rows": rows,
+        "columns": columns,
+        "samples_per_pixel": samples,
+        "number_of_frames": 1,
+        "bits_allocated": allocated,
+        "bits_stored": allocated,  # the spare bits may hold an overlay
+        "pixel_representation": 0,
+        "photometric_interpretation": photometric,
+        "planar_configuration": integer(ds, "PlanarConfiguration", 0),
+        "pixel_keyword": "PixelData",
+        "pixel_vr": ds[PIXEL_DATA].VR,
+        "view_only": True,
+    }
+    return get_decoder(syntax).as_array(data, index=0, raw=True, **layout)[0]

@@ -14,12 +14,14 @@ from sidemark.dicom.radiograph import Gray
 from sidemark.errors import UnreadableError
 
 Codes = NDArray[np.unsignedinteger[Any]]
-Table = NDArray[np.float64]
+Table = NDArray[np.floating[Any]]
 """One number for each code that a pixel can hold."""
 
 BLANK = "the image is blank: every pixel has the same value"
 
 _TAIL = 0.005
+_FEWEST_LEVELS = 32
+"""A bulk of fewer values is a flat background, and stretching it would only magnify noise."""
 _STRETCHED_BULK = (20, 220)
 _SHARES = (0.25, 0.4)
 """The bulk's share of the range: fully stretched below the first, untouched above the second."""
@@ -63,9 +65,10 @@ def _bulk(brightness: Table, counts: Table) -> tuple[float, float]:
     inner = order[(brightness[order] > darkest) & (brightness[order] < brightest)]
     if inner.size:
         below = np.cumsum(counts[inner]) / counts[inner].sum()
-        low, high = brightness[inner[np.searchsorted(below, (_TAIL, 1 - _TAIL))]]
-        if low < high:
-            return float(low), float(high)
+        first, last = np.searchsorted(below, (_TAIL, 1 - _TAIL))
+        low, high = float(brightness[inner[first]]), float(brightness[inner[last]])
+        if last - first >= _FEWEST_LEVELS and low < high:
+            return low, high
     return darkest, brightest
 
 

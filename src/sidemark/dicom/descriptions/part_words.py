@@ -2,11 +2,12 @@
 
 Each entry lists its languages, then its names. An underscore joins the words of a phrase, and
 linking words such as "de" and "of" are left out. A plural in -s needs no entry, nor does a German
-compound that ends in -gelenk or -aufnahme.
+compound that ends in -gelenk, -knochen or -aufnahme.
 """
 
 PAIRED = {
-    "FINGER": """en de: finger; en: digit index_finger; de: zeigefinger mittelfinger ringfinger
+    "FINGER": """en de: finger; en: digit index_finger middle_finger ring_finger little_finger
+        small_finger; de: zeigefinger mittelfinger ringfinger
         kleinfinger langfinger; fr: doigt annulaire auriculaire; es pt: dedo; pt: quirodactilo;
         it: dito dita""",
     "THUMB": "en: thumb; de: daumen; fr: pouce; es: pulgar; pt: polegar; it: pollice",
@@ -70,7 +71,8 @@ PAIRED = {
     "FOOT": """en: foot feet forefoot midfoot hindfoot metatarsal; de: fuss füsse vorfuss
         mittelfuss rückfuss fusswurzel; fr: pied avant_pied; es: pie antepie; pt: pe antepe;
         it: piede piedi avampiede""",
-    "TOE": """en: toe; en de fr es: hallux; de: zeh zehe zehen grosszehe kleinzehe; fr: orteil;
+    "TOE": """en: toe great_toe big_toe; en de fr es: hallux; fr: orteil;
+        de: zeh zehe zehen grosszehe kleinzehe;
         es: dedo_pie dedos_pie ortejo; pt: dedo_pe dedos_pe pododactilo halux;
         it: alluce dito_piede dita_piede""",
     "UPPERLIMB": """en: upper_limb upper_extremity upper_extremities upper_ext up_exm;
@@ -93,11 +95,11 @@ PAIRED = {
 
 UNPAIRED = {
     # A lung is paired, but the marker on a chest image shows orientation.
-    "CHEST": """en: chest chst cxr pcxr lung heart babygram; en de fr: thorax; de: lunge herz
+    "CHEST": """en: chest chst cxr pcxr lung lobe heart babygram; en de fr: thorax; de: lunge herz
         brustkorb; fr: poumon pulmonaire; es pt: torax; es: pulmon pecho; pt: pulmao;
         it: torace polmoni""",
-    "ABDOMEN": """en de fr es: abdomen; en: abd abdo kub axr bowel; en fr es pt: abdominal;
-        de: bauch; fr: asp; pt: abdome; it: addome""",
+    "ABDOMEN": """en de fr es: abdomen; en: abd abdo kub axr bowel kidney renal;
+        en fr es pt: abdominal; de: bauch; fr: asp; pt: abdome; it: addome""",
     "PELVIS": """en es: pelvis; en: pelv; de: becken; fr: bassin; pt: bacia pelve;
         it: bacino pelvi""",
     "CSPINE": """en: c_spine cervical_spine cerv; en fr es pt: cervical; de: hws

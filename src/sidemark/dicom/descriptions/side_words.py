@@ -46,9 +46,9 @@ PLAIN_SIDE_WORDS = _sides(
 
 SHORT_SIDE_WORDS = _sides(
     left="""en de fr: l; en de fr es pt it: lt; de: li; fr: g gh gch; es: i iz izd; pt: e;
-        it: s sx sn sin""",
+        it: s sx sn; de it: sin""",
     right="""en de fr es pt it: r rt; de: re; fr es pt it: d; fr: dr dt dte drt; es: der dch;
-        pt: dir dto dta; it: dx ds dex""",
+        pt: dir dto dta; it: dx ds; de it: dex""",
     both="en: bl",
 )
 """These mean a side only in their language, and only in the right company."""
@@ -63,6 +63,7 @@ OR = _words("or oder ou o oppure")
 FRONTAL = _words("ap pa dp f frontal face frente")
 LATERAL = _words("lateral lat laterale laterales seitlich seitl profil perfil ll")
 OBLIQUE = _words("oblique obliques obl obls schrag oblicua oblicuas obliqua obliquas obliquo")
+TECHNIQUE = _words("portable port standing wb weight complete min axial stehend liegend")
 FRONT_OR_BACK = _words(
     """anterior posterior ant post anterieur anterieure posterieur posterieure anteriore
     posteriore vordere hintere"""
@@ -78,5 +79,5 @@ NOT_TWO_LIMBS = _words(
     incidencias proiezioni rotations"""
 )
 """As in "forearm, both bones"."""
-REASONS = _words("for ro rule sp post after picc line pour para por per nach zn va")
+REASONS = _words("for ro rule post after picc line pour para por per nach zn va")
 """What follows these says why a chest was imaged, and not what else was."""

@@ -9,7 +9,7 @@ from sidemark.laterality.sides import Side, combine
 _NOTHING = Word("")
 _VIEWS = known.FRONTAL | known.LATERAL | known.OBLIQUE
 _FILLERS = known.LATERAL | {"SIDE", "SIDED"}
-_DIGITS = ("FINGER", "TOE", "RIB")
+_NUMBERED_PARTS = ("FINGER", "TOE", "RIB")
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class _Mention:
 
     words: list[Word]
     at: int
+    side: Side
 
     @property
     def text(self) -> str:
@@ -26,10 +27,6 @@ class _Mention:
     @property
     def plain(self) -> bool:
         return self.text in known.PLAIN_SIDE_WORDS
-
-    @property
-    def side(self) -> Side:
-        return (known.PLAIN_SIDE_WORDS if self.plain else known.SHORT_SIDE_WORDS)[self.text][0]
 
     def word(self, offset: int) -> Word:
         at = self.at + offset
@@ -46,15 +43,21 @@ class _Mention:
         return next((word for word in reversed(self.words[: self.at]) if word.part), _NOTHING)
 
     @property
+    def before_a_part(self) -> bool:
+        """With room for an ordinal, as in "L 5th toe"."""
+        return any(self.word(offset).part for offset in (1, 2, 3))
+
+    @property
+    def ends_phrase(self) -> bool:
+        after = self.word(1).text
+        return not after or after.isdigit() or after in _VIEWS | known.TECHNIQUE
+
+    @property
     def beside_other_side(self) -> bool:
         """As in "L+R" and "dx e sx"."""
         joiners = known.AND | known.OR
-        return any(
-            _is_side_word(other.text) and _Mention([other], 0).side is not self.side
-            for step in (-1, 1)
-            for other in (self.neighbour(step, joiners), self.word(2 * step))
-            if other is not self.word(2 * step) or self.word(step).text in joiners
-        )
+        others = (self.word(s * (2 if self.word(s).text in joiners else 1)) for s in (-1, 1))
+        return any(_side_named(other.text) not in (None, self.side) for other in others)
 
 
 def described_side(
@@ -68,7 +71,9 @@ def described_side(
         return None
     if (own := languages_of(words)) != known.LANGUAGES:
         languages = own
-    mentions = [_Mention(words, at) for at, word in enumerate(words) if _is_side_word(word.text)]
+    mentions = [
+        _Mention(words, at, side) for at, w in enumerate(words) if (side := _side_named(w.text))
+    ]
     mentions = [
         mention
         for mention in mentions
@@ -82,45 +87,54 @@ def described_side(
     return _side_of_part(mentions, words, part) or combine(m.side for m in mentions)
 
 
-def _is_side_word(text: str) -> bool:
-    return text in known.PLAIN_SIDE_WORDS or text in known.SHORT_SIDE_WORDS
+def _side_named(text: str) -> Side | None:
+    entry = known.PLAIN_SIDE_WORDS.get(text) or known.SHORT_SIDE_WORDS.get(text)
+    return entry[0] if entry else None
 
 
 def _abbreviates_a_side(mention: _Mention, languages: frozenset[str]) -> bool:
-    text, before, after = mention.text, mention.word(-1), mention.word(1)
-    if not known.SHORT_SIDE_WORDS[text][1] & languages:
+    text = mention.text
+    if not known.SHORT_SIDE_WORDS[text][1] & languages or _is_another_word(mention, languages):
         return False
-    if text == "E" and _is_side_word(before.text) and _is_side_word(after.text):
-        return False
-    if mention.beside_other_side and (text != "E" or not after.part):
+    if mention.beside_other_side:
         return True
     if text in known.NEVER_IN_ENGLISH and "en" in languages:
         return False
     if text not in known.BEFORE_THE_PART and not mention.last_part.paired:
         partless = not any(word.part for word in mention.words)
-        if not (partless and mention.at > 0 and "en" not in languages):
-            return False
-    ends_phrase = not after.text or after.text.isdigit() or after.text in _VIEWS
-    if text in ("L", "LT") and before.text in known.AND and mention.word(-2).text in known.FRONTAL:
-        return after.paired  # "AP/LT" is a lateral view
-    match text:
-        case "E":  # also "and"
-            return before.paired and ends_phrase and after.text not in known.LATERAL | known.OBLIQUE
-        case "I":  # also "first"
-            return before.paired and before.part not in _DIGITS and not after.part
+        return partless and mention.at > 0 and "en" not in languages and mention.ends_phrase
+    if len(text) > 1 and text != "RE":
+        return True
+    opens = mention.word(1).paired or (mention.at == 0 and mention.before_a_part)
+    closes = mention.ends_phrase and not (mention.last_part.part or "").endswith("SPINE")
+    return mention.word(-1).paired or opens or closes
+
+
+def _is_another_word(mention: _Mention, languages: frozenset[str]) -> bool:
+    """The other things that a side's abbreviation can be."""
+    before, after = mention.word(-1), mention.word(1)
+    after_a_view = before.text in known.AND and mention.word(-2).text in _VIEWS - known.LATERAL
+    match mention.text:
+        case "L" | "LT" if after_a_view:  # "AP/LT", a lateral view
+            return not after.paired
+        case "L" if after.paired:  # "l'épaule" without its apostrophe
+            return not after.languages & {"en", "de"}
+        case "LT" if "en" not in languages:  # German for "according to"
+            return not (mention.ends_phrase or after.paired)
+        case "E":  # "and"
+            joins = mention.before_a_part or after.text in known.LATERAL | known.OBLIQUE
+            return joins or not (
+                mention.ends_phrase and (before.paired or mention.beside_other_side)
+            )
+        case "I" if not mention.beside_other_side:  # "first"
+            return not before.paired or before.part in _NUMBERED_PARTS or bool(after.part)
+        case "D" if before.part in _NUMBERED_PARTS:  # "digit"
+            return after.text in ("I", "II", "III", "IV", "V")
         case "SIN":  # Spanish for "without"
-            return ends_phrase or "es" not in languages
+            return "es" in languages and not mention.ends_phrase
         case "DER":  # a German article
-            return not (after.part and "de" in languages)
-        case "D" if before.part in _DIGITS and after.text in ("I", "II", "III", "IV", "V"):
-            return False
-        case "L" if after.paired and not after.languages & {"en", "de"}:  # "l'épaule"
-            return False
-    if len(text) == 1 or text == "RE":
-        numbered_part = mention.word(2).paired or mention.word(3).paired
-        beside_part = before.paired or after.paired or (mention.at == 0 and numbered_part)
-        return beside_part or (ends_phrase and not (mention.last_part.part or "").endswith("SPINE"))
-    return True
+            return "de" in languages and bool(after.part)
+    return False
 
 
 def _is_position(mention: _Mention, paired: bool | None) -> bool:
@@ -131,7 +145,7 @@ def _is_position(mention: _Mention, paired: bool | None) -> bool:
     if mention.side is Side.BOTH and after.text in known.NOT_TWO_LIMBS | known.OBLIQUE:
         return not (before.paired and mention.text.startswith("BIL"))
     if "TO" in (before.text, after.text) and any(
-        _is_side_word(mention.word(offset).text) for offset in (-2, 2)
+        _side_named(mention.word(offset).text) for offset in (-2, 2)
     ):
         return True
     following = mention.neighbour(1, _FILLERS).text
@@ -172,7 +186,8 @@ def _is_undecided(mentions: list[_Mention]) -> bool:
         # "Right hip, left lateral" may be a second hip or a position.
         or (
             mention.word(1).text in known.LATERAL | known.OBLIQUE
-            and not (mention.beside_other_side or mention.word(-1).paired)
+            and not mention.beside_other_side
+            and sum(word.paired for word in mention.words) < 2
         )
         for mention in mentions
     )

@@ -9,6 +9,7 @@ from sidemark.dicom.descriptions import part_words
 from sidemark.dicom.descriptions.side_words import LANGUAGES, PLAIN_SIDE_WORDS, REASONS, entries
 
 _MAX_CHARACTERS = 512
+_FULL_FIELD = 64
 _LONGEST_PHRASE = 4
 _SIDE_PAIRS = "L.R|R.L|D.[GEIS]|[GEIS].D"
 _REWRITES = [
@@ -17,6 +18,9 @@ _REWRITES = [
         (r"[_^]", " "),
         (r"\b[A-Z]*[LD]['`]|['`]S\b|(?<=[A-Z])\(S\)|\bDE L\b", " "),  # l'épaule, finger(s)
         (r"\bB/L\b", "BILATERAL"),
+        (r"\b(DEUX|2)(?= (GENOUX|(MAIN|PIED|HANCHE|EPAULE|POIGNET|CHEVILLE|COUDE)S)\b)", "BILAT"),
+        (r"\bS/P\b", "POST"),
+        (r"\bDECUBIT\w+ (SUPIN|PRON|DORSAL|VENTRAL)\w*", " "),  # lying, but on no side
         (r"\b(C[- ]?ARM|ARMS? (UP|DOWN|RAISED)|HAND[- ]?(HELD|DOMINANT))\b", " "),
         (r"\bRE[- ]?(CHECK|EVAL\w*|DO|TAKE|PEAT|X-?RAY|READ|EXAM\w*|OP)\b|\bRE:", " "),
         (r"\bL ?[1-5] ?[-/ ] ?[LS] ?[1-5]\b|\bL-[1-5]\b|\bL ?[-/&] ?S\b", " LUMBAR "),
@@ -25,7 +29,7 @@ _REWRITES = [
         (rf"\b(?!W|{_SIDE_PAIRS})([A-Z])[-/.&]([A-Z])\b", r"\1\2"),  # R/O, a.p.
     ]
 ]
-_GERMAN_ENDINGS = re.compile(r"(GELENK(E|ES|S)?|GEL|S?AUFNAHMEN?|UE?BERSICHT|S)$")
+_ENDINGS = re.compile(r"(GELENK(E|ES|S)?|GEL|KNOCHEN|SKELETT|S?AUFNAHMEN?|UE?BERSICHT|S)$")
 _GLUED_SIDE = re.compile(r"(LEFT|RIGHT|LT|RT|BILAT)?(.+?)(LEFT|RIGHT|LT|RT|BILAT)?")
 
 
@@ -61,10 +65,12 @@ def _fold(text: str) -> str:
 
 
 def _tokens(description: str) -> list[str]:
+    if len(description) == _FULL_FIELD:  # its last letters may be the start of "lateral"
+        description = re.sub(r"\b\w{1,2}$", "", description)
     text = _fold(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", description))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
-    tokens = []
+    tokens: list[str] = []
     for token in re.findall(r"[^\W\d]+|\d+|[/+&]", text):
         glued = _GLUED_SIDE.fullmatch(token)
         if glued and token not in _VOCABULARY and glued[2] in _VOCABULARY:
@@ -89,7 +95,7 @@ def _look_up(phrase: list[str]) -> Word | None:
     key = "_".join([phrase[0], *inner, phrase[-1]] if len(phrase) > 1 else phrase)
     if key in _VOCABULARY:
         return _VOCABULARY[key]
-    stem = _VOCABULARY.get(_GERMAN_ENDINGS.sub("", key))
+    stem = _VOCABULARY.get(_ENDINGS.sub("", key))
     return stem if stem and stem.part else None
 
 
