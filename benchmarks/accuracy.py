@@ -1,0 +1,180 @@
+"""Prints the model card's tables for a label table's `test` and `external` rows."""
+
+import argparse
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sidemark.dicom.pictures import load_radiograph
+from sidemark.dicom.radiograph import Gray, Radiograph
+from sidemark.laterality.reading import Limbs, Reading
+from sidemark.training.labels import Example, read_labels
+from sidemark.vision.inputs import scaled
+from sidemark.vision.letters import LETTERS
+from sidemark.vision.markers import is_cassette_mark
+from sidemark.vision.model import Model
+from sidemark.vision.reader import Reader
+from sidemark.vision.sightings import probabilities
+
+CHANGES: dict[str, Callable[[Gray], Gray]] = {
+    "Flipped left to right": np.fliplr,
+    "Flipped top to bottom": np.flipud,
+    "Turned by 90°": np.rot90,
+    "Inverted": np.invert,
+    "Halved": lambda pixels: scaled(pixels, max(pixels.shape) / 2),
+}
+THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
+
+
+@dataclass(frozen=True)
+class Result:
+    example: Example
+    reading: Reading
+    changed: dict[str, Reading]
+    best: tuple[str, float]
+    """The likeliest side and its confidence, before any threshold."""
+
+    @property
+    def marked(self) -> bool:
+        return self.example.marker in ("L", "R", "both")
+
+    @property
+    def unmarked(self) -> bool:
+        return self.example.marker in ("none", "other")
+
+
+def measure(reader: Reader, example: Example) -> Result:
+    pixels = load_radiograph(example.path).pixels
+    changed = {
+        name: reader.read(Radiograph(np.ascontiguousarray(change(pixels))))
+        for name, change in CHANGES.items()
+    }
+    temperature = reader.model.calibration.temperature
+    sides = [
+        (side, float(probabilities(sighting.logits, temperature)[LETTERS.index(side)]))
+        for sighting in reader.sightings(pixels)
+        for side in "LR"
+        if not is_cassette_mark(sighting.place, pixels)
+    ]
+    best = max(sides, key=lambda side: side[1], default=("", 0.0))
+    return Result(example, reader.read(Radiograph(pixels)), changed, best)
+
+
+def share(outcomes: Iterable[object]) -> str:
+    """A count with its 95% Wilson interval."""
+    values = [bool(outcome) for outcome in outcomes]
+    hits, total, z = sum(values), len(values), 1.96
+    if not total:
+        return "none"
+    centre = (hits + z**2 / 2) / (total + z**2)
+    half = z * math.sqrt(hits * (total - hits) / total + z**2 / 4) / (total + z**2)
+    low, high = max(0, 100 * (centre - half)), 100 * (centre + half)
+    return f"{hits}/{total}, {hits / total:.1%} ({low:.1f} to {high:.1f})"
+
+
+def swapped(first: object, second: object) -> bool:
+    return {first, second} == {"L", "R"}
+
+
+def is_strict(reading: Reading) -> bool:
+    return any(marker.doubt is None for marker in reading.markers)
+
+
+def table(header: str, rows: Iterable[Iterable[object]]) -> None:
+    print(f"\n| {header} |\n|{'---|' * len(header.split('|'))}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |")
+
+
+def groups(results: list[Result]) -> Iterable[tuple[str, list[Result]]]:
+    for split in ("test", "external"):
+        members = [r for r in results if r.example.split == split]
+        for source in sorted({r.example.source for r in members}):
+            yield f"`{split}`, {source}", [r for r in members if r.example.source == source]
+        yield f"**All `{split}`**", members
+
+
+def marker_row(name: str, results: list[Result]) -> list[str]:
+    marked = [r for r in results if r.marked]
+    return [
+        name,
+        share(r.reading.side == r.example.marker for r in marked),
+        share(r.reading.side == r.example.marker and is_strict(r.reading) for r in marked),
+        share(swapped(r.reading.side, r.example.marker) for r in marked),
+        share(r.reading.side for r in results if r.unmarked),
+    ]
+
+
+def anatomy_row(name: str, results: list[Result]) -> list[str]:
+    pairs = [(r.example, r.reading.anatomy) for r in results]
+    one, both = ([a for e, a in pairs if e.limbs is limbs] for limbs in (Limbs.ONE, Limbs.BOTH))
+    return [
+        name,
+        share(a.body_part == e.body_part for e, a in pairs if e.body_part),
+        share(a.view == e.view for e, a in pairs if e.view),
+        share(a.limbs is Limbs.ONE for a in one),
+        share(a.surely_one_limb for a in one),
+        share(a.limbs is Limbs.BOTH for a in both),
+        share(a.surely_one_limb for a in both),
+    ]
+
+
+def change_row(name: str, results: list[Result]) -> list[str]:
+    marked = [r for r in results if r.marked]
+    swaps = (
+        swapped(r.changed[name].side, r.example.marker)
+        or swapped(r.changed[name].side, r.reading.side)
+        for r in results
+    )
+    return [
+        name,
+        share(r.changed[name].side == r.example.marker for r in marked),
+        f"{sum(swaps)}/{len(results)}",
+        share(r.changed[name].side for r in results if r.unmarked),
+    ]
+
+
+def mirror_row(name: str, results: list[Result]) -> list[str]:
+    """A typed letter is taken as unmirrored, which fails for a source that flipped its images."""
+    pairs = [
+        (r.reading.markers[0].mirrored, flipped.markers[0].mirrored)
+        for r in results
+        if r.example.style == "digital" and r.reading.markers
+        if (flipped := r.changed["Flipped left to right"]).markers
+    ]
+    right = (outcome for as_is, flipped in pairs for outcome in (not as_is, flipped))
+    return [name, share(right), share(as_is != flipped for as_is, flipped in pairs)]
+
+
+def curve_row(threshold: float, results: list[Result]) -> list[object]:
+    one_sided = [r for r in results if r.example.marker in ("L", "R")]
+    read = [r for r in one_sided if r.best[1] >= threshold]
+    wrong = sum(r.best[0] != r.example.marker for r in read)
+    invented = sum(r.best[1] >= threshold for r in results if r.unmarked)
+    return [threshold, f"{len(read) / len(one_sided):.1%}", wrong, invented]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("labels", type=Path)
+    parser.add_argument("--model", type=Path)
+    arguments = parser.parse_args()
+    reader = Reader(Model.open(arguments.model))
+    examples = [e for e in read_labels(arguments.labels) if e.split in ("test", "external")]
+    results = [measure(reader, example) for example in examples]
+    parts = list(groups(results))
+    table("Images | Read | Read without doubt | Wrong | Invented", (marker_row(*p) for p in parts))
+    table("Threshold | Coverage | Wrong | Invented", (curve_row(t, results) for t in THRESHOLDS))
+    table("Change | Read | Swapped | Invented", (change_row(name, results) for name in CHANGES))
+    table("Images | Mirroring right | Changes with a flip", (mirror_row(*p) for p in parts))
+    table(
+        "Images | Body part | View | One limb right | One limb, sure | Both right | Both, sure of one",
+        (anatomy_row(*p) for p in [*parts, ("**All**", results)]),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""`sidemark train`."""
+
+import logging
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sidemark.errors import SidemarkError
+
+
+def train(
+    recipe: Annotated[
+        str,
+        typer.Argument(metavar="RECIPE", help="A recipe file, or 'shipped' for the built-in one."),
+    ],
+    labels: Annotated[Path, typer.Option(metavar="FILE.csv", help="The label table.")],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+) -> None:
+    """Train and calibrate a model from a label table. Run it again to carry on after a stop."""
+    if not all(map(find_spec, ("torch", "timm", "onnxscript", "pydantic"))):
+        raise SidemarkError("training needs the 'train' extra: in a clone, pip install '.[train]'")
+    from sidemark.training.job import train as train_model
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("sidemark").setLevel(logging.INFO)
+    model = train_model(recipe, labels, output)
+    print(f"The model is in {model.folder}. Use it with --model.")

@@ -1,0 +1,143 @@
+"""Chooses the temperature and the thresholds, on images that the networks never learned from."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from sidemark.dicom.radiograph import Gray
+from sidemark.laterality.reading import Limbs
+from sidemark.training.labels import Example
+from sidemark.training.limb_scenes import LimbScenes
+from sidemark.training.marker_scenes import MarkerScenes
+from sidemark.training.processing import log_uniform
+from sidemark.vision.inputs import Floats, scaled
+from sidemark.vision.letters import LETTERS
+from sidemark.vision.markers import is_cassette_mark
+from sidemark.vision.model import Calibration
+from sidemark.vision.reader import Reader
+from sidemark.vision.sightings import probabilities
+
+UNCALIBRATED = Calibration(temperature=1.0, report=1.0, automatic=1.0, one_limb=1.0)
+
+_SIDES = [LETTERS.index("L"), LETTERS.index("R")]
+_SCENE = 256
+# Allowed shares of errors among the letters above a threshold, on real and on simulated images.
+# The simulator's look-alikes are built to be hard, and some are beyond any reader.
+_REPORT_ERRORS = (0.002, 0.01)
+_AUTOMATIC_ERRORS = (0.0, 0.002)
+_PAIRS_TAKEN_FOR_ONE = 0.002
+# A small validation set can be free of errors by luck, so no threshold goes below these.
+_LEAST_REPORT, _LEAST_AUTOMATIC, _LEAST_ONE_LIMB = 0.6, 0.95, 0.9
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Sightings, and whether the side that each favours is really on its image."""
+
+    logits: Floats
+    right: NDArray[np.bool_]
+
+    def confidences(self, temperature: float) -> Floats:
+        return np.asarray(probabilities(self.logits, temperature)[:, _SIDES].max(1))
+
+
+def calibrate(
+    reader: Reader,
+    images: list[tuple[Example, Gray]],
+    markers: MarkerScenes,
+    limbs: LimbScenes,
+    simulated: int,
+    rng: Generator,
+) -> Calibration:
+    trials = (_trials(reader, _real(images)), _trials(reader, _simulated(markers, simulated, rng)))
+    temperature = min(
+        np.geomspace(0.5, 4, 43).round(2).tolist(), key=lambda t: _surprise(trials, t)
+    )
+
+    def threshold(allowed: tuple[float, float], least: float) -> float:
+        needed = (
+            lowest_threshold(kind.confidences(temperature), kind.right, share)
+            for kind, share in zip(trials, allowed, strict=True)
+        )
+        return max(least, *needed)
+
+    report = threshold(_REPORT_ERRORS, _LEAST_REPORT)
+    automatic = threshold(_AUTOMATIC_ERRORS, max(report, _LEAST_AUTOMATIC))
+    return Calibration(
+        temperature, report, automatic, _one_limb(reader, images, limbs, simulated, rng)
+    )
+
+
+def lowest_threshold(confidences: Floats, right: NDArray[np.bool_], allowed: float) -> float:
+    """The lowest threshold, to four places, above which at most the allowed share are errors."""
+    order = np.argsort(-confidences, kind="stable")
+    within = np.cumsum(~right[order]) <= allowed * np.arange(1, len(order) + 1)
+    kept = int(np.flatnonzero(within).max(initial=-1)) + 1
+    return _just_above(float(confidences[order[kept]])) if kept < len(order) else 0.0
+
+
+def _just_above(value: float) -> float:
+    return min(1.0, (math.floor(value * 10_000) + 1) / 10_000)
+
+
+def _variants(pixels: Gray) -> Iterator[Gray]:
+    yield pixels
+    yield np.ascontiguousarray(np.rot90(pixels))
+    yield np.ascontiguousarray(255 - pixels[::-1])
+    yield scaled(np.ascontiguousarray(pixels[:, ::-1]), max(pixels.shape) * 0.6)
+
+
+def _real(images: list[tuple[Example, Gray]]) -> Iterator[tuple[Gray, set[str]]]:
+    for example, pixels in images:
+        if example.marker not in (None, "unsure"):
+            letters = {"L", "R"} if example.marker == "both" else {str(example.marker)}
+            yield from ((variant, letters) for variant in _variants(pixels))
+
+
+def _simulated(scenes: MarkerScenes, count: int, rng: Generator) -> Iterator[tuple[Gray, set[str]]]:
+    for _ in range(count):
+        x, y = rng.uniform(0.3, 0.7, 2) * _SCENE
+        pixels, _, letters = scenes.draw(_SCENE, (x, y), log_uniform(rng, 10, 40), rng, 0.85)
+        yield pixels, {letter.letter for letter in letters}
+
+
+def _trials(reader: Reader, cases: Iterator[tuple[Gray, set[str]]]) -> Trials:
+    logits, right = [], []
+    for pixels, letters in cases:
+        for sighting in reader.sightings(pixels):
+            if not is_cassette_mark(sighting.place, pixels):
+                logits.append(sighting.logits)
+                right.append("LR"[sighting.logits[_SIDES].argmax()] in letters)
+    return Trials(np.array(logits, np.float32).reshape(-1, len(LETTERS)), np.array(right, np.bool_))
+
+
+def _surprise(trials: tuple[Trials, ...], temperature: float) -> float:
+    """The log loss of the confidences: least where they are true probabilities."""
+    total = 0.0
+    for kind in trials:
+        confidences = kind.confidences(temperature)
+        total -= float(np.log(np.where(kind.right, confidences, 1 - confidences) + 1e-6).sum())
+    return total
+
+
+def _one_limb(
+    reader: Reader,
+    images: list[tuple[Example, Gray]],
+    scenes: LimbScenes,
+    simulated: int,
+    rng: Generator,
+) -> float:
+    """Above every real pair of limbs, and nearly every composed or collimated one."""
+
+    def chance(pixels: Gray) -> float:
+        return float(reader.anatomy_chances(pixels)["limbs"][list(Limbs).index(Limbs.ONE)])
+
+    real = [chance(v) for e, pixels in images if e.limbs is Limbs.BOTH for v in _variants(pixels)]
+    drawn = (scenes.draw(rng) for _ in range(simulated))
+    composed = [chance(scene.pixels) for scene in drawn if scene.limbs is Limbs.BOTH]
+    nearly_all = float(np.quantile(composed or [0.0], 1 - _PAIRS_TAKEN_FOR_ONE))
+    return max(_LEAST_ONE_LIMB, _just_above(max([nearly_all, *real])))

@@ -1,0 +1,100 @@
+"""Letter shapes for the simulator: from font files, and drawn the way lead is cut."""
+
+import string
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from PIL import Image, ImageDraw, ImageFont
+
+from sidemark.dicom.radiograph import Gray
+from sidemark.vision.inputs import Floats
+
+CAP_HEIGHT = 32
+CELL_HEIGHT = 2 * CAP_HEIGHT
+_CHARACTERS = string.ascii_letters + string.digits + ".,:;-/()[]=#%+*<>"
+_FINE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Glyph:
+    bitmap: Gray
+    """As wide as its ink and `CELL_HEIGHT` tall, with a capital in the middle."""
+
+    @cached_property
+    def points(self) -> Floats:
+        """A sample of its ink as x and y from the centre, to measure how much an edge hides."""
+        ink = np.argwhere(self.bitmap > self.bitmap.max() // 2)[:, ::-1]
+        centre = np.array(self.bitmap.shape[::-1]) / 2
+        return np.asarray(ink[:: max(1, len(ink) // 70)] + 0.5 - centre, np.float32)
+
+
+Typeface = dict[str, Glyph]
+
+
+def typefaces(files: list[Path]) -> list[Typeface]:
+    """Pillow's own font and those given. Upright ones are listed more often, as in life."""
+    faces = [_typeface(None)]
+    for file in files:
+        style = (ImageFont.truetype(file).getname()[1] or "").lower()
+        faces += [_typeface(file)] * (1 if "italic" in style or "oblique" in style else 6)
+    return faces
+
+
+def _typeface(file: Path | None) -> Typeface:
+    font = ImageFont.truetype(file, 100) if file else ImageFont.load_default(100)
+    assert isinstance(font, ImageFont.FreeTypeFont)
+    cap = -font.getbbox("H", anchor="ls")[1]
+    glyphs = {}
+    for character in _CHARACTERS:
+        cell = Image.new("L", (220, int(2 * cap)))
+        ImageDraw.Draw(cell).text((40, 1.5 * cap), character, 255, font, anchor="ls")
+        glyphs[character] = _trimmed(np.array(cell))
+    return glyphs
+
+
+def cut_letter(letter: str, rng: Generator) -> Glyph:
+    """An L or R of even strokes, in proportions that no font has: squat, heavy or square."""
+    cap = CAP_HEIGHT * _FINE
+    stroke = int(cap * rng.uniform(0.09, 0.36 if letter == "L" else 0.26))
+    # Thin equal arms are a frame's corner; only a heavy L can be as wide as it is tall.
+    width = int(cap * rng.uniform(0.5, 0.78 + 0.22 * (stroke > 0.17 * cap)))
+    left, top, half = 16 + stroke // 2, cap // 2 + stroke // 2, stroke // 2
+    right, bottom = 16 + width - half, cap + cap // 2 - half
+    cell = np.zeros((2 * cap, width + 48), np.uint8)
+    if rng.random() < 0.65:
+        cv2.rectangle(cell, (left - half, top - half), (left + half, bottom + half), 255, -1)
+        if letter == "L":
+            cv2.rectangle(cell, (left, bottom - half), (right + half, bottom + half), 255, -1)
+    if letter == "L":
+        strokes = [[(left, top), (left, bottom), (right, bottom)]]
+    else:
+        waist = int(top + (bottom - top) * rng.uniform(0.46, 0.6))
+        bowl = right - int((right - left) * rng.uniform(0, 0.15))
+        radius = int(min(waist - top, bowl - left) / 2 * rng.uniform(0.2, 1))
+        step = int(rng.choice([15, 15, 90]))
+        arcs = [
+            cv2.ellipse2Poly((bowl - radius, y), (radius, radius), 0, start, start + 90, step)
+            for y, start in ((top + radius, 270), (waist - radius, 0))
+        ]
+        hip = (int(left + (right - left) * rng.uniform(0.05, 0.65)), waist)
+        knee = [(right, waist + (bottom - waist) // 3)] if rng.random() < 0.2 else []
+        loop = [(int(x), int(y)) for arc in arcs for x, y in arc]
+        strokes = [
+            [(left, bottom), (left, top), *loop, (left, waist)],
+            [hip, *knee, (right, bottom)],
+        ]
+    cv2.polylines(cell, [np.array(points) for points in strokes], False, 255, stroke)
+    if letter == "R" and rng.random() < 0.12:  # a stencil's bridge holds the counter in place
+        cell[:, left + half : left + half + cap // 14] = 0
+    return _trimmed(cell)
+
+
+def _trimmed(cell: Gray) -> Glyph:
+    left, _, width, _ = cv2.boundingRect(cell)
+    ink = cell[:, left : left + max(1, width)]
+    size = (max(1, round(width * CELL_HEIGHT / cell.shape[0])), CELL_HEIGHT)
+    return Glyph(np.asarray(cv2.resize(ink, size, interpolation=cv2.INTER_AREA)))

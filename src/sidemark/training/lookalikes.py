@@ -1,0 +1,182 @@
+"""Things on radiographs that are taken for a side letter and are none."""
+
+import numpy as np
+from numpy.random import Generator
+
+from sidemark.training.glyphs import Typeface
+from sidemark.training.lettering import pick, remark, text_width, window_caption, write
+from sidemark.training.stamp import Point, Spot, Stamp, oval, rectangle
+
+
+def lookalike_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
+    if rng.random() < 0.55:
+        stamp = Stamp(lead=rng.random() < 0.2)
+        pick(rng, (_text, _text, _text, _text, _caption, _caption, _trademark))(
+            stamp, pick(rng, faces), rng
+        )
+        if rng.random() < 0.2:
+            x0, y0, x1, y1 = stamp.bounds()
+            stamp.back_with(rectangle(x0 - 0.2, y0 - 0.3, x1 + 0.2, y1 + 0.3))
+        return stamp
+    if rng.random() < 0.5:
+        stamp = Stamp(lead=rng.random() < 0.2)
+        pick(rng, (_pointer, _pointer, _ruler, _flip_icon, _frame_corner, _ideograms))(stamp, rng)
+    else:
+        stamp = Stamp(lead=True)
+        pick(rng, (_electrode, _bent_wire, _bone_plate, _clutter))(stamp, rng)
+    return stamp
+
+
+def arrow(stamp: Stamp, centre: Point, rng: Generator) -> None:
+    angle = pick(rng, (-np.pi / 2, rng.uniform(0, 2 * np.pi)))
+    along, across = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    head, width = rng.uniform(0.25, 0.6), rng.uniform(0.05, 0.22)
+    tip = centre + along * 0.5
+    barbs = [tip - along * head + across * head * side * rng.uniform(0.6, 0.9) for side in (1, -1)]
+    outline = [(x, y) for x, y in (barbs[0], tip, barbs[1])]
+    if rng.random() < 0.5:
+        stamp.polygon(outline)
+    else:
+        stamp.line(outline, width)
+    stamp.line([tuple(tip - along * width), tuple(tip - along * rng.uniform(0.9, 2.5))], width)
+    x, y = tip - along * head / 2
+    stamp.spots.append(Spot(x, y, 1.8 * head))
+
+
+def _text(stamp: Stamp, face: Typeface, rng: Generator) -> None:
+    gap = rng.uniform(0.05, 0.25)
+    for y in pick(rng, ((0,), (0,), (0, 1.5), (-1.6, 0, 1.6))):
+        text = " ".join(remark(rng) for _ in range(pick(rng, (1, 1, 2))))
+        start = -min(text_width(face, text, 1, gap) * rng.uniform(0.3, 0.7), 3.5)
+        write(stamp, face, text, (start, y), 1, gap)
+    stamp.embolden(int(stamp.lead and rng.random() < 0.5))
+    # The stamp's edge cuts long lines short, and a letter there would seem to stand alone.
+    stamp.spots = [spot for spot in stamp.spots if abs(spot.x) < 3.6]
+
+
+def _caption(stamp: Stamp, face: Typeface, rng: Generator) -> None:
+    text, gap = window_caption(rng), rng.uniform(0.06, 0.2)
+    before = text[: max(text.find("L"), 0)]
+    write(stamp, face, text, (-text_width(face, before, 1, gap) - 0.5, 0), 1, gap)
+    if rng.random() < 0.5:
+        write(stamp, face, remark(rng), (rng.uniform(-4, 0), pick(rng, (-1.6, 1.6))), 1, gap)
+    stamp.spots = [spot for spot in stamp.spots if abs(spot.x) < 3.6]
+
+
+def _trademark(stamp: Stamp, face: Typeface, rng: Generator) -> None:
+    """The sign is a ringed R like many markers, but small and raised at the end of a name."""
+    name, height, size = remark(rng), rng.uniform(1.3, 2), rng.uniform(0.45, 0.7)
+    start = -text_width(face, name, height, 0.1) - size * rng.uniform(1, 1.5)
+    write(stamp, face, name, (start, rng.uniform(-0.2, 0.45) * height), height, 0.1)
+    stamp.spots.clear()
+    write(stamp, face, "R", (-text_width(face, "R", size, 0) / 2, 0), size, 0)
+    stamp.line(oval(0, 0, 0.9 * size, 0.9 * size), 0.06, closed=True)
+
+
+def _pointer(stamp: Stamp, rng: Generator) -> None:
+    arrow(stamp, (0, 0), rng)
+
+
+def _ruler(stamp: Stamp, rng: Generator) -> None:
+    width, tick, pitch = rng.uniform(0.03, 0.12), rng.uniform(0.25, 0.9), rng.uniform(0.3, 1.8)
+    stamp.line([(-0.3, 0.5), (-0.3, -5)], width)
+    for number, y in enumerate(np.arange(0.5, -5, -pitch)):
+        stamp.line([(-0.3, y), (-0.3 + (tick if number % 5 == 0 else 0.6 * tick), y)], width)
+    stamp.spots += [Spot(0, 0, 1, tempting=True), Spot(0, -pitch, 1)]
+
+
+def _flip_icon(stamp: Stamp, rng: Generator) -> None:
+    width = rng.uniform(0.04, 0.14)
+    if rng.random() < 0.5:
+        gap, reach = rng.uniform(0.06, 0.2), rng.uniform(0.45, 0.8)
+        for side in (1, -1):
+            triangle = [
+                (side * gap, -0.5),
+                (side * gap, 0.5),
+                (side * reach, pick(rng, (0.5, 0.5, 0))),
+            ]
+            stamp.line(triangle, width, closed=True)
+            if rng.random() < 0.4:
+                stamp.polygon(triangle)
+    else:
+        bend = (
+            oval(0, 0, 0.5, 0.5)[: rng.integers(9, 23)]
+            if rng.random() < 0.6
+            else [(0, -0.5), (0, 0.4)]
+        )
+        stamp.line([*bend, (0.5, 0.4)] if len(bend) == 2 else bend, width)
+        x, y = bend[0]
+        stamp.polygon([(x - 0.25, y + 0.1), (x + 0.25, y + 0.1), (x, y - 0.3)])
+    if rng.random() < 0.4:
+        stamp.line(rectangle(-0.9, -0.9, 0.9, 0.9), width, closed=True)
+    stamp.spots.append(Spot(0, 0, rng.uniform(0.8, 1.5)))
+
+
+def _frame_corner(stamp: Stamp, rng: Generator) -> None:
+    """Of a crop mark, which has thin equal arms, or of a frame, whose arms run on."""
+    if rng.random() < 0.35:
+        stamp.line([(-0.5, -0.5), (-0.5, 0.5), (0.5, 0.5)], rng.uniform(0.03, 0.07))
+    else:
+        far = rng.uniform(2.2, 6, 2)
+        corners = rectangle(-0.35, -far[0], far[1], 0.5)
+        stamp.line(corners, rng.uniform(0.04, 0.3), closed=True)
+    stamp.spots.append(Spot(0, 0, 1, tempting=True))
+
+
+def _ideograms(stamp: Stamp, rng: Generator) -> None:
+    width = rng.uniform(0.05, 0.11)
+    for x in np.arange(-rng.integers(0, 3), rng.integers(1, 3)) * 1.2:
+        for _ in range(rng.integers(4, 9)):
+            ends = rng.uniform(-0.5, 0.5, (2, 2))
+            if (axis := int(rng.integers(5)) // 2) < 2:
+                ends[:, axis], ends[:, 1 - axis] = ends[0, axis], rng.uniform(0.1, 0.5, 2) * (1, -1)
+            stamp.line([(x + across, down) for across, down in ends], width)
+        stamp.spots.append(Spot(x, 0, 1))
+
+
+def _electrode(stamp: Stamp, rng: Generator) -> None:
+    radius = rng.uniform(0.2, 0.5)
+    stamp.line(
+        oval(0, -0.2, radius, radius * rng.uniform(0.5, 1)), rng.uniform(0.08, 0.3), closed=True
+    )
+    if rng.random() < 0.5:
+        stamp.polygon(oval(0, -0.2, radius / 2.5, radius / 2.5))
+    heading = rng.uniform(0, 2 * np.pi) + np.cumsum(np.full(14, rng.normal(0, 0.2)))
+    path = np.cumsum(np.stack([np.cos(heading), np.sin(heading)], 1) * 0.35, 0) - (0, 0.2)
+    wire = [(x, y) for x, y in path]
+    stamp.line(wire[: rng.integers(2, 5)], rng.uniform(0.1, 0.35))
+    stamp.line(wire, rng.uniform(0.03, 0.08))
+    stamp.spots.append(Spot(0, 0, rng.uniform(0.8, 1.5)))
+
+
+def _bent_wire(stamp: Stamp, rng: Generator) -> None:
+    """A pin with its end turned over, far longer than a letter's stem."""
+    for x in np.arange(pick(rng, (1, 1, 2))) * rng.uniform(0.4, 1.2):
+        hook = (x + rng.uniform(0.2, 0.7), 0.5 + rng.normal(-0.1, 0.25))
+        shaft = (x - 0.3 + rng.normal(0, 0.4), -rng.uniform(2.2, 5))
+        stamp.line([shaft, (x - 0.3, 0.5), hook], rng.uniform(0.06, 0.25))
+    stamp.spots.append(Spot(0, 0, 1, tempting=True))
+
+
+def _bone_plate(stamp: Stamp, rng: Generator) -> None:
+    length, width = rng.uniform(1.8, 5), rng.uniform(0.1, 0.25)
+    stamp.line([(-0.3, 0.5), (-0.3 + rng.normal(0, 0.2), -length)], width * rng.uniform(1, 1.8))
+    for y in np.arange(0.45, -length, -rng.uniform(0.5, 1.4)):
+        tip = np.array([rng.uniform(0.4, 1.4), y + rng.normal(0, 0.15)])
+        stamp.line([(-0.4, y), tuple(tip)], width * 0.7)
+        for x, down in np.linspace((0, y), tip, 7):
+            stamp.line([(x, down - width * 0.6), (x + 0.03, down + width * 0.6)], 0.04)
+    stamp.spots += [Spot(0, 0, 1, tempting=True), Spot(0, -length / 3, min(length, 2))]
+
+
+def _clutter(stamp: Stamp, rng: Generator) -> None:
+    """Clips, fasteners, jewellery and fragments."""
+    for _ in range(rng.integers(1, 5)):
+        x, y = rng.normal(0, 0.35, 2)
+        if rng.random() < 0.5:
+            shape = oval(x, y, *rng.uniform(0.1, 0.55, 2))
+            stamp.line(shape[: pick(rng, (28, 28, 18))], rng.uniform(0.05, 0.25))
+        else:
+            shape = oval(x, y, *rng.uniform(0.08, 0.45, 2))[:: rng.integers(3, 8)]
+            stamp.polygon([(a + rng.normal(0, 0.07), b + rng.normal(0, 0.07)) for a, b in shape])
+    stamp.spots.append(Spot(0, 0, rng.uniform(0.8, 1.4)))

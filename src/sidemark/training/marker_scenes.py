@@ -1,0 +1,250 @@
+"""Puts stamps on patches of real radiographs, and knows the right answer for each."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from sidemark.dicom.radiograph import Gray
+from sidemark.laterality.reading import Box
+from sidemark.training.glyphs import CAP_HEIGHT, Typeface
+from sidemark.training.labels import Example
+from sidemark.training.lettering import pick
+from sidemark.training.lookalikes import lookalike_stamp
+from sidemark.training.marker_stamps import marker_stamp
+from sidemark.training.processing import blurred, degraded, log_uniform, turned
+from sidemark.training.stamp import SIZE, Spot, Stamp
+from sidemark.vision.inputs import Floats, letter_crop
+from sidemark.vision.letters import NO_LETTER
+
+_SMALLEST_LEGIBLE = 7.5
+"""Pixels of letter height."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A letter in a patch, in the patch's pixels. None stands for not known."""
+
+    x: float
+    y: float
+    height: float
+    letter: str
+    mirrored: bool | None = None
+    visible: float | None = None
+    """The share of its ink that no edge hides."""
+
+
+@dataclass(frozen=True)
+class _Edge:
+    normal: Floats
+    offset: float
+
+    def hides(self, points: Floats) -> Floats:
+        depth = points[..., 0] * self.normal[0] + points[..., 1] * self.normal[1] - self.offset
+        return np.asarray(np.clip(depth + 0.5, 0, 1), np.float32)
+
+
+class MarkerScenes:
+    def __init__(self, images: list[tuple[Example, Gray]], faces: list[Typeface]) -> None:
+        self._faces = faces
+        # A marker with no box could be anywhere, so its image cannot be a background.
+        self._backgrounds = [
+            (pixels, [box for _, box in example.boxes])
+            for example, pixels in images
+            if example.boxes or example.marker == "none"
+        ]
+
+    def draw(
+        self, size: int, at: tuple[float, float], height: float, rng: Generator, markers: float
+    ) -> tuple[Gray, Target, list[Target]]:
+        """A patch with something `height` tall at a point: that thing, and every side letter.
+
+        `markers` is the share of patches that hold a marker and not a look-alike.
+        """
+        make = marker_stamp if rng.random() < markers else lookalike_stamp
+        while not (stamp := make(self._faces, rng)).spots:
+            pass
+        focus = _focus(stamp, rng)
+        matrix = _pose(stamp, focus, at, height, rng)
+        values = _exposed(self._background(size, height, rng), stamp, matrix, at, height, rng)
+        if rng.random() < 0.1:
+            values = 255 - values
+        edges = [_edge(at, height, rng) for _ in range(pick(rng, (0, 0, 0, 0, 1, 1, 1, 2)))]
+        for edge in edges:
+            values = _collimated(values, edge, _grid(size), height, rng)
+        letters = [_target(s, matrix, edges) for s in stamp.spots if s.letter != NO_LETTER]
+        smallest = min([height, *(letter.height for letter in letters)])
+        pixels = degraded(values, rng, smallest / _SMALLEST_LEGIBLE)
+        return pixels, _target(focus, matrix, edges), letters
+
+    def _background(self, size: int, height: float, rng: Generator) -> Floats:
+        for _ in range(20):
+            pixels, boxes = pick(rng, self._backgrounds)
+            span = size / height * max(pixels.shape) * log_uniform(rng, 0.012, 0.15)
+            span = min(span, min(pixels.shape) - 2)
+            x, y = (rng.uniform(span / 2, length - span / 2) for length in pixels.shape[::-1])
+            if not any(_is_near(box, x, y, span) for box in boxes):
+                patch = turned(letter_crop(pixels, x, y, span, size), rng).astype(np.float32)
+                break
+        else:
+            patch = np.zeros((size, size), np.float32)
+        if rng.random() < 0.6:
+            level = patch.mean()
+            patch = (patch - level) * log_uniform(rng, 0.5, 2.2) + level * rng.uniform(0.3, 1.2)
+            patch += rng.uniform(0, 110) * (rng.random() < 0.3)
+        if rng.random() < 0.2:  # grain under the marker, which a typed letter covers
+            grain = blurred(rng.standard_normal((size, size), np.float32), rng.uniform(0.5, 1.5))
+            patch += grain * log_uniform(rng, 3, 25)
+        return np.clip(patch, 0, 255)
+
+
+@cache
+def _grid(size: int) -> Floats:
+    return np.ascontiguousarray(np.indices((size, size)).T + 0.5, np.float32)
+
+
+def _is_near(box: Box, x: float, y: float, span: float) -> bool:
+    reach = span / 2 + 0.8 * (box[2] - box[0])
+    return max(abs((box[0] + box[2]) / 2 - x), abs((box[1] + box[3]) / 2 - y)) < reach
+
+
+def _focus(stamp: Stamp, rng: Generator) -> Spot:
+    first, kind = stamp.spots[0], rng.random()
+    if kind < 0.04 and first.glyph:  # the corner of a large letter passes for a small L
+        x, y = first.glyph.points[rng.integers(len(first.glyph.points))] * first.height / CAP_HEIGHT
+        return Spot(first.x + 0.8 * x, first.y + 0.8 * y, first.height * rng.uniform(0.22, 0.38))
+    tempting = [spot for spot in stamp.spots if spot.tempting and spot.letter == NO_LETTER]
+    if first.letter != NO_LETTER and kind > (0.4 if tempting else 0.12):
+        return first
+    return pick(rng, tempting if tempting and rng.random() < 0.75 else stamp.spots)
+
+
+def _pose(
+    stamp: Stamp, focus: Spot, at: tuple[float, float], height: float, rng: Generator
+) -> Floats:
+    """The affine map from the stamp's capital heights to the patch's pixels."""
+    angle = 0.0 if rng.random() < 0.6 else np.pi / 2 * rng.integers(4)
+    if rng.random() < (0.45 if stamp.lead else 0.12):
+        angle = rng.uniform(0, 2 * np.pi)
+    elif stamp.lead or rng.random() < 0.15:
+        angle += rng.normal(0, 0.15)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    mirror = -1 if rng.random() < (0.45 if stamp.lead else 0.35) else 1
+    slant = rng.uniform(-0.3, 0) * (rng.random() < 0.06)
+    shape = np.array([[mirror * log_uniform(rng, 0.82, 1.2), mirror * slant], [0, 1]])
+    # Exports that force a square image squash everything on it.
+    squash = np.diag([log_uniform(rng, 0.5, 2) if rng.random() < 0.18 else 1, 1])
+    linear = squash @ turn @ shape
+    linear *= height / (focus.height * _scale(linear))
+    return np.asarray(np.column_stack([linear, at - linear @ (focus.x, focus.y)]), np.float32)
+
+
+def _scale(linear: np.ndarray) -> float:
+    """The longer side of a letter that is one unit tall."""
+    across, down = np.hypot(*linear[:, :2])
+    return float(max(down, 0.75 * across))
+
+
+def _placed(layer: Gray, matrix: Floats, size: int) -> Floats:
+    shrink = 1
+    while _scale(matrix) * shrink < 0.6 * CAP_HEIGHT and shrink < 8:
+        layer, shrink = (
+            np.asarray(cv2.resize(layer, None, None, 0.5, 0.5, cv2.INTER_AREA)),
+            2 * shrink,
+        )
+    linear = matrix[:, :2] * shrink / CAP_HEIGHT
+    shift = matrix[:, 2] - 0.5 - linear @ np.full(2, SIZE / shrink / 2 - 0.5)
+    return cv2.warpAffine(layer, np.column_stack([linear, shift]), (size, size)) / np.float32(255)
+
+
+def _exposed(
+    patch: Floats,
+    stamp: Stamp,
+    matrix: Floats,
+    at: tuple[float, float],
+    height: float,
+    rng: Generator,
+) -> Floats:
+    ink = _placed(stamp.ink, matrix, len(patch))
+    plate = None if stamp.plate is None else _placed(stamp.plate, matrix, len(patch))
+    top, left = (max(0, int(centre - height / 2)) for centre in at[::-1])
+    under = (slice(top, top + int(height) + 1), slice(left, left + int(height) + 1))
+    if not stamp.lead:
+        return _typed(patch, ink, plate, under, height, rng)
+    if plate is not None:
+        holder = plate * rng.uniform(0.03, 0.35)
+        ink = plate * (1 - ink) if stamp.cut_out else np.maximum(ink, holder)
+    level, spread = (value.item() for value in cv2.meanStdDev(patch[under]))
+    if level > 215:
+        patch, level = patch * np.float32(215 / level), 215
+    ink = blurred(ink, max(0.3, height * log_uniform(rng, 0.012, 0.06)))
+    contrast = max((255 - level) * log_uniform(rng, 0.2, 1.3), 16 + 1.2 * spread)
+    if rng.random() < 0.2:  # the beam fades towards the field's edge
+        ramp = np.linspace(1, rng.uniform(0.2, 0.8), len(patch), dtype=np.float32)
+        ink *= np.rot90(np.broadcast_to(ramp, ink.shape), int(rng.integers(4)))
+    return np.minimum(patch + ink * (265 - patch) * np.float32(contrast / (265 - level)), 255)
+
+
+def _typed(
+    patch: Floats,
+    ink: Floats,
+    plate: Floats | None,
+    under: tuple[slice, slice],
+    height: float,
+    rng: Generator,
+) -> Floats:
+    if plate is not None:
+        shade = pick(rng, (0, 0, rng.uniform(0, 110), rng.uniform(60, 200), 255))
+        patch = patch + plate * (np.float32(shade) - patch) * np.float32(pick(rng, (1, 1, 1, 0.6)))
+    level, spread = (value.item() for value in cv2.meanStdDev(patch[under]))
+    value = 255.0 if rng.random() < 0.6 else min(255, level + log_uniform(rng, 20, 200) + spread)
+    rimmed = plate is None and rng.random() < 0.25
+    lost = value - level < 20 + spread
+    if (lost and not rimmed) or (level > 90 + spread and rng.random() < 0.15):
+        value, rimmed = rng.uniform(0, 0.3) * level, False
+    if rimmed:
+        reach = max(1, round(height * rng.uniform(0.03, 0.09)))
+        rim = np.roll(ink, (reach, reach), (0, 1))
+        if rng.random() < 0.5 or lost:
+            rim = np.asarray(cv2.dilate(ink, np.ones((2 * reach + 1,) * 2, np.uint8)))
+        patch = patch * (1 - rim)
+    if height > 12 and rng.random() < 0.15:  # drawn without anti-aliasing
+        ink = (ink > 0.35).astype(np.float32)
+    return patch + ink * (np.float32(value) - patch)
+
+
+def _edge(at: tuple[float, float], height: float, rng: Generator) -> _Edge:
+    angle = np.pi / 2 * rng.integers(4) + rng.normal(0, 0.3) * (rng.random() < 0.25)
+    normal = np.array([np.cos(angle), np.sin(angle)], np.float32)
+    distance = rng.uniform(-0.1, 0.55) if rng.random() < 0.4 else rng.uniform(0.45, 2.2)
+    return _Edge(normal, float(normal @ at + distance * height))
+
+
+def _collimated(values: Floats, edge: _Edge, grid: Floats, height: float, rng: Generator) -> Floats:
+    """Beyond the edge lies the end of the image, a white frame, or the collimator's shadow."""
+    hidden, kind = edge.hides(grid), rng.random()
+    if kind < 0.55:
+        return values * (1 - hidden)
+    if kind > 0.8:
+        hidden = blurred(hidden, height * rng.uniform(0.02, 0.15))
+    values = values + hidden * (np.float32(pick(rng, (255, rng.uniform(20, 255)))) - values)
+    if rng.random() < 0.6:
+        values *= 1 - _Edge(edge.normal, edge.offset + height * rng.uniform(0.05, 0.8)).hides(grid)
+    return values
+
+
+def _target(spot: Spot, matrix: Floats, edges: list[_Edge]) -> Target:
+    x, y = matrix @ (spot.x, spot.y, 1)
+    letter, visible = spot.letter, 1.0
+    if edges and spot.glyph and letter != NO_LETTER:
+        ink = spot.glyph.points
+        points = ink * (spot.height / CAP_HEIGHT) @ matrix[:, :2].T + np.array([x, y], np.float32)
+        shown = np.max([edge.hides(points) for edge in edges], axis=0) < 0.5
+        visible = float(shown.mean())
+        # An L that has lost an arm is a bar, however much of its ink remains.
+        if visible < 0.52 or (np.ptp(ink[shown], axis=0) < (0.55, 0.4) * np.ptp(ink, axis=0)).any():
+            letter = NO_LETTER
+    mirrored = bool(np.linalg.det(matrix[:, :2]) < 0)
+    return Target(x, y, spot.height * _scale(matrix), letter, mirrored, visible)

@@ -1,0 +1,164 @@
+"""Side markers as they are made: lead letters in holders, and letters typed at the console."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from sidemark.training.glyphs import Typeface, cut_letter
+from sidemark.training.lettering import SIDE_WORDS, pick, remark, staff_code, text_width, write
+from sidemark.training.lookalikes import arrow
+from sidemark.training.stamp import Stamp, oval, rectangle
+from sidemark.vision.letters import NO_LETTER
+
+# Weighted towards the characters most like an L or an R, whole or cut.
+_OTHER_CHARACTERS = "PPPBBBAAKKFFFHHTTJJCCUUVVMNOQWXYZ7771244568"
+_OTHER_SIDES = (
+    "D",
+    "D",
+    "D",
+    "I",
+    "I",
+    "E",
+    "E",
+    "E",
+    "G",
+    "G",
+    "S",
+    "S",
+    "DX",
+    "DX",
+    "SIN",
+    "SIN",
+)
+
+
+def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
+    """An L or R, another alphabet's letter, or some other character dressed just like them."""
+    stamp, face = Stamp(lead=rng.random() < 0.55), pick(rng, faces)
+    kind = rng.random()
+    letter = (
+        pick(rng, "LR") if kind < 0.62 else pick(rng, _OTHER_SIDES) if kind < 0.86 else NO_LETTER
+    )
+    text = letter
+    if letter == NO_LETTER:
+        text = pick(rng, _OTHER_CHARACTERS)
+    elif len(letter) > 1 or rng.random() < 0.2:
+        text = pick(rng, SIDE_WORDS[letter])
+    elif letter in "LR" and rng.random() < (0.45 if stamp.lead else 0.1):
+        face = face | {letter: cut_letter(letter, rng)}
+    bolder = pick(rng, (0, 0, 0, 1, 1, 2) if stamp.lead else (0, 0, 0, 0, 0, 1))
+    gap = rng.uniform(0.05, 0.24) + bolder / 20
+    write(stamp, face, text, (-text_width(face, text[0], 1, 0) / 2, 0), 1, gap, letter)
+    stamp.embolden(bolder)
+    if rng.random() < 0.04:
+        edge = cv2.morphologyEx(stamp.ink, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        stamp.ink = np.asarray(cv2.max(edge, stamp.ink // pick(rng, (2, 255))))
+
+    if len(text) == 1 and rng.random() < (0.08 if stamp.lead else 0.2):
+        _encircle(stamp, rng)
+    elif rng.random() < (0.6 if stamp.lead else 0.12):
+        _sign(stamp, pick(rng, (face, pick(rng, faces))), rng)
+    if rng.random() < (0.12 if stamp.lead else 0.3):
+        _annotate(stamp, pick(rng, (face, pick(rng, faces))), rng)
+    if stamp.lead:
+        _mount(stamp, rng)
+    elif stamp.plate is None and rng.random() < 0.35:
+        _box(stamp, rng)
+    return stamp
+
+
+def _sign(stamp: Stamp, face: Typeface, rng: Generator) -> None:
+    """The technologist's initials or number, close to the letter and sometimes touching it."""
+    x0, y0, x1, y1 = stamp.bounds()
+    height = rng.uniform(0.3, 0.8) if rng.random() < 0.8 else rng.uniform(0.8, 1.1)
+    place, gap = rng.random(), rng.uniform(0.06, 0.35)
+    # At the letter's own size, only being in a row with others tells an initial from a side.
+    code = staff_code(rng, plain=height > 0.8 and place >= 0.6)
+    while height > 0.8 and code[:2] in ("LT", "RT"):
+        code = staff_code(rng)
+    if height < 0.65 and rng.random() < 0.1:
+        code = code[0]
+    width, space = text_width(face, code, height, gap), rng.uniform(-0.03, 0.6)
+    if place < 0.6:
+        y = y1 + space + height / 2 if place < 0.52 else y0 - space - height / 2
+        write(stamp, face, code, ((x0 + x1 - width) / 2 + rng.normal(0, 0.15), y), height, gap)
+    elif place < 0.85:
+        space += 0.35 * (height > 0.8 and not code.isdigit())
+        x = x1 + space if place < 0.8 else x0 - space - width
+        if height < 0.55 and stamp.spots[0].letter == "L" and x1 < 0.6 and rng.random() < 0.3:
+            x, y1 = rng.uniform(-0.05, 0.15), rng.uniform(0, 0.2)  # in the crook of the L
+        write(stamp, face, code, (x, pick(rng, (0, y1 - height / 2))), height, gap)
+    else:
+        x, y = (0, y1 + space + height / 2) if place < 0.95 else (x1 + 0.2 + height / 2, -0.4)
+        for row, character in enumerate(code):
+            start = (x - text_width(face, character, height, 0) / 2, y + row * height * (1.1 + gap))
+            write(stamp, face, character, start, height, 0)
+
+
+def _annotate(stamp: Stamp, face: Typeface, rng: Generator) -> None:
+    """A view, a body part or an arrow beside the marker."""
+    x0, y0, x1, y1 = stamp.bounds()
+    text, gap, place = remark(rng), rng.uniform(0.05, 0.2), rng.random()
+    height = 1.0 if rng.random() < 0.45 else rng.uniform(0.4, 1.2)
+    width, space = text_width(face, text, height, gap), rng.uniform(0.45, 1.1)
+    if place < 0.3:
+        write(stamp, face, text, (x1 + space, 0), height, gap)
+    elif place < 0.4:
+        write(stamp, face, text, (x0 - space - width, 0), height, gap)
+    elif place < 0.85:
+        y = y1 + space - 0.25 + height / 2 if place < 0.72 else y0 - space + 0.25 - height / 2
+        write(stamp, face, text, (pick(rng, (x0, -width / 2)), y), height, gap)
+    elif place < 0.92 and len(stamp.spots) == 1:
+        brackets = pick(rng, ("()", "()", "[]"))
+        write(stamp, face, brackets[0], (x0 - 0.4, 0), 1, 0)
+        write(stamp, face, brackets[1], (x1 + 0.12, 0), 1, 0)
+    else:
+        arrow(stamp, (pick(rng, (x0 - space - 0.3, x1 + space + 0.3)), rng.normal(0, 0.4)), rng)
+
+
+def _encircle(stamp: Stamp, rng: Generator) -> None:
+    radius = rng.uniform(0.75, 1.25)
+    if stamp.lead or rng.random() < 0.7:
+        stamp.line(oval(0, 0, radius, radius), rng.uniform(0.05, 0.16), closed=True)
+        radius += rng.uniform(0.05, 0.25)
+        if stamp.lead or rng.random() < 0.3:
+            return
+    stamp.back_with(oval(0, 0, radius, radius))
+
+
+def _box(stamp: Stamp, rng: Generator) -> None:
+    x0, y0, x1, y1 = stamp.bounds()
+    across, down = rng.uniform(0.03, 0.55), rng.uniform(0.08, 0.6)
+    corners = rectangle(x0 - across, y0 - down, x1 + across * rng.uniform(0.5, 1.5), y1 + down)
+    outlined = min(across, down) > 0.18 and rng.random() < 0.35
+    if outlined:
+        stamp.line(corners, rng.uniform(0.03, 0.12), closed=True)
+    if not outlined or rng.random() < 0.5:
+        stamp.back_with(corners)
+
+
+def _mount(stamp: Stamp, rng: Generator) -> None:
+    """The holder, with its position beads or its clip; or the plate that the letter is cut from."""
+    stamp.cut_out = rng.random() < 0.13
+    x0, y0, x1, y1 = stamp.bounds()
+    if not stamp.cut_out and rng.random() < 0.3:
+        radius = rng.uniform(0.15, 0.65)
+        y = pick(rng, (y0 - radius - rng.uniform(0.1, 0.7), y1 + radius + rng.uniform(0.1, 0.7)))
+        if rng.random() < 0.5:
+            stamp.polygon(oval(0, y, radius, radius), int(rng.integers(120, 256)))
+        else:
+            stamp.line(oval(0, y, radius, radius), 0.05, closed=True)
+            for x, down in rng.uniform(-0.5, 0.5, (3, 2)) * radius:
+                stamp.polygon(oval(x, y + down, 0.09, 0.09))
+        x0, y0, x1, y1 = stamp.bounds()
+    if stamp.cut_out or rng.random() < 0.4:
+        left, top, right, bottom = rng.uniform(0.15, 0.7) * rng.uniform(0.7, 1.4, 4)
+        top += rng.uniform(0, 2.5) * (rng.random() < 0.25)
+        if rng.random() < 0.25:
+            radius = np.hypot(x1 - x0, y1 - y0) / 2 + left / 2
+            stamp.back_with(oval((x0 + x1) / 2, (y0 + y1) / 2, radius, radius))
+        else:
+            corners = rectangle(x0 - left, y0 - top, x1 + right, y1 + bottom)
+            stamp.back_with(corners)
+            if not stamp.cut_out and rng.random() < 0.2:
+                stamp.line(corners, rng.uniform(0.03, 0.15), closed=True)

@@ -1,0 +1,92 @@
+"""Collects the model's own mistakes on the training images, for the next round to learn from."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import nn
+
+from sidemark.dicom.radiograph import Gray
+from sidemark.training.labels import Example
+from sidemark.training.loop import run
+from sidemark.training.marker_scenes import Target
+from sidemark.training.processing import log_uniform
+from sidemark.training.real_places import Place, Places, boxed_letters, labelled_places
+from sidemark.vision.finder import Candidate, find
+from sidemark.vision.inputs import Floats, Lens
+from sidemark.vision.letters import LETTERS, NO_LETTER
+from sidemark.vision.markers import is_cassette_mark
+from sidemark.vision.sightings import probabilities
+
+_PER_IMAGE = 5
+_SURE = 0.7
+
+
+@dataclass(frozen=True)
+class Mined:
+    letters: Places
+    """The table's boxes, and the markers found on marked images that have no box."""
+    fooled_finder: Places
+    fooled_reader: Places
+
+
+@dataclass(frozen=True)
+class Miner:
+    finder: nn.Module
+    reader: nn.Module | None
+    """None before its first round."""
+    lens: Lens
+    pyramid: tuple[int, ...]
+    bfloat16: bool
+
+    @torch.no_grad()
+    def mine(self, images: list[tuple[Example, Gray]], rng: Generator) -> Mined:
+        mined = Mined(labelled_places(images), Places([], []), Places([], []))
+        for example, pixels in images:
+            if example.marker in ("none", "L", "R") or example.boxes:
+                self._sift(example, pixels, self._candidates(pixels, rng), mined)
+        return mined
+
+    def _candidates(self, pixels: Gray, rng: Generator) -> list[Candidate]:
+        def finder(images: Floats) -> list[Floats]:
+            return [cells.numpy() for cells in run(self.finder, images, bfloat16=self.bfloat16)]
+
+        # Another zoom in each round turns up other likenesses.
+        zoom = log_uniform(rng, 0.7, 1.05)
+        pyramid = [round(side * zoom) for side in self.pyramid]
+        found = find(finder, pixels, pyramid, _PER_IMAGE, latin=rng.random() < 0.8)
+        # A cassette's letter is a true L, which a rule sets aside; as a mistake it would confuse.
+        return [candidate for candidate in found if not is_cassette_mark(candidate, pixels)]
+
+    def _sift(self, example: Example, pixels: Gray, found: list[Candidate], mined: Mined) -> None:
+        letters = boxed_letters(example)
+        found = [c for c in found if not any(_touches(c, letter) for letter in letters)]
+        for candidate, chances in zip(found, self._chances(pixels, found), strict=True):
+            likeliest = LETTERS[chances.argmax()]
+            if likeliest == example.marker != NO_LETTER:
+                if not letters and chances.max() > _SURE:
+                    target = Target(candidate.x, candidate.y, candidate.height, likeliest)
+                    mined.letters.add(Place(pixels, target, (target,)), 3.0)
+            elif letters or example.marker == "none":
+                place = Place(
+                    pixels, Target(candidate.x, candidate.y, candidate.height, NO_LETTER), letters
+                )
+                mined.fooled_finder.add(place, candidate.score)
+                mined.fooled_reader.add(
+                    place, 0.1 * candidate.score + math.sqrt(1 - min(1, chances[0]))
+                )
+
+    def _chances(self, pixels: Gray, found: list[Candidate]) -> Floats:
+        if self.reader is None or not found:
+            return np.eye(len(LETTERS), dtype=np.float32)[[0] * len(found)]
+        crops = np.stack(
+            [self.lens.input(self.lens.crop(pixels, c.x, c.y, c.height)) for c in found]
+        )
+        return probabilities(run(self.reader, crops, bfloat16=self.bfloat16)[0].numpy())
+
+
+def _touches(candidate: Candidate, letter: Target) -> bool:
+    distance = math.hypot(candidate.x - letter.x, candidate.y - letter.y)
+    return distance < 0.75 * max(letter.height, candidate.height)

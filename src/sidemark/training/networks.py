@@ -1,0 +1,81 @@
+"""The three networks. Each takes a batch of one-channel images, as `vision` prepares them."""
+
+import timm
+import torch
+from torch import Tensor, nn
+
+
+def _block(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Finder(nn.Module):
+    """For each cell: is an L or R here, is another alphabet's letter, where, and how tall."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Widths are multiples of 16, which ONNX Runtime's vector kernels fill exactly.
+        self.shapes = nn.Sequential(
+            _block(1, 16, 2), _block(16, 32, 2), _block(32, 32), _block(32, 64, 2)
+        )
+        self.near = _block(64, 64)
+        self.far = nn.Sequential(_block(64, 48, dilation=2), _block(48, 64))
+        self.head = nn.Conv2d(64, 5, 1)
+        assert self.head.bias is not None
+        nn.init.constant_(self.head.bias[:2], -4.0)
+
+    def forward(self, images: Tensor) -> tuple[Tensor]:
+        features = self.near(self.shapes(images))
+        return (self.head(features + self.far(features)),)
+
+
+class _Plain(nn.Sequential):
+    """A backbone of seven plain layers, which needs no download."""
+
+    WIDTH = 192
+
+    def __init__(self) -> None:
+        widths, strides = (1, 32, 48, 64, 96, 96, 160, self.WIDTH), (2, 1, 2, 2, 1, 2, 1)
+        super().__init__(*map(_block, widths, widths[1:], strides))
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return [super().forward(images)]  # type: ignore[no-untyped-call]
+
+
+class Classifier(nn.Module):
+    """A timm backbone, cut after a given stage, with parallel linear heads."""
+
+    def __init__(
+        self, backbone: str, stage: int, heads: list[int], *, pretrained: bool, centred: bool
+    ) -> None:
+        super().__init__()
+        self.backbone: nn.Module
+        if backbone == "plain":
+            self.backbone, width = _Plain(), _Plain.WIDTH
+        else:
+            self.backbone = timm.create_model(
+                backbone, pretrained=pretrained, in_chans=1, features_only=True, out_indices=[stage]
+            )
+            width = self.backbone.feature_info.channels()[0]  # type: ignore[union-attr, operator]
+        self.centred = centred
+        self.neck = nn.Sequential(nn.Linear(2 * width, 256), nn.ReLU())
+        self.heads = nn.ModuleList(nn.Linear(256, classes) for classes in heads)
+
+    def freeze(self, prefixes: tuple[str, ...]) -> None:
+        """Keep the named layers as pretrained. The first ones cost most and need change least."""
+        for name, weights in self.backbone.named_parameters():
+            weights.requires_grad = not name.startswith(prefixes)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        features = self.backbone(images)[0]
+        if self.centred:  # the letter in the middle is the subject, and the rest is its context
+            edge = (features.shape[-1] - 1) // 2
+            focus = features[
+                :, :, edge : features.shape[-1] - edge, edge : features.shape[-1] - edge
+            ]
+            salient = focus.mean((2, 3))
+        else:
+            salient = features.amax((2, 3))
+        summary = self.neck(torch.cat([features.mean((2, 3)), salient], 1))
+        return tuple(head(summary) for head in self.heads)

@@ -1,0 +1,85 @@
+"""Places on real radiographs whose answer is known: labelled boxes, and mined mistakes."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from sidemark.dicom.radiograph import Gray
+from sidemark.training.labels import Example
+from sidemark.training.marker_scenes import Target
+from sidemark.training.processing import degraded, log_uniform
+from sidemark.vision.inputs import letter_crop
+
+_LETTER_IN_BOX = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    pixels: Gray
+    target: Target
+    """In the image's pixels."""
+    letters: tuple[Target, ...]
+    """Every side letter on the image."""
+
+    def patch(
+        self, size: int, at: tuple[float, float], height: float, rng: Generator
+    ) -> tuple[Gray, Target, list[Target]]:
+        """As `MarkerScenes.draw`, with the place turned, flipped and processed at random."""
+        angle = np.pi / 2 * rng.integers(4) + rng.uniform(-0.8, 0.8) * (rng.random() < 0.3)
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        turn[:, 0] *= rng.choice([1, -1])
+        zoom = height / self.target.height
+        centre = (self.target.x, self.target.y) - turn.T @ (np.array(at) - size / 2) / zoom
+        wide = 2 * round(size * np.abs(turn[0]).sum() / 2)
+        upright = letter_crop(self.pixels, centre[0], centre[1], wide / zoom, wide)
+        shift = (size - 1) / 2 - turn @ np.full(2, (wide - 1) / 2)
+        values = cv2.warpAffine(upright, np.column_stack([turn, shift]), (size, size)) / np.float32(
+            255
+        )
+        values = values ** np.float32(log_uniform(rng, 0.6, 1.6)) * np.float32(
+            rng.uniform(170, 300)
+        )
+        if rng.random() < 0.1:
+            values = 255 - values
+        pixels = degraded(values, rng, min(height / 9, 2))
+
+        def moved(target: Target) -> Target:
+            x, y = turn @ ((target.x, target.y) - centre) * zoom + size / 2
+            return Target(x, y, target.height * zoom, target.letter)
+
+        return pixels, moved(self.target), [moved(letter) for letter in self.letters]
+
+
+@dataclass(frozen=True)
+class Places:
+    """Drawn from with the given odds."""
+
+    places: list[Place]
+    odds: list[float]
+
+    def add(self, place: Place, odds: float) -> None:
+        self.places.append(place)
+        self.odds.append(odds)
+
+    def draw(self, rng: Generator, count: int) -> list[Place]:
+        if not self.places:
+            return []
+        odds = np.array(self.odds)
+        return [self.places[i] for i in rng.choice(len(odds), count, p=odds / odds.sum())]
+
+
+def boxed_letters(example: Example) -> tuple[Target, ...]:
+    return tuple(
+        Target((x0 + x1) / 2, (y0 + y1) / 2, _LETTER_IN_BOX * max(x1 - x0, y1 - y0), letter)
+        for letter, (x0, y0, x1, y1) in example.boxes
+    )
+
+
+def labelled_places(images: list[tuple[Example, Gray]]) -> Places:
+    places = []
+    for example, pixels in images:
+        letters = boxed_letters(example)
+        places += [Place(pixels, letter, letters) for letter in letters]
+    return Places(places, [1.0] * len(places))

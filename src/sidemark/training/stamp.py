@@ -1,0 +1,91 @@
+"""A marker or a look-alike, drawn upright and at one size, before it is put on a radiograph."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from sidemark.dicom.radiograph import Gray
+from sidemark.training.glyphs import CAP_HEIGHT, CELL_HEIGHT, Glyph
+from sidemark.vision.letters import NO_LETTER
+
+SIZE = 10 * CAP_HEIGHT
+Point = tuple[float, float]
+"""In capital heights from the stamp's centre, as is every length here."""
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A place that the finder might offer to the reader, and the right answer there."""
+
+    x: float
+    y: float
+    height: float
+    letter: str = NO_LETTER
+    glyph: Glyph | None = None
+    tempting: bool = False
+    """Shaped like a side letter, though it is none."""
+
+
+def _blank() -> Gray:
+    return np.zeros((SIZE, SIZE), np.uint8)
+
+
+def _pixels(points: Iterable[Point]) -> np.ndarray:
+    return np.asarray(np.rint(np.array(list(points)) * CAP_HEIGHT + SIZE / 2 - 0.5), np.int32)
+
+
+@dataclass(eq=False)
+class Stamp:
+    lead: bool
+    """Exposed with the patient, and not drawn on afterwards."""
+    ink: Gray = field(default_factory=_blank)
+    plate: Gray | None = None
+    """A holder or a box behind the ink."""
+    cut_out: bool = False
+    """The ink is a hole in a lead plate."""
+    spots: list[Spot] = field(default_factory=list)
+
+    def put(self, glyph: Glyph, spot: Spot) -> None:
+        size = (
+            max(1, round(glyph.bitmap.shape[1] * spot.height)),
+            round(CELL_HEIGHT * spot.height),
+        )
+        left = round(SIZE / 2 + spot.x * CAP_HEIGHT - size[0] / 2)
+        top = round(SIZE / 2 + spot.y * CAP_HEIGHT - size[1] / 2)
+        if min(left, top) >= 0 and max(left + size[0], top + size[1]) <= SIZE:
+            place = self.ink[top : top + size[1], left : left + size[0]]
+            np.maximum(place, cv2.resize(glyph.bitmap, size), out=place)
+            self.spots.append(spot)
+
+    def line(self, points: Sequence[Point], width: float, *, closed: bool = False) -> None:
+        thickness = max(1, round(width * CAP_HEIGHT))
+        cv2.polylines(self.ink, [_pixels(points)], closed, 255, thickness, cv2.LINE_AA)
+
+    def polygon(self, points: Sequence[Point], value: int = 255) -> None:
+        cv2.fillPoly(self.ink, [_pixels(points)], value, cv2.LINE_AA)
+
+    def back_with(self, points: Sequence[Point]) -> None:
+        self.plate = _blank() if self.plate is None else self.plate
+        cv2.fillPoly(self.plate, [_pixels(points)], 255, cv2.LINE_AA)
+
+    def embolden(self, pixels: int) -> None:
+        """Thicker strokes, whose middle stays where it was."""
+        if pixels:
+            pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1,) * 2)
+            self.ink = np.asarray(cv2.dilate(self.ink, pen))
+
+    def bounds(self) -> tuple[float, float, float, float]:
+        left, top, width, height = cv2.boundingRect(self.ink)
+        x0, y0 = (left - SIZE / 2) / CAP_HEIGHT, (top - SIZE / 2) / CAP_HEIGHT
+        return x0, y0, x0 + width / CAP_HEIGHT, y0 + height / CAP_HEIGHT
+
+
+def oval(x: float, y: float, across: float, down: float) -> list[Point]:
+    angles = np.linspace(0, 2 * np.pi, 28, endpoint=False)
+    return list(zip(x + across * np.cos(angles), y + down * np.sin(angles), strict=True))
+
+
+def rectangle(x0: float, y0: float, x1: float, y1: float) -> list[Point]:
+    return [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]

@@ -1,0 +1,73 @@
+"""Proposes places that may hold a side letter, at every size."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sidemark.dicom.radiograph import Gray
+from sidemark.vision.inputs import Floats, finder_input, scaled
+
+Network = Callable[[Floats], Sequence[Floats]]
+"""From a batch of one-channel images to each of a network's outputs."""
+
+CELL = 8
+TYPICAL_HEIGHT = 14
+"""The finder gives a letter's height as the log of its ratio to this."""
+_BORDER = 8
+_LEAST_SCORE = 0.03
+_MOST_PER_LEVEL = 64
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """In the image's pixels."""
+
+    x: float
+    y: float
+    height: float
+    score: float
+
+    def coincides(self, other: "Candidate") -> bool:
+        small, large = sorted((self.height, other.height))
+        return math.hypot(self.x - other.x, self.y - other.y) < 0.4 * large and large < 1.7 * small
+
+
+def find(
+    network: Network, pixels: Gray, pyramid: Sequence[int], most: int, *, latin: bool
+) -> list[Candidate]:
+    """The likeliest places for L and R, or for the other alphabets' letters.
+
+    A level of the pyramid is the side of a square with the same area, so that a long, narrow image
+    keeps its detail.
+    """
+    stretch = min(3, math.sqrt(max(pixels.shape) / min(pixels.shape)))
+    found, level = [], pixels
+    for side in pyramid:
+        level = scaled(level if max(level.shape) < max(pixels.shape) else pixels, side * stretch)
+        cells = network(finder_input(np.pad(level, _BORDER))[None])[0][0]
+        across, down = (pixels.shape[axis] / level.shape[axis] for axis in (1, 0))
+        found += [
+            Candidate((x - _BORDER) * across, (y - _BORDER) * down, height * down, score)
+            for x, y, height, score in _peaks(cells, 0 if latin else 1)
+        ]
+    kept: list[Candidate] = []
+    for candidate in sorted(found, key=lambda candidate: -candidate.score):
+        if len(kept) < most and not any(candidate.coincides(other) for other in kept):
+            kept.append(candidate)
+    return kept
+
+
+def _peaks(cells: Floats, channel: int) -> Iterable[tuple[float, float, float, float]]:
+    heat = cells[channel]
+    floor = math.log(_LEAST_SCORE / (1 - _LEAST_SCORE))
+    rows, columns = np.nonzero(
+        (heat >= cv2.dilate(heat, np.ones((3, 3), np.uint8))) & (heat > floor)
+    )
+    for index in np.argsort(-heat[rows, columns])[:_MOST_PER_LEVEL]:
+        row, column = int(rows[index]), int(columns[index])
+        right, down, size = cells[2:, row, column].tolist()
+        score = 1 / (1 + math.exp(-heat[row, column]))
+        yield (column + right) * CELL, (row + down) * CELL, TYPICAL_HEIGHT * math.exp(size), score

@@ -1,0 +1,114 @@
+"""Decides which sightings are markers, and which of those are too doubtful to write unseen."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sidemark.dicom.radiograph import Gray
+from sidemark.laterality.reading import Box, Doubt, Marker, Source
+from sidemark.laterality.sides import Side
+from sidemark.vision.finder import Candidate
+from sidemark.vision.model import Calibration
+from sidemark.vision.sightings import Sighting, probabilities
+
+_CORNER = 0.09
+"""Of the image's long side, from two edges."""
+_CASSETTE_LETTER = 0.045
+"""The tallest, as a share of the image's long side."""
+_FAINT = 0.4
+"""A letter's contrast as a share of the image's."""
+_RIVAL = 0.2
+
+
+@dataclass(frozen=True)
+class _Letter:
+    sighting: Sighting
+    side: Side
+    confidence: float
+
+
+def markers_among(
+    sightings: list[Sighting],
+    pixels: Gray,
+    sides: dict[Side, list[int]],
+    calibration: Calibration,
+    source: Source,
+) -> list[Marker]:
+    """`sides` gives, for left and for right, the model's letters that name it at this site."""
+    letters = []
+    for sighting in sightings:
+        chances = probabilities(sighting.logits, calibration.temperature)
+        if not is_cassette_mark(sighting.place, pixels):
+            letters += [
+                _Letter(sighting, side, float(chances[i].sum())) for side, i in sides.items()
+            ]
+    read = [letter for letter in letters if letter.confidence >= calibration.report]
+    return [
+        Marker(
+            letter.side,
+            _box(letter.sighting.place, pixels),
+            round(letter.confidence, 4),
+            letter.sighting.mirrored,
+            source,
+            _doubt(letter, letters, pixels, calibration),
+        )
+        for letter in read
+        if not any(_is_initial(letter, other) for other in read)
+    ]
+
+
+def is_cassette_mark(place: Candidate, pixels: Gray) -> bool:
+    """Some cassettes print a small, faint L in one corner of every image, whatever the limb."""
+    small = place.height < _CASSETTE_LETTER * max(pixels.shape)
+    return small and _is_in_corner(place, pixels) and _contrast(place, pixels) < _FAINT
+
+
+def _doubt(
+    letter: _Letter, letters: list[_Letter], pixels: Gray, calibration: Calibration
+) -> Doubt | None:
+    place = letter.sighting.place
+    if letter.sighting.cut_off:
+        return Doubt.CUT_OFF
+    if _is_in_corner(place, pixels) and _contrast(place, pixels) < _FAINT:
+        return Doubt.IN_CORNER
+    if letter.confidence < calibration.automatic:
+        return Doubt.LOW_CONFIDENCE
+    if any(other.side is not letter.side and other.confidence > _RIVAL for other in letters):
+        return Doubt.RIVAL_LETTER
+    return None
+
+
+def _is_initial(letter: _Letter, marker: _Letter) -> bool:
+    """A much smaller letter on the same holder is the technologist's."""
+    small, large = letter.sighting.place, marker.sighting.place
+    near = math.hypot(small.x - large.x, small.y - large.y) < 2.5 * large.height
+    return near and small.height < 0.75 * large.height
+
+
+def _is_in_corner(place: Candidate, pixels: Gray) -> bool:
+    height, width = pixels.shape
+    inset = max(min(place.x, width - place.x), min(place.y, height - place.y))
+    return bool(inset < _CORNER * max(height, width))
+
+
+def _contrast(place: Candidate, pixels: Gray) -> float:
+    x0, y0, x1, y1 = _box(place, pixels)
+    step = max(1, max(pixels.shape) // 128)
+    return _range(pixels[y0:y1, x0:x1]) / max(1, _range(pixels[::step, ::step]))
+
+
+def _range(pixels: Gray) -> float:
+    low, high = np.percentile(pixels, [2, 98])
+    return float(high - low)
+
+
+def _box(place: Candidate, pixels: Gray) -> Box:
+    reach = 0.6 * place.height
+    height, width = pixels.shape
+    x0, y0 = (
+        min(max(0, round(place.x - reach)), width - 1),
+        min(max(0, round(place.y - reach)), height - 1),
+    )
+    x1, y1 = min(width, round(place.x + reach)), min(height, round(place.y + reach))
+    return x0, y0, max(x0 + 1, x1), max(y0 + 1, y1)

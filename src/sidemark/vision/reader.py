@@ -1,0 +1,68 @@
+"""Reads a radiograph: its side markers and its anatomy."""
+
+import numpy as np
+
+from sidemark.dicom.radiograph import Gray, Radiograph
+from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.reading import Anatomy, Limbs, Marker, Reading, Source
+from sidemark.laterality.sides import Side
+from sidemark.vision.finder import find
+from sidemark.vision.inputs import Floats, Lens, anatomy_input
+from sidemark.vision.markers import markers_among
+from sidemark.vision.model import NETWORKS, Model
+from sidemark.vision.runtime import load_network
+from sidemark.vision.sightings import Sighting, probabilities, sight
+
+
+class Reader:
+    def __init__(
+        self, model: Model | None = None, alphabet: Alphabet = Alphabet.L_R, threads: int = 1
+    ) -> None:
+        self.model = model or Model.open()
+        self._finder, self._reader, self._anatomy = (
+            load_network(self.model.folder / f"{name}.onnx", threads) for name in NETWORKS
+        )
+        sizes = self.model.preprocessing
+        self._lens = Lens(sizes.lens_size, sizes.lens_focus, sizes.lens_context)
+        self._latin = alphabet is Alphabet.L_R
+        named = [alphabet.side_of(letter) for letter in self.model.classes["letter"]]
+        self._sides = {
+            side: [index for index, name in enumerate(named) if name is side]
+            for side in (Side.LEFT, Side.RIGHT)
+        }
+
+    def read(self, radiograph: Radiograph) -> Reading:
+        markers = self._markers(radiograph.pixels, Source.PIXELS)
+        if radiograph.overlay is not None:
+            markers += self._markers(radiograph.overlay, Source.OVERLAY)
+        markers.sort(key=lambda marker: -marker.confidence)
+        return Reading(tuple(markers), self._describe(radiograph.pixels))
+
+    def sightings(self, pixels: Gray) -> list[Sighting]:
+        """Everything that may be a side letter, before any threshold."""
+        sizes = self.model.preprocessing
+        candidates = find(self._finder, pixels, sizes.pyramid, sizes.candidates, latin=self._latin)
+        wanted = [index for indices in self._sides.values() for index in indices]
+        return sight(self._reader, self._lens, pixels, candidates, wanted)
+
+    def anatomy_chances(self, pixels: Gray) -> dict[str, Floats]:
+        """For each head, the probability of each class, before any threshold."""
+        view = anatomy_input(pixels, self.model.preprocessing.anatomy_size)
+        outputs = self._anatomy(np.stack([view, view[:, ::-1]]))
+        heads = zip(("body_part", "limbs", "view"), outputs, strict=True)
+        return {head: probabilities(logits.mean(0)) for head, logits in heads}
+
+    def _markers(self, pixels: Gray, source: Source) -> list[Marker]:
+        sightings = self.sightings(pixels)
+        return markers_among(sightings, pixels, self._sides, self.model.calibration, source)
+
+    def _describe(self, pixels: Gray) -> Anatomy:
+        chances, classes = self.anatomy_chances(pixels), self.model.classes
+        likeliest = {head: classes[head][odds.argmax()] for head, odds in chances.items()}
+        one = float(chances["limbs"][classes["limbs"].index(Limbs.ONE)])
+        return Anatomy(
+            likeliest["body_part"],
+            Limbs(likeliest["limbs"]),
+            likeliest["view"],
+            surely_one_limb=one >= self.model.calibration.one_limb,
+        )
