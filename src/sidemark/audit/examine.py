@@ -1,0 +1,38 @@
+"""One file to its evidence. This runs in a worker."""
+
+from pathlib import Path
+
+from sidemark.audit.settings import ReaderSettings, reader_for
+from sidemark.dicom.facts import header_facts
+from sidemark.dicom.files import read_header
+from sidemark.dicom.pixels import decode
+from sidemark.dicom.presentation import marker_side, state_texts
+from sidemark.errors import NotDicomError, UnreadableError
+from sidemark.laterality.evidence import Evidence, Examination, needs_pixels
+from sidemark.laterality.header import HeaderFacts
+from sidemark.laterality.reading import Marker, Source
+
+
+def examine(settings: ReaderSettings, file: tuple[int, Path]) -> Examination:
+    try:
+        dataset = read_header(file[1])
+    except NotDicomError:
+        return Examination(None)
+    header = header_facts(dataset)
+    if not needs_pixels(header):
+        drawn = tuple(
+            (text.sop_instance_uid, Marker(side, text.box, 1.0, False, Source.PRESENTATION_STATE))
+            for text in state_texts(dataset)
+            if (side := marker_side(text.text, settings.alphabet))
+        )
+        return Examination(Evidence(header), drawn)
+    try:
+        radiograph = decode(dataset)
+    except UnreadableError as error:
+        return Examination(Evidence(header, error=str(error)))
+    return Examination(Evidence(header, reader_for(settings).read(radiograph)))
+
+
+def header_alone(path: Path) -> HeaderFacts:
+    """For a file whose pixels brought a worker down, so that its study is still known."""
+    return header_facts(read_header(path))

@@ -1,0 +1,109 @@
+"""Findings out of the database: as objects, a CSV table or the HTML report."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import Connection
+
+from sidemark.audit.report import render_report
+from sidemark.audit.text import printable
+from sidemark.audit.workers import Workers
+from sidemark.errors import OutputError, StoreError
+from sidemark.store import DEFAULT_DATABASE
+from sidemark.store.database import database_files, open_database
+from sidemark.store.findings import EXPORTED, ImageFinding, stream_findings
+from sidemark.store.private import check_writable, private_file, refuse_inside
+from sidemark.store.scans import audited_roots, last_scan_unfinished
+from sidemark.store.totals import Totals, load_totals
+
+# Much of Europe's spreadsheets start a new cell at a semicolon.
+_FORMULA_START = re.compile(r'(^|;)(?=[ "]*[=+@-])')
+
+
+@dataclass(frozen=True)
+class Exports:
+    report: Path | None
+    table: Path | None
+    summary_only: bool
+
+    @classmethod
+    def of(cls, report: str | Path | None, table: str | Path | None, summary_only: bool) -> Self:
+        return cls(Path(report) if report else None, Path(table) if table else None, summary_only)
+
+    def check(self, db: Path, sources: list[Path]) -> None:
+        taken = database_files(db)
+        for output in filter(None, (self.report, self.table)):
+            refuse_inside(output, sources)
+            check_writable(output)
+            if (real := Path(os.path.realpath(output))) in taken:
+                raise OutputError(f"cannot write {output}: it is the database or another export")
+            taken.append(real)
+
+    def write(self, db: Connection, root: Path | None, pool: Workers) -> Totals:
+        totals = load_totals(db, root)
+        if self.table:
+            _write_csv(self.table, stream_findings(db, root))
+        if self.report:
+            page = render_report(db, root, totals, pool, summary_only=self.summary_only)
+            with private_file(self.report) as stream:
+                stream.write(page.encode())
+        return totals
+
+
+def list_findings(
+    db: str | Path = DEFAULT_DATABASE, *, source: str | Path | None = None
+) -> Iterator[ImageFinding]:
+    """Every file's finding in path order, or only those under the folder `source`."""
+    with open_database(Path(db)) as connection:
+        yield from stream_findings(connection, _scope(connection, source))
+
+
+def export_findings(
+    db: str | Path = DEFAULT_DATABASE,
+    *,
+    source: str | Path | None = None,
+    report: str | Path | None = None,
+    summary_only: bool = False,
+    csv: str | Path | None = None,
+    workers: int | None = None,
+) -> Totals:
+    """Write the exports from earlier audits, and give the totals."""
+    exports = Exports.of(report, csv, summary_only)
+    with open_database(Path(db)) as connection, Workers(workers) as pool:
+        exports.check(Path(db), audited_roots(connection))
+        return exports.write(connection, _scope(connection, source), pool)
+
+
+def _scope(db: Connection, source: str | Path | None) -> Path | None:
+    if last_scan_unfinished(db):
+        raise StoreError(
+            "the last audit has not finished, so the findings are out of date: "
+            "wait for it, or run it again and it will carry on"
+        )
+    if source is None:
+        return None
+    root = Path(os.path.realpath(source))
+    if not any(root.is_relative_to(r) or r.is_relative_to(root) for r in audited_roots(db)):
+        raise StoreError(f"{source} has not been audited into this database")
+    return root
+
+
+def _write_csv(path: Path, findings: Iterable[ImageFinding]) -> None:
+    # The byte order mark is how Excel knows UTF-8.
+    with private_file(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", newline="") as text:
+        table = csv.writer(text)
+        table.writerow(EXPORTED)
+        table.writerows(map(_cell, finding.as_json().values()) for finding in findings)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = "" if value is None else printable(str(value))
+    return _FORMULA_START.sub(r"\1'", text)

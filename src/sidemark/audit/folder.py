@@ -1,0 +1,114 @@
+"""The `audit` job: list a folder, examine what is new, judge, and export."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from sidemark.archives.folder import walk
+from sidemark.audit.examine import examine, header_alone
+from sidemark.audit.exports import Exports
+from sidemark.audit.judging import judge_all
+from sidemark.audit.settings import ReaderSettings
+from sidemark.audit.workers import Failure, Workers
+from sidemark.errors import SourceError
+from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.evidence import Evidence, Examination
+from sidemark.laterality.header import HeaderFacts
+from sidemark.store import DEFAULT_DATABASE
+from sidemark.store.database import open_database
+from sidemark.store.evidence import save_examination
+from sidemark.store.private import refuse_inside
+from sidemark.store.scans import Scan, Sighting, audited_roots
+from sidemark.store.totals import Totals
+
+Progress = Callable[[str, int, int | None], None]
+"""Called with a step's name, how much of it is done, and how much there is, if known."""
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    totals: Totals
+    examined: int
+    """Files opened in this run. The rest were unchanged."""
+
+
+def audit_folder(
+    source: str | Path,
+    *,
+    db: str | Path = DEFAULT_DATABASE,
+    report: str | Path | None = None,
+    summary_only: bool = False,
+    csv: str | Path | None = None,
+    model: str | Path | None = None,
+    alphabet: Alphabet | str = Alphabet.L_R,
+    workers: int | None = None,
+    progress: Progress = lambda step, done, total: None,
+) -> AuditResult:
+    """Give every DICOM file under `source` a verdict, and keep the findings in `db`.
+
+    The source is only ever read. After an interruption, the same call carries on.
+    """
+    root = _readable_root(source)
+    settings = ReaderSettings(Path(model) if model else None, Alphabet(alphabet))
+    examiner = settings.identity()
+    exports = Exports.of(report, csv, summary_only)
+    refuse_inside(Path(db), [root])
+    exports.check(Path(db), [root])
+    with open_database(Path(db), write=True, create=True) as connection, Workers(workers) as pool:
+        exports.check(Path(db), audited_roots(connection))
+        scan = Scan(connection, root, str(source), examiner)
+        _list_files(connection, scan, root, progress)
+
+        total = scan.count_pending()
+        progress("Reading", 0, total)
+        outcomes = pool.map(partial(examine, settings), scan.pending())
+        for done, ((file_id, path), outcome) in enumerate(outcomes, 1):
+            found = _salvage(pool, path, outcome) if isinstance(outcome, Failure) else outcome
+            save_examination(connection, file_id, found, examiner)
+            connection.commit()
+            progress("Reading", done, total)
+
+        progress("Judging", 0, None)
+        scan.finish()
+        judge_all(connection)
+        connection.commit()
+        progress("Summing up", 0, None)
+        return AuditResult(exports.write(connection, root, pool), total)
+
+
+def _readable_root(source: str | Path) -> Path:
+    if not str(source):
+        raise SourceError("the folder's name is empty")
+    root = Path(os.path.realpath(source))
+    try:
+        if not root.is_file():
+            os.scandir(root).close()
+    except OSError as error:
+        raise SourceError(f"cannot audit {source}: {error.strerror}") from None
+    return root
+
+
+def _list_files(db: Connection, scan: Scan, root: Path, progress: Progress) -> None:
+    sightings = (Sighting(root / each.relative, each.stamp, each.problem) for each in walk(root))
+    listed = 0
+    while batch := list(islice(sightings, 500)):
+        scan.register(batch)
+        db.commit()
+        listed += len(batch)
+        progress("Listing", listed, None)
+    scan.forget_unseen()
+    db.commit()
+
+
+def _salvage(pool: Workers, path: Path, failure: Failure) -> Examination:
+    header = pool.call(header_alone, path)
+    if isinstance(header, Failure):
+        header = HeaderFacts()
+    elif header.out_of_scope:  # a presentation state whose lost text may have been a marker
+        header = HeaderFacts(header.study_instance_uid, "", header.sop_instance_uid)
+    return Examination(Evidence(header, error=failure.cause))

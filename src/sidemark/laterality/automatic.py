@@ -1,0 +1,57 @@
+"""When a missing side may be written with no person looking."""
+
+from dataclasses import dataclass
+
+from sidemark.laterality.evidence import Evidence
+from sidemark.laterality.findings import Verdict
+from sidemark.laterality.header import UNPAIRED
+from sidemark.laterality.reading import Doubt
+from sidemark.laterality.sides import Side
+
+_DOUBTS = {
+    Doubt.LOW_CONFIDENCE: "the letter was not read surely enough",
+    Doubt.CUT_OFF: "the letter is cut off by the edge of the image",
+    Doubt.IN_CORNER: "a letter so tight in the corner may be a mark on the cassette",
+    Doubt.RIVAL_LETTER: "something else on the image may be the other side's letter",
+}
+
+
+@dataclass(frozen=True)
+class StudyContext:
+    sides: frozenset[Side]
+    """Every side that a limb image of the study shows, records or is described as."""
+    verdicts: frozenset[Verdict]
+
+
+def why_not_automatic(image: Evidence, study: StudyContext, station_held: bool) -> str | None:
+    """For an image whose verdict is `missing`: the first condition that fails, or None."""
+    if station_held:
+        return "its station is on hold until someone has checked its markers"
+    if image.reading is None or image.marker is None:
+        return "no marker was read on this image itself"
+    if image.shown is Side.BOTH:
+        return "only a single limb is given a side automatically"
+    if not image.header.paired:
+        return "the header does not name a paired body part"
+    if image.recorded == UNPAIRED:
+        return "that would overwrite what was recorded"
+
+    doubts = [marker.doubt for marker in image.markers]
+    if Doubt.RIVAL_LETTER in doubts:
+        return _DOUBTS[Doubt.RIVAL_LETTER]
+    if doubts[0] and all(doubts):
+        return _DOUBTS[doubts[0]]
+    if image.two_limbs or not image.reading.anatomy.surely_one_limb:
+        return "the image may show more than a single limb"
+
+    if not (image.header.study_instance_uid and image.header.sop_instance_uid):
+        return "the file lacks the UIDs that tie it to its study"
+    if image.uid_reused:
+        return "a different image has the same SOP Instance UID"
+    if Verdict.CONFLICT in study.verdicts:
+        return "another image of this study has a conflict"
+    if Verdict.UNREADABLE in study.verdicts:
+        return "another file of this study cannot be read"
+    if study.sides != {image.shown} and not image.described_as_bilateral:
+        return "the study also holds the other side and is not described as bilateral"
+    return None

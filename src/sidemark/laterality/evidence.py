@@ -1,0 +1,96 @@
+"""The four witnesses of one image: recorded side, described side, marker and anatomy."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from sidemark.laterality.header import UNPAIRED, Claim, HeaderFacts
+from sidemark.laterality.reading import Limbs, Marker, Reading
+from sidemark.laterality.sides import Side, combine
+
+
+def needs_pixels(header: HeaderFacts) -> bool:
+    return header.out_of_scope is None and header.paired is not False
+
+
+@dataclass(frozen=True)
+class Evidence:
+    header: HeaderFacts
+    reading: Reading | None = None
+    """None when the pixels were not needed, or could not be decoded."""
+    error: str | None = None
+    uid_reused: bool = False
+    """Whether a different image in the same source has this one's SOP Instance UID."""
+
+    @property
+    def in_scope(self) -> bool:
+        """Where the header names the body part it decides. Where it names none, the pixels do."""
+        if not needs_pixels(self.header):
+            return False
+        return bool(self.header.paired) or self.reading is None or self.reading.anatomy.paired
+
+    @property
+    def recorded(self) -> Side | Literal["unpaired"] | None:
+        return next((claim.side for claim in self.header.recorded), None)
+
+    @property
+    def described(self) -> Side | None:
+        return next((c.side for c in self.header.described if c.side != UNPAIRED), None)
+
+    @property
+    def described_as_bilateral(self) -> bool:
+        return any(claim.side is Side.BOTH for claim in self.header.described)
+
+    @property
+    def markers(self) -> tuple[Marker, ...]:
+        return self.reading.markers if self.reading else ()
+
+    @property
+    def marker(self) -> Side | None:
+        return self.reading.side if self.reading else None
+
+    @property
+    def two_limbs(self) -> bool:
+        return self.reading is not None and (
+            self.reading.anatomy.limbs is Limbs.BOTH or not self.reading.anatomy.paired
+        )
+
+    @cached_property
+    def claims(self) -> tuple[Claim, ...]:
+        """Those that name a side. A description of `both` fits either limb, so it names none."""
+        recorded = (claim for claim in self.header.recorded if claim.side != UNPAIRED)
+        described = (claim for claim in self.header.described if claim.side is not Side.BOTH)
+        return (*recorded, *described)
+
+    @property
+    def markers_disagree(self) -> bool:
+        """Left and right are both marked, and there are not two limbs to explain it."""
+        if self.reading is None or self.marker is not Side.BOTH or self.two_limbs:
+            return False
+        one_source = len({marker.source for marker in self.markers}) == 1
+        return self.reading.anatomy.limbs is Limbs.ONE or not one_source
+
+    @cached_property
+    def shown(self) -> Side | None:
+        """The side of the image by its own marker and anatomy, where they give one."""
+        if self.reading is None or self.marker is None:
+            return None
+        if not self.in_scope or self.markers_disagree:
+            return None
+        if not self.two_limbs:
+            return self.marker
+        # Ribs and hips are rightly taken with the trunk in view, so there a marker may confirm
+        # the side that the header gives. Otherwise it shows only orientation.
+        claimed = combine(claim.side for claim in self.claims if claim.side != UNPAIRED)
+        confirms = not self.reading.anatomy.paired and claimed is self.marker
+        return self.marker if confirms else Side.BOTH
+
+
+@dataclass(frozen=True)
+class Examination:
+    """All that is learnt from one file."""
+
+    evidence: Evidence | None
+    """None for a stray file."""
+    state_markers: tuple[tuple[str, Marker], ...] = ()
+    """Those that this file puts on other images, by their SOP Instance UID."""

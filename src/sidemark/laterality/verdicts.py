@@ -1,0 +1,73 @@
+"""From an image's witnesses to its verdict: the first rule that applies."""
+
+from collections.abc import Set
+from itertools import combinations
+
+from sidemark.laterality import wording
+from sidemark.laterality.evidence import Evidence
+from sidemark.laterality.findings import Ruling, Verdict
+from sidemark.laterality.header import UNPAIRED, Claim
+from sidemark.laterality.sides import Side, combine
+
+
+def rule_on(image: Evidence, series: Set[Side]) -> Ruling:
+    """`series` holds the sides shown by the marked images of its series. Never automatic."""
+    if not image.in_scope:
+        return Ruling(Verdict.NOT_APPLICABLE, wording.out_of_scope(image))
+    if image.reading is None:
+        return Ruling(Verdict.UNREADABLE, wording.unreadable(image))
+    if disagreement := _disagreement(image, series):
+        return Ruling(Verdict.CONFLICT, disagreement, image.shown)
+    if not _has_recorded_side(image) and (proposal := _proposal(image, series)):
+        side, grounds = proposal
+        return Ruling(Verdict.MISSING, wording.missing(image, grounds), side)
+    if image.marker is None:
+        return Ruling(Verdict.UNMARKED, wording.unmarked(image))
+    return Ruling(Verdict.OK, wording.agreement(image))
+
+
+def _disagreement(image: Evidence, series: Set[Side]) -> str | None:
+    """Two witnesses name different sides, or one contradicts itself."""
+    for one, other in (*combinations(image.header.recorded, 2), *combinations(image.claims, 2)):
+        if one.side != other.side and not _covered_by_bilateral(image, one.side, other):
+            return wording.header_disagrees(image, one, other)
+    if image.markers_disagree:
+        return wording.markers_disagree(image)
+    for claim in image.claims:
+        if image.shown not in (None, claim.side) and not _covered_by_bilateral(
+            image, image.shown, claim
+        ):
+            return wording.image_disagrees(image, claim)
+    if not _has_recorded_side(image) and (side := _series_side(image, series)):
+        for claim in image.claims:
+            if claim.side is not side:
+                return wording.series_disagrees(claim, side)
+    return None
+
+
+def _covered_by_bilateral(image: Evidence, side: str | None, claim: Claim) -> bool:
+    """A series "Both knees standing" in a study "Left knee" rightly shows both."""
+    return side is Side.BOTH and image.described_as_bilateral and claim in image.header.described
+
+
+def _has_recorded_side(image: Evidence) -> bool:
+    return image.recorded not in (None, UNPAIRED)
+
+
+def _proposal(image: Evidence, series: Set[Side]) -> tuple[Side, str] | None:
+    """From the marker, else from the series, else from the description; and the grounds for it."""
+    if image.shown:
+        return image.shown, wording.what_it_shows(image)
+    if side := _series_side(image, series):
+        return side, wording.series_shows(side)
+    # One side does not fit two limbs, nor does `both` fit one.
+    for claim in image.header.described[: 1 if image.two_limbs else None]:
+        if claim.side != UNPAIRED and (claim.side is Side.BOTH) == image.two_limbs:
+            return claim.side, wording.says(claim)
+    return None
+
+
+def _series_side(image: Evidence, series: Set[Side]) -> Side | None:
+    """The side that an unmarked limb can take from the marked images of its series."""
+    side = combine(series)
+    return None if image.marker or image.two_limbs or side is Side.BOTH else side

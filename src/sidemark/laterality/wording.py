@@ -1,0 +1,99 @@
+"""The reasons for verdicts, each one sentence for a technologist. They quote no free text."""
+
+from sidemark.laterality.evidence import Evidence
+from sidemark.laterality.header import UNPAIRED, Claim
+from sidemark.laterality.reading import Source
+from sidemark.laterality.sides import Side
+
+SIDE_WORDS: dict[str, str] = {
+    Side.LEFT: "left",
+    Side.RIGHT: "right",
+    Side.BOTH: "both sides",
+    UNPAIRED: "unpaired",
+}
+_SOURCES = {
+    Source.PIXELS: "the marker",
+    Source.OVERLAY: "the marker in the overlay",
+    Source.PRESENTATION_STATE: "the annotation saved with the image",
+}
+
+
+def out_of_scope(image: Evidence) -> str:
+    header = image.header
+    if header.out_of_scope:
+        return f"This is {header.out_of_scope}, which the audit does not cover."
+    if header.paired is False:
+        named = f" ({header.body_part})" if header.body_part else ""
+        return f"The header names a body part with no left or right{named}."
+    return (
+        f"The header does not name a paired part and the image looks like {trunk(image)}, "
+        "where a marker shows only orientation."
+    )
+
+
+def unreadable(image: Evidence) -> str:
+    return f"The file cannot be read: {(image.error or 'it has no pixels').rstrip('.')}."
+
+
+def header_disagrees(image: Evidence, one: Claim, other: Claim) -> str:
+    shows = f", and {what_it_shows(image)}" if image.shown else ""
+    return f"{says(one)} but {says(other)}{shows}."
+
+
+def markers_disagree(image: Evidence) -> str:
+    readings = dict.fromkeys((marker.source, marker.side) for marker in image.markers)
+    if len({source for source, _ in readings}) == 1:
+        return "The image carries both a left and a right marker, but seems to show one limb."
+    first, *others = (f"{_SOURCES[source]} reads {SIDE_WORDS[side]}" for source, side in readings)
+    return f"{first.capitalize()} but {' and '.join(others)}."
+
+
+def image_disagrees(image: Evidence, claim: Claim) -> str:
+    return f"{says(claim)} but {what_it_shows(image)}."
+
+
+def series_disagrees(claim: Claim, side: Side) -> str:
+    return f"No marker was read, and {says(claim)} but {series_shows(side)}."
+
+
+def missing(image: Evidence, grounds: str) -> str:
+    recorded = "The part is recorded as unpaired" if image.recorded else "No side is recorded"
+    return f"{recorded} and {grounds}."
+
+
+def unmarked(image: Evidence) -> str:
+    if image.recorded is None or image.recorded == UNPAIRED:
+        two = " on what looks like both sides of the body" if image.two_limbs else ""
+        return f"No marker was read{two}, no side is recorded, and nothing else settles it."
+    return f"No marker was read, so the recorded side ({SIDE_WORDS[image.recorded]}) is unchecked."
+
+
+def agreement(image: Evidence) -> str:
+    return f"{says(image.header.recorded[0])} and {what_it_shows(image)}."
+
+
+def qualified(reason: str, clause: str) -> str:
+    return f"{reason.removesuffix('.')}; {clause}."
+
+
+def says(claim: Claim) -> str:
+    return f"{claim.field} says {SIDE_WORDS[claim.side]}"
+
+
+def series_shows(side: Side) -> str:
+    return f"the marked images of this series read {SIDE_WORDS[side]}"
+
+
+def what_it_shows(image: Evidence) -> str:
+    assert image.reading and image.marker
+    if image.marker is Side.BOTH:
+        return "the image is marked both left and right"
+    if image.shown is Side.BOTH:
+        what = "both limbs" if image.reading.anatomy.paired else trunk(image)
+        return f"the image seems to show {what}, where one marker gives only orientation"
+    return f"{_SOURCES[image.markers[0].source]} reads {SIDE_WORDS[image.marker]}"
+
+
+def trunk(image: Evidence) -> str:
+    assert image.reading
+    return "a pelvis" if image.reading.anatomy.body_part == "pelvis" else "a chest or abdomen"

@@ -1,0 +1,113 @@
+"""Findings: saved after each judgement, and read back as a stream."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from itertools import islice
+from pathlib import Path
+
+from sqlalchemy import Connection, select
+
+from sidemark.laterality.findings import Finding, Verdict
+from sidemark.laterality.reading import Marker
+from sidemark.store.encoding import decode_markers, encode
+from sidemark.store.scans import under
+from sidemark.store.schema import files, findings, scans
+
+
+@dataclass(frozen=True)
+class ImageFinding:
+    """One file's line of the audit."""
+
+    path: str
+    """As found under the folder that was given."""
+    verdict: Verdict
+    proposal: str | None
+    automatic: bool
+    reason: str
+    recorded: str | None
+    described: str | None
+    marker: str
+    confidence: float
+    mirrored: bool
+    study_side: str
+    body_part: str | None
+    limbs: str | None
+    station: str
+    study_date: str
+    accession_number: str
+    study_instance_uid: str | None
+    sop_instance_uid: str | None
+    location: Path
+    markers: tuple[Marker, ...]
+    stamp: str
+
+    def as_json(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in EXPORTED} | {"location": str(self.location)}
+
+
+EXPORTED = tuple(f.name for f in fields(ImageFinding) if f.name not in ("markers", "stamp"))
+
+
+def replace_findings(db: Connection, judged: Iterable[tuple[int, Finding]]) -> None:
+    db.execute(findings.delete())
+    rows = (_row(file_id, finding) for file_id, finding in judged)
+    while batch := list(islice(rows, 500)):
+        db.execute(findings.insert(), batch)
+
+
+def _row(file_id: int, finding: Finding) -> dict[str, object]:
+    evidence = finding.evidence
+    header, reading = evidence.header, evidence.reading
+    return vars(finding.ruling) | {
+        "file_id": file_id,
+        "recorded": evidence.recorded,
+        "described": evidence.described,
+        "marker": evidence.marker,
+        "confidence": reading.confidence if reading else 0.0,
+        "markers": encode(evidence.markers),
+        "mirrored": finding.mirrored,
+        "study_side": finding.study_side,
+        "body_part": header.body_part or (reading and reading.anatomy.body_part.upper()),
+        "limbs": reading and reading.anatomy.limbs,
+        "station": header.station,
+        "study_date": header.study_date,
+        "accession_number": header.accession_number,
+    }
+
+
+def stream_findings(
+    db: Connection,
+    root: Path | None = None,
+    verdict: Verdict | None = None,
+    automatic: bool | None = None,
+    limit: int | None = None,
+) -> Iterator[ImageFinding]:
+    """In path order; with a `limit`, the most recent studies, since those matter most."""
+    of_file = (files.c[name] for name in ("study_instance_uid", "sop_instance_uid", "stamp"))
+    query = (
+        select(findings, *of_file, files.c.location, scans.c.root, scans.c.given)
+        .select_from(findings.join(files).join(scans))
+        .where(under(root))
+    )
+    if verdict:
+        query = query.where(findings.c.verdict == verdict)
+    if automatic is not None:
+        query = query.where(findings.c.automatic == automatic)
+    if limit is not None:
+        query = query.order_by(findings.c.study_date.desc()).limit(limit)
+    for row in db.execute(query.order_by(files.c.location).execution_options(yield_per=500)):
+        values = row._asdict()
+        del values["file_id"]
+        given, below = values.pop("given"), row.location[len(values.pop("root")) :].lstrip(b"/")
+        # Joined as text, so that the folder stays as the user spelt it.
+        path = os.path.join(given, below) if below else given  # noqa: PTH118
+        typed = {
+            "path": os.fsdecode(path),
+            "location": Path(os.fsdecode(row.location)),
+            "verdict": Verdict(row.verdict),
+            "marker": row.marker or "unknown",
+            "study_side": row.study_side or "unknown",
+            "markers": decode_markers(row.markers),
+        }
+        yield ImageFinding(**values | typed)

@@ -1,0 +1,1 @@
+"""Alembic environment: one file in `versions` for each change to the schema."""

@@ -1,0 +1,1 @@
+"""Never edit a released migration: add the next one."""

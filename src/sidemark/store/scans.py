@@ -1,0 +1,102 @@
+"""One audit's pass over a source: which files are there, and which must be examined."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, select, true
+
+from sidemark.store.database import now
+from sidemark.store.schema import Kind, files, scans
+
+_PAGE = 500
+
+
+@dataclass(frozen=True)
+class Sighting:
+    location: Path
+    stamp: str
+    """Empty for anything but a regular file."""
+    problem: str | None = None
+
+
+def under(root: Path | None) -> ColumnElement[bool]:
+    """Files at or below `root`, as a range that the index can serve. None means all."""
+    if root is None:
+        return true()
+    top, location = os.fsencode(root).rstrip(b"/"), files.c.location
+    return or_(location == top, and_(location >= top + b"/", location < top + b"0"))
+
+
+def audited_roots(db: Connection) -> list[Path]:
+    return [Path(os.fsdecode(root)) for root in db.scalars(select(scans.c.root).distinct())]
+
+
+def last_scan_unfinished(db: Connection) -> bool:
+    return db.scalar(select(scans.c.finished_at).order_by(scans.c.id.desc()).limit(1)) is None
+
+
+class Scan:
+    def __init__(self, db: Connection, root: Path, given: str, examiner: str) -> None:
+        self._db, self._root = db, root
+        row = {"root": os.fsencode(root), "given": os.fsencode(given), "started_at": now()}
+        self._id: int = db.execute(scans.insert().returning(scans.c.id), row).scalar_one()
+        # What failed is tried again: permissions get mended and memory gets freed.
+        self._pending = and_(
+            files.c.scan_id == self._id,
+            files.c.stamp != "",
+            or_(files.c.examined_with.is_distinct_from(examiner), files.c.error.is_not(None)),
+        )
+
+    def register(self, sightings: Sequence[Sighting]) -> None:
+        by_location = {os.fsencode(seen.location): seen for seen in sightings}
+        these = files.c.location.in_(by_location)
+        rows = self._db.execute(select(files.c.location, files.c.stamp, files.c.kind).where(these))
+        known = {row.location: row for row in rows}
+        self._db.execute(files.update().where(these).values(scan_id=self._id))
+        changed, gone, new = [], [], []
+        for location, seen in by_location.items():
+            before = known.get(location)
+            if seen.problem:
+                self._keep_hidden(seen.location)
+                if before and before.kind == Kind.DICOM:
+                    continue
+            if before and before.stamp and seen.stamp:
+                if before.stamp != seen.stamp:
+                    changed.append({"at": location, "stamp": seen.stamp, "examined_with": None})
+                continue
+            if before:
+                gone.append(location)
+            kind = Kind.UNLISTED if seen.problem else None if seen.stamp else Kind.STRAY
+            new.append(
+                {"location": location, "stamp": seen.stamp, "kind": kind, "error": seen.problem}
+            )
+        if changed:
+            self._db.execute(files.update().where(files.c.location == bindparam("at")), changed)
+        if gone:
+            self._db.execute(files.delete().where(files.c.location.in_(gone)))
+        if new:
+            self._db.execute(files.insert().values(scan_id=self._id), new)
+
+    def _keep_hidden(self, folder: Path) -> None:
+        """Images behind a folder that no longer opens are unreadable, not deleted."""
+        hidden = files.update().where(under(folder), files.c.kind == Kind.DICOM)
+        self._db.execute(hidden.values(scan_id=self._id, examined_with=None))
+
+    def forget_unseen(self) -> None:
+        self._db.execute(files.delete().where(under(self._root), files.c.scan_id != self._id))
+
+    def count_pending(self) -> int:
+        return self._db.execute(select(func.count()).where(self._pending)).scalar_one()
+
+    def pending(self) -> Iterator[tuple[int, Path]]:
+        """Page by page, so that the caller can commit in between."""
+        query = select(files.c.id, files.c.location).where(self._pending).order_by(files.c.id)
+        last = 0
+        while page := self._db.execute(query.where(files.c.id > last).limit(_PAGE)).all():
+            yield from ((row.id, Path(os.fsdecode(row.location))) for row in page)
+            last = page[-1].id
+
+    def finish(self) -> None:
+        self._db.execute(scans.update().where(scans.c.id == self._id).values(finished_at=now()))

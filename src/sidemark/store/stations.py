@@ -1,0 +1,78 @@
+"""Each station's count of sides, and the record of its holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, select
+
+from sidemark.laterality.sides import Side
+from sidemark.laterality.stations import Tally
+from sidemark.store.database import now
+from sidemark.store.schema import station_events, stations
+
+
+@dataclass(frozen=True)
+class StationEvent:
+    held: bool
+    """True for a hold and False for its clearing."""
+    side: Side | None
+    person: str | None
+    """None when the audit itself placed the hold."""
+    note: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Station:
+    name: str
+    """Empty for images that name no station."""
+    tally: Tally
+    history: tuple[StationEvent, ...]
+
+    @property
+    def held(self) -> bool:
+        return bool(self.history) and self.history[-1].held
+
+    @property
+    def label(self) -> str:
+        return self.name or "(no name)"
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "station": self.name,
+            "left_studies": self.tally.left,
+            "right_studies": self.tally.right,
+            "held": self.held,
+            "history": [vars(event) | {"at": event.at.isoformat()} for event in self.history],
+        }
+
+
+def load_stations(db: Connection) -> dict[str, Station]:
+    tallies = {
+        row.name: Tally(row.left_studies, row.right_studies) for row in db.execute(select(stations))
+    }
+    histories: dict[str, list[StationEvent]] = {name: [] for name in tallies}
+    for row in db.execute(select(station_events).order_by(station_events.c.id)):
+        side, at = Side(row.side) if row.side else None, row.at.replace(tzinfo=UTC)
+        event = StationEvent(row.held, side, row.person, row.note, at)
+        histories.setdefault(row.station, []).append(event)
+    return {
+        name: Station(name, tallies.get(name, Tally()), tuple(history))
+        for name, history in sorted(histories.items())
+    }
+
+
+def replace_tallies(db: Connection, tallies: Mapping[str, Tally]) -> None:
+    db.execute(stations.delete())
+    for name, tally in tallies.items():
+        row = {"name": name, "left_studies": tally.left, "right_studies": tally.right}
+        db.execute(stations.insert(), row)
+
+
+def record_event(
+    db: Connection, station: Station, *, held: bool, person: str | None = None, note: str = ""
+) -> None:
+    side = station.tally.implausible_side
+    row = {"station": station.name, "held": held, "side": side, "person": person, "note": note}
+    db.execute(station_events.insert(), row | {"at": now()})
