@@ -7,16 +7,17 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from sqlalchemy import Connection
 
-from sidemark.audit.report import render_report
+from sidemark.audit.progress import Progress, unwatched
+from sidemark.audit.report import DEFAULT_PICTURES
+from sidemark.audit.report.page import full_page, summary_page
 from sidemark.audit.text import printable
 from sidemark.audit.workers import Workers
 from sidemark.errors import OutputError, StoreError
 from sidemark.store import DEFAULT_DATABASE
-from sidemark.store.database import database_files, open_database
+from sidemark.store.database import database_files, database_path, open_database
 from sidemark.store.findings import EXPORTED, ImageFinding, stream_findings
 from sidemark.store.private import check_writable, private_file, refuse_inside
 from sidemark.store.scans import audited_roots, last_scan_unfinished
@@ -28,31 +29,33 @@ _FORMULA_START = re.compile(r'(^|;)(?=[ "]*[=+@-])')
 
 @dataclass(frozen=True)
 class Exports:
-    report: Path | None
-    table: Path | None
+    report: str | Path | None
     summary_only: bool
+    pictures: int
+    table: str | Path | None
 
-    @classmethod
-    def of(cls, report: str | Path | None, table: str | Path | None, summary_only: bool) -> Self:
-        return cls(Path(report) if report else None, Path(table) if table else None, summary_only)
-
-    def check(self, db: Path, sources: list[Path]) -> None:
-        taken = database_files(db)
-        for output in filter(None, (self.report, self.table)):
-            refuse_inside(output, sources)
-            check_writable(output)
+    def check(self, db: str | Path, sources: list[Path]) -> None:
+        taken = database_files(database_path(db))
+        for option, output in (("--report", self.report), ("--csv", self.table)):
+            if output is None:
+                continue
+            refuse_inside(Path(output), sources, option)
+            check_writable(Path(output))
             if (real := Path(os.path.realpath(output))) in taken:
                 raise OutputError(f"cannot write {output}: it is the database or another export")
             taken.append(real)
 
-    def write(self, db: Connection, root: Path | None, pool: Workers) -> Totals:
+    def write(self, db: Connection, root: Path | None, pool: Workers, progress: Progress) -> Totals:
         totals = load_totals(db, root)
         if self.table:
-            _write_csv(self.table, stream_findings(db, root))
+            _write_csv(Path(self.table), stream_findings(db, root))
         if self.report:
-            page = render_report(db, root, totals, pool, summary_only=self.summary_only)
-            with private_file(self.report) as stream:
-                stream.write(page.encode())
+            if self.summary_only:
+                page = summary_page(totals)
+            else:
+                page = full_page(db, root, totals, pool, self.pictures, progress)
+            with private_file(Path(self.report)) as stream:
+                stream.writelines(piece.encode() for piece in page)
         return totals
 
 
@@ -60,7 +63,7 @@ def list_findings(
     db: str | Path = DEFAULT_DATABASE, *, source: str | Path | None = None
 ) -> Iterator[ImageFinding]:
     """Every file's finding in path order, or only those under the folder `source`."""
-    with open_database(Path(db)) as connection:
+    with open_database(db) as connection:
         yield from stream_findings(connection, _scope(connection, source))
 
 
@@ -70,14 +73,16 @@ def export_findings(
     source: str | Path | None = None,
     report: str | Path | None = None,
     summary_only: bool = False,
+    pictures: int = DEFAULT_PICTURES,
     csv: str | Path | None = None,
     workers: int | None = None,
+    progress: Progress = unwatched,
 ) -> Totals:
     """Write the exports from earlier audits, and give the totals."""
-    exports = Exports.of(report, csv, summary_only)
-    with open_database(Path(db)) as connection, Workers(workers) as pool:
-        exports.check(Path(db), audited_roots(connection))
-        return exports.write(connection, _scope(connection, source), pool)
+    exports = Exports(report, summary_only, pictures, csv)
+    with open_database(db) as connection, Workers(workers) as pool:
+        exports.check(db, audited_roots(connection))
+        return exports.write(connection, _scope(connection, source), pool, progress)
 
 
 def _scope(db: Connection, source: str | Path | None) -> Path | None:

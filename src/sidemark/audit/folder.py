@@ -1,7 +1,7 @@
 """The `audit` job: list a folder, examine what is new, judge, and export."""
 
 import os
-from collections.abc import Callable
+import time
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -13,6 +13,8 @@ from sidemark.archives.folder import walk
 from sidemark.audit.examine import examine, header_alone
 from sidemark.audit.exports import Exports
 from sidemark.audit.judging import judge_all
+from sidemark.audit.progress import Progress, unwatched
+from sidemark.audit.report import DEFAULT_PICTURES
 from sidemark.audit.settings import ReaderSettings
 from sidemark.audit.workers import Failure, Workers
 from sidemark.errors import SourceError
@@ -20,14 +22,14 @@ from sidemark.laterality.alphabets import Alphabet
 from sidemark.laterality.evidence import Evidence, Examination
 from sidemark.laterality.header import HeaderFacts
 from sidemark.store import DEFAULT_DATABASE
-from sidemark.store.database import open_database
+from sidemark.store.database import database_path, open_database
 from sidemark.store.evidence import save_examination
 from sidemark.store.private import refuse_inside
 from sidemark.store.scans import Scan, Sighting, audited_roots
 from sidemark.store.totals import Totals
 
-Progress = Callable[[str, int, int | None], None]
-"""Called with a step's name, how much of it is done, and how much there is, if known."""
+_SECONDS_BETWEEN_COMMITS = 0.5
+"""Each commit waits for the disk. A kill loses only the work since the last."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,12 @@ def audit_folder(
     db: str | Path = DEFAULT_DATABASE,
     report: str | Path | None = None,
     summary_only: bool = False,
+    pictures: int = DEFAULT_PICTURES,
     csv: str | Path | None = None,
     model: str | Path | None = None,
     alphabet: Alphabet | str = Alphabet.L_R,
     workers: int | None = None,
-    progress: Progress = lambda step, done, total: None,
+    progress: Progress = unwatched,
 ) -> AuditResult:
     """Give every DICOM file under `source` a verdict, and keep the findings in `db`.
 
@@ -56,29 +59,31 @@ def audit_folder(
     root = _readable_root(source)
     settings = ReaderSettings(Path(model) if model else None, Alphabet(alphabet))
     examiner = settings.identity()
-    exports = Exports.of(report, csv, summary_only)
-    refuse_inside(Path(db), [root])
-    exports.check(Path(db), [root])
-    with open_database(Path(db), write=True, create=True) as connection, Workers(workers) as pool:
-        exports.check(Path(db), audited_roots(connection))
+    exports = Exports(report, summary_only, pictures, csv)
+    refuse_inside(database_path(db), [root], "--db")
+    exports.check(db, [root])
+    with open_database(db, write=True, create=True) as connection, Workers(workers) as pool:
+        exports.check(db, audited_roots(connection))
         scan = Scan(connection, root, str(source), examiner)
         _list_files(connection, scan, root, progress)
 
         total = scan.count_pending()
         progress("Reading", 0, total)
+        committed = time.monotonic()
         outcomes = pool.map(partial(examine, settings), scan.pending())
         for done, ((file_id, path), outcome) in enumerate(outcomes, 1):
             found = _salvage(pool, path, outcome) if isinstance(outcome, Failure) else outcome
             save_examination(connection, file_id, found, examiner)
-            connection.commit()
+            if done == total or time.monotonic() - committed > _SECONDS_BETWEEN_COMMITS:
+                connection.commit()
+                committed = time.monotonic()
             progress("Reading", done, total)
 
         progress("Judging", 0, None)
         scan.finish()
         judge_all(connection)
         connection.commit()
-        progress("Summing up", 0, None)
-        return AuditResult(exports.write(connection, root, pool), total)
+        return AuditResult(exports.write(connection, root, pool, progress), total)
 
 
 def _readable_root(source: str | Path) -> Path:

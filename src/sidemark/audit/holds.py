@@ -11,7 +11,7 @@ from sidemark.store.stations import Station, load_stations, record_event
 
 
 def list_stations(db: str | Path = DEFAULT_DATABASE) -> list[Station]:
-    with open_database(Path(db)) as connection:
+    with open_database(db) as connection:
         return list(load_stations(connection).values())
 
 
@@ -19,17 +19,17 @@ def clear_station(
     name: str, *, by: str, note: str = "", db: str | Path = DEFAULT_DATABASE
 ) -> Station:
     """Record that `by` has checked the station's markers, and judge its images again."""
-    return _decide(Path(db), name, by, note, held=False)
+    return _decide(db, name, by, note, held=False)
 
 
 def hold_station(
     name: str, *, by: str, note: str = "", db: str | Path = DEFAULT_DATABASE
 ) -> Station:
     """Stop automatic proposals from a station until it is cleared."""
-    return _decide(Path(db), name, by, note, held=True)
+    return _decide(db, name, by, note, held=True)
 
 
-def _decide(db: Path, name: str, person: str, note: str, *, held: bool) -> Station:
+def _decide(db: str | Path, name: str, person: str, note: str, *, held: bool) -> Station:
     if not person.strip():
         raise StoreError("a decision on a station needs the name of the person who made it")
     with open_database(db, write=True) as connection:

@@ -71,7 +71,7 @@ def read_images(
     settings.identity()
     inputs = {Path(os.path.realpath(path)) for path in paths}
     if overlays:
-        refuse_inside(Path(overlays), inputs)
+        refuse_inside(Path(overlays), inputs, "--overlay")
         make_private_folder(Path(overlays))
     with Workers(workers) as pool:
         job = partial(_read, settings, bool(overlays))

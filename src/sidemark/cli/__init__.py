@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sidemark.cli import read
+from sidemark.cli import audit, demo, read, stations, train
 from sidemark.cli.terminal import complain
 from sidemark.errors import SidemarkError
 
@@ -15,7 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so patient data
     rich_markup_mode=None,
 )
-app.command()(read.read)
+for command in (demo.demo, audit.audit, audit.export, read.read, train.train):
+    app.command()(command)
+app.add_typer(stations.app, name="stations")
 
 
 def _print_version(asked: bool) -> None:
@@ -39,4 +41,7 @@ def main() -> None:
         app(prog_name="sidemark")
     except SidemarkError as error:
         complain(str(error))
+        raise SystemExit(1) from None
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         raise SystemExit(1) from None

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from sidemark.laterality.alphabets import Alphabet
+from sidemark.store import DEFAULT_DATABASE
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines on standard output.")]
 Letters = Annotated[
@@ -26,3 +27,24 @@ WorkerCount = Annotated[
     int | None,
     typer.Option("--workers", min=1, metavar="N", help="Processes to use.  [default: all cores]"),
 ]
+Database = Annotated[
+    str,
+    typer.Option("--db", envvar="SIDEMARK_DB", metavar="PATH", help="The SQLite file of findings."),
+]
+Report = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE.html", help="Write the report.")
+]
+SummaryOnly = Annotated[
+    bool, typer.Option("--summary-only", help="Leave all patient data out of the report.")
+]
+PictureCount = Annotated[
+    int,
+    typer.Option(
+        "--pictures", min=0, max=10_000, metavar="N", help="Conflicts to show with pictures."
+    ),
+]
+Table = Annotated[
+    Path | None, typer.Option("--csv", metavar="FILE.csv", help="Write every finding as a table.")
+]
+
+DATABASE = str(DEFAULT_DATABASE)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from sidemark.audit.text import printable
+import sidemark
 from sidemark.cli.options import Json, Letters, ModelFolder, WorkerCount
-from sidemark.cli.terminal import complain, print_json
+from sidemark.cli.terminal import complain, print_json, say
 from sidemark.laterality.alphabets import Alphabet
 from sidemark.laterality.reading import Limbs, Reading
 
@@ -29,19 +29,20 @@ def read(
     workers: WorkerCount = None,
 ) -> None:
     """Read the side marker and the anatomy on each image."""
-    from sidemark.audit.read import read_images
-
-    failed = False
-    for result in read_images(
+    found = failed = False
+    for result in sidemark.read_images(
         *paths, model=model, alphabet=alphabet, overlays=overlay, workers=workers
     ):
+        found = True
         if json:
             print_json(result.as_json())
         elif result.reading:
-            print(f"{printable(result.path)}: {_in_words(result.reading)}")
+            say(f"{result.path}: {_in_words(result.reading)}")
         if result.error:
             complain(f"{result.path}: {result.error}")
             failed = True
+    if not found:
+        complain("no DICOM, PNG, JPEG or TIFF files were found")
     raise typer.Exit(1 if failed else 0)
 
 

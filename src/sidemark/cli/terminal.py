@@ -11,5 +11,10 @@ def print_json(fields: Mapping[str, object]) -> None:
     print(json.dumps(fields))
 
 
+def say(line: str, *, aside: bool = False) -> None:
+    """An aside goes to standard error, to leave standard output to the JSON."""
+    print(printable(line), file=sys.stderr if aside else sys.stdout)
+
+
 def complain(message: str) -> None:
-    print(f"sidemark: {printable(message)}", file=sys.stderr)
+    say(f"sidemark: {message}", aside=True)

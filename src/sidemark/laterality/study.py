@@ -42,7 +42,7 @@ def _settled(ruling: Ruling, image: Evidence, study: StudyContext, held: Contain
         clause = "it is safe to fill in automatically"
         return replace(ruling, reason=qualified(ruling.reason, clause), automatic=True)
     if ruling.verdict is Verdict.CONFLICT:
-        clause = "a person must decide which is right"
+        clause = "a person must decide which is correct"
         if on_hold and image.marker:
             clause += ", and its station is on hold until someone has checked its markers"
         return replace(ruling, reason=qualified(ruling.reason, clause))

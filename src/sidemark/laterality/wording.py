@@ -32,7 +32,9 @@ def out_of_scope(image: Evidence) -> str:
 
 
 def unreadable(image: Evidence) -> str:
-    return f"The file cannot be read: {(image.error or 'it has no pixels').rstrip('.')}."
+    return (
+        f"The image cannot be checked, because {(image.error or 'it has no pixels').rstrip('.')}."
+    )
 
 
 def header_disagrees(image: Evidence, one: Claim, other: Claim) -> str:

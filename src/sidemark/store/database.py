@@ -18,11 +18,21 @@ from sqlalchemy.exc import DBAPIError
 from sidemark.errors import StoreError
 
 VERSION_TABLE = "sidemark_version"
+_SQLITE_URL = "sqlite:///"
 _COMPANIONS = ("-wal", "-shm", "-lock")
 
 
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
+
+
+def database_path(db: str | Path) -> Path:
+    """From a path or an SQLite URL. Another URL is not repeated: it may hold a password."""
+    if "://" not in str(db):
+        return Path(db)
+    if str(db).startswith(_SQLITE_URL):
+        return Path(str(db).removeprefix(_SQLITE_URL))
+    raise StoreError("the database must be an SQLite file: give its path, and not a server's URL")
 
 
 def database_files(path: Path) -> list[Path]:
@@ -31,14 +41,17 @@ def database_files(path: Path) -> list[Path]:
 
 
 @contextmanager
-def open_database(path: Path, *, write: bool = False, create: bool = False) -> Iterator[Connection]:
+def open_database(
+    db: str | Path, *, write: bool = False, create: bool = False
+) -> Iterator[Connection]:
     """Nothing is kept until the caller commits."""
+    path = database_path(db)
     with ExitStack() as stack:
         try:
             if create and not path.exists():
                 path.touch(mode=0o600)
             if not path.is_file():
-                raise StoreError(f"{path} is not a database: make one with `sidemark audit`")
+                raise StoreError(f"{path} is no database: run `sidemark audit`, or give --db")
             connection = stack.enter_context(_connect(path))
             config = _migrations(connection)
             up_to_date = _check_version(path, connection, config, may_be_empty=create)

@@ -40,7 +40,7 @@ def _claims(claims: Iterable[dict[str, str]]) -> tuple[Claim, ...]:
 
 
 def _marker(fields: dict[str, Any]) -> Marker:
-    typed = {
+    typed: dict[str, Any] = {
         "side": Side(fields["side"]),
         "box": fields["box"] and tuple(fields["box"]),
         "source": Source(fields["source"]),

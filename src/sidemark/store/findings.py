@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, select
 
 from sidemark.laterality.findings import Finding, Verdict
 from sidemark.laterality.reading import Marker
 from sidemark.store.encoding import decode_markers, encode
-from sidemark.store.scans import under
+from sidemark.store.scans import SEPARATOR, under
 from sidemark.store.schema import files, findings, scans
 
 
@@ -99,10 +100,11 @@ def stream_findings(
     for row in db.execute(query.order_by(files.c.location).execution_options(yield_per=500)):
         values = row._asdict()
         del values["file_id"]
-        given, below = values.pop("given"), row.location[len(values.pop("root")) :].lstrip(b"/")
+        given = values.pop("given")
+        below = row.location.removeprefix(values.pop("root")).lstrip(SEPARATOR)
         # Joined as text, so that the folder stays as the user spelt it.
         path = os.path.join(given, below) if below else given  # noqa: PTH118
-        typed = {
+        typed: dict[str, Any] = {
             "path": os.fsdecode(path),
             "location": Path(os.fsdecode(row.location)),
             "verdict": Verdict(row.verdict),

@@ -10,12 +10,13 @@ from typing import BinaryIO
 from sidemark.errors import OutputError
 
 
-def refuse_inside(output: Path, sources: Iterable[Path]) -> None:
+def refuse_inside(output: Path, sources: Iterable[Path], option: str) -> None:
+    real = Path(os.path.realpath(output))
     for source in sources:
-        if Path(os.path.realpath(output)).is_relative_to(os.path.realpath(source)):
+        if real.is_relative_to(os.path.realpath(source)):
             raise OutputError(
                 f"{output} lies inside {source}, and Sidemark never writes into its source: "
-                "choose a place outside it"
+                f"give {option} a place outside it"
             )
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, se
 from sidemark.store.database import now
 from sidemark.store.schema import Kind, files, scans
 
+SEPARATOR = os.fsencode(os.sep)
 _PAGE = 500
 
 
@@ -25,8 +26,9 @@ def under(root: Path | None) -> ColumnElement[bool]:
     """Files at or below `root`, as a range that the index can serve. None means all."""
     if root is None:
         return true()
-    top, location = os.fsencode(root).rstrip(b"/"), files.c.location
-    return or_(location == top, and_(location >= top + b"/", location < top + b"0"))
+    top, location = os.fsencode(root).rstrip(SEPARATOR), files.c.location
+    first, beyond = top + SEPARATOR, top + bytes([ord(SEPARATOR) + 1])
+    return or_(location == top, and_(location >= first, location < beyond))
 
 
 def audited_roots(db: Connection) -> list[Path]:

@@ -1,8 +1,8 @@
 """Counts over the findings. They hold no patient data."""
 
 import os
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import Connection, func, select
@@ -15,23 +15,39 @@ from sidemark.store.stations import Station, load_stations
 
 @dataclass
 class Counts:
-    verdicts: Counter[str] = field(default_factory=Counter)
+    """Every DICOM file is in exactly one of the first seven."""
+
+    conflicts: int = 0
+    to_confirm: int = 0
     automatic: int = 0
+    unmarked: int = 0
+    ok: int = 0
+    unreadable: int = 0
+    not_applicable: int = 0
     mirrored: int = 0
 
     @property
     def files(self) -> int:
-        return self.verdicts.total()
+        return self.checked + self.unreadable + self.not_applicable
 
     @property
     def checked(self) -> int:
         """Limb images whose pixels were read: what every rate is a share of."""
-        left_out = self.verdicts[Verdict.NOT_APPLICABLE] + self.verdicts[Verdict.UNREADABLE]
-        return self.files - left_out
+        return self.conflicts + self.missing + self.unmarked + self.ok
 
     @property
-    def to_confirm(self) -> int:
-        return self.verdicts[Verdict.MISSING] - self.automatic
+    def missing(self) -> int:
+        return self.to_confirm + self.automatic
+
+    def add(self, number: int, verdict: Verdict, *, automatic: bool, mirrored: bool) -> None:
+        self.conflicts += number * (verdict is Verdict.CONFLICT)
+        self.to_confirm += number * (verdict is Verdict.MISSING and not automatic)
+        self.automatic += number * automatic
+        self.unmarked += number * (verdict is Verdict.UNMARKED)
+        self.ok += number * (verdict is Verdict.OK)
+        self.unreadable += number * (verdict is Verdict.UNREADABLE)
+        self.not_applicable += number * (verdict is Verdict.NOT_APPLICABLE)
+        self.mirrored += number * (mirrored and verdict is not Verdict.NOT_APPLICABLE)
 
 
 @dataclass(frozen=True)
@@ -55,12 +71,12 @@ def load_totals(db: Connection, root: Path | None) -> Totals:
     by_body_part: dict[str, Counts] = defaultdict(Counts)
     keys = [findings.c[key] for key in ("station", "body_part", "verdict", "automatic", "mirrored")]
     judged = findings.join(files)
-    groups = select(*keys, func.count()).select_from(judged).where(under(root)).group_by(*keys)
-    for station, body_part, verdict, automatic, mirrored, number in db.execute(groups):
-        for each in (counts, by_station[station], by_body_part[body_part or ""]):
-            each.verdicts[verdict] += number
-            each.automatic += number * automatic
-            each.mirrored += number * (mirrored and verdict != Verdict.NOT_APPLICABLE)
+    groups = select(*keys, func.count().label("images")).select_from(judged).group_by(*keys)
+    for row in db.execute(groups.where(under(root))):
+        for each in (counts, by_station[row.station], by_body_part[row.body_part or ""]):
+            each.add(
+                row.images, Verdict(row.verdict), automatic=row.automatic, mirrored=row.mirrored
+            )
 
     studies = select(func.count(files.c.study_instance_uid.distinct())).select_from(judged)
     seen = select(func.count()).select_from(files.join(scans))
@@ -75,7 +91,14 @@ def load_totals(db: Connection, root: Path | None) -> Totals:
     )
     held = tuple(s for s in load_stations(db).values() if s.held and s.name in by_station)
     return Totals(
-        counts, dict(by_station), dict(by_body_part), study_count, strays, unlisted, unfinished, held
+        counts,
+        dict(by_station),
+        dict(by_body_part),
+        study_count,
+        strays,
+        unlisted,
+        unfinished,
+        held,
     )
 
 

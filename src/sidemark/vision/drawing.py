@@ -63,7 +63,8 @@ def _as_displayed(radiograph: Radiograph) -> Gray:
     if radiograph.overlay is None:
         return radiograph.pixels
     # Dimmed, so that an overlay's letter also shows on a white border.
-    return np.maximum(radiograph.pixels - radiograph.pixels // 4, radiograph.overlay)
+    dimmed = radiograph.pixels - radiograph.pixels // 4
+    return np.asarray(np.maximum(dimmed, radiograph.overlay), np.uint8)
 
 
 def _label(marker: Marker) -> str:

@@ -1,0 +1,131 @@
+"""Totals and findings to the page. Its size is bounded, however large the archive."""
+
+import base64
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from sqlalchemy import Connection
+
+from sidemark.audit.progress import Progress
+from sidemark.audit.report.pictures import Pictures, draw
+from sidemark.audit.summary import OUTCOMES, hold_notice, omissions
+from sidemark.audit.text import counted, printable
+from sidemark.audit.workers import Failure, Workers
+from sidemark.laterality.findings import Verdict
+from sidemark.laterality.wording import SIDE_WORDS
+from sidemark.store.findings import ImageFinding, stream_findings
+from sidemark.store.totals import Counts, Totals, unlisted_places
+
+LISTED = 500
+"""The most rows in one list of images."""
+COMPARED = 200
+"""The most rows in one table of rates."""
+
+
+@dataclass(frozen=True)
+class Card:
+    finding: ImageFinding
+    pictures: Pictures | None
+    why_no_picture: str = ""
+
+
+def summary_page(totals: Totals) -> Iterator[str]:
+    """Is given only counts, so it cannot show patient data."""
+    return _render("summary.html", totals)
+
+
+def full_page(
+    db: Connection,
+    root: Path | None,
+    totals: Totals,
+    pool: Workers,
+    pictures: int,
+    progress: Progress,
+) -> Iterator[str]:
+    findings = partial(stream_findings, db, root)
+    conflicts = findings(Verdict.CONFLICT, limit=pictures + LISTED)
+    pictured = min(pictures, totals.counts.conflicts)
+    return _render(
+        "full.html",
+        totals,
+        pictured=pictured,
+        cards=_cards(islice(conflicts, pictured), pictured, pool, progress),
+        other_conflicts=conflicts,
+        lists={
+            "to_confirm": findings(Verdict.MISSING, automatic=False, limit=LISTED),
+            "automatic": findings(Verdict.MISSING, automatic=True, limit=LISTED),
+            "unmarked": findings(Verdict.UNMARKED, limit=LISTED),
+            "unreadable": findings(Verdict.UNREADABLE, limit=LISTED),
+        },
+        unlisted=unlisted_places(db, root, LISTED),
+    )
+
+
+def _cards(
+    conflicts: Iterable[ImageFinding], total: int, pool: Workers, progress: Progress
+) -> Iterator[Card]:
+    for done, (finding, drawn) in enumerate(pool.map(draw, conflicts), 1):
+        progress("Drawing", done, total)
+        yield (
+            Card(finding, None, drawn.cause) if isinstance(drawn, Failure) else Card(finding, drawn)
+        )
+
+
+def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
+    environment = Environment(
+        loader=PackageLoader("sidemark.audit.report"),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        counted=counted,
+        number="{:,}".format,
+        share_of=_share,
+        side=_side,
+        data_url=lambda jpeg: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
+        hold_notice=hold_notice,
+    )
+    return environment.get_template(template).generate(
+        details,
+        totals=totals,
+        counts=totals.counts,
+        outcomes=OUTCOMES,
+        omissions=omissions(totals),
+        stations=_worst_first(totals.by_station),
+        body_parts=_worst_first(totals.by_body_part),
+        listed=LISTED,
+        compared=COMPARED,
+        made=datetime.now().strftime("%Y-%m-%d %H:%M"),
+        version=version("sidemark"),
+    )
+
+
+def _as_text(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _side(side: str | None, absent: str) -> str:
+    return SIDE_WORDS.get(side or "", absent).capitalize()
+
+
+def _share(part: int, whole: int) -> str:
+    """Never rounds a few down to none, or most up to all."""
+    if part in (0, whole):
+        return "100%" if part else "0%"
+    share = part / whole
+    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
+
+
+def _worst_first(groups: Mapping[str, Counts]) -> list[tuple[str, Counts]]:
+    rows = [(name, counts) for name, counts in groups.items() if counts.checked]
+    return sorted(rows, key=lambda row: (-row[1].conflicts, -row[1].checked, row[0]))

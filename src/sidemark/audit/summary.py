@@ -1,0 +1,72 @@
+"""The words for an audit's totals, the same in the terminal and in the report."""
+
+from dataclasses import dataclass
+
+from sidemark.audit.text import counted
+from sidemark.laterality.wording import SIDE_WORDS
+from sidemark.store.stations import Station
+from sidemark.store.totals import Totals
+
+
+@dataclass(frozen=True)
+class Outcome:
+    label: str
+    meaning: str
+
+
+OUTCOMES = {
+    # Keyed by the fields of `Counts`.
+    "conflicts": Outcome(
+        "Conflict",
+        "The marker, the recorded side or the description disagree. "
+        "A person must decide which is correct.",
+    ),
+    "to_confirm": Outcome(
+        "Side missing, confirm first",
+        "No side is recorded. Sidemark proposes one, and a person must confirm it.",
+    ),
+    "automatic": Outcome(
+        "Side missing, safe to fill in",
+        "No side is recorded. The image shows one limb and a clear marker, "
+        "and its study raises no doubt.",
+    ),
+    "unmarked": Outcome(
+        "No marker read",
+        "The image has no marker, or none that Sidemark could read. Its side is unchecked.",
+    ),
+    "ok": Outcome("Side agrees", "The recorded side agrees with the image."),
+    "unreadable": Outcome("Unreadable", "The file is damaged or could not be opened."),
+    "not_applicable": Outcome(
+        "Not applicable",
+        "Chests, spines and other parts with no left or right, and anything that is not a "
+        "plain radiograph.",
+    ),
+}
+
+
+def hold_notice(station: Station) -> str:
+    hold, tally = station.history[-1], station.tally
+    if hold.person is not None:
+        cause = "a person put it on hold"
+    elif side := tally.implausible_side:
+        cause = (
+            f"{max(tally.left, tally.right):,} of its {tally.left + tally.right:,} one-sided "
+            f"studies read {SIDE_WORDS[side]}, which suggests a letter fixed to a cassette or "
+            "added by the console"
+        )
+    else:
+        cause = "an earlier audit found that implausibly many of its studies read the same side"
+    return (
+        f"Station {station.label} is on hold: {cause}. "
+        "Nothing from it counts as safe to fill in until a person clears it."
+    )
+
+
+def omissions(totals: Totals) -> list[str]:
+    """What the counts leave out."""
+    notes = (
+        (totals.strays, "file that is", "files that are", "not DICOM."),
+        (totals.unlisted, "folder or link", "folders or links", "that could not be opened."),
+        (totals.unfinished, "file", "files", "of an audit that did not finish."),
+    )
+    return [f"Left out: {counted(n, one, many)} {what}" for n, one, many, what in notes if n]

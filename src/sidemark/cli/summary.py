@@ -1,0 +1,44 @@
+"""The few lines that end an audit: the totals, any hold, and the next step."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from sidemark.audit.summary import OUTCOMES, hold_notice, omissions
+from sidemark.audit.text import counted
+from sidemark.cli.options import DATABASE
+from sidemark.store.totals import Totals
+
+
+def summary(totals: Totals, db: str, examined: int | None = None) -> Iterator[str]:
+    counts = totals.counts
+    heading = (
+        f"{counted(counts.files, 'DICOM file')} in {counted(totals.studies, 'study', 'studies')}"
+    )
+    unchanged = 0 if examined is None else counts.files + totals.strays - examined
+    yield heading + (f" ({counted(unchanged, 'unchanged file')} skipped)" if unchanged > 0 else "")
+    width = len(f"{counts.files:,}")
+    for key, outcome in OUTCOMES.items():
+        yield f"  {getattr(counts, key):>{width},}  {outcome.label}"
+    yield from omissions(totals)
+    for station in totals.held:
+        yield hold_notice(station)
+        clear = _command(db, "stations clear", station.label, "--by", "YOUR NAME")
+        yield f"  After checking its images: {clear}"
+
+
+def next_step(totals: Totals, db: str, source: str | None, report: Path | None) -> str:
+    if not totals.counts.files:
+        return "Next: no DICOM files were found, so check that this is the folder of the export."
+    if report:
+        return f"Next: open {report.absolute()} in a browser."
+    write = _command(db, "export", source, "--report", "report.html")
+    return f"Next: write a report with pictures: {write}"
+
+
+def _command(db: str, name: str, subject: str | None, *options: str) -> str:
+    """As it can be pasted into a shell."""
+    words = [*options, *(["--db", db] if db != DATABASE else [])]
+    if subject is not None:
+        words = [*words, "--", subject] if subject.startswith("-") else [subject, *words]
+    return f"sidemark {name} {shlex.join(words)}"

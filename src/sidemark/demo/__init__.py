@@ -1,0 +1,5 @@
+"""A small archive with known faults, to try the audit on."""
+
+from pathlib import Path
+
+DEFAULT_FOLDER = Path("sidemark-demo")

@@ -1,0 +1,40 @@
+"""The `demo` job: make the archive, audit it, and write the report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sidemark.audit.folder import AuditResult, audit_folder
+from sidemark.audit.progress import Progress, unwatched
+from sidemark.demo import DEFAULT_FOLDER
+from sidemark.demo.archive import demo_files
+from sidemark.errors import OutputError
+from sidemark.store import DEFAULT_DATABASE
+from sidemark.store.private import make_private_folder, private_file
+
+_NOTE = "ABOUT-THIS-DEMO.txt"
+_NOTE_TEXT = b"""Made by `sidemark demo`, and safe to delete. The headers are made up.
+The pixels are the images RG1 and RG3 of the pydicom-data package, some flipped or re-marked.
+"""
+
+
+@dataclass(frozen=True)
+class Demo:
+    archive: Path
+    db: Path
+    report: Path
+    result: AuditResult
+
+
+def run_demo(folder: str | Path = DEFAULT_FOLDER, *, progress: Progress = unwatched) -> Demo:
+    """`folder` must be new, empty, or that of an earlier demo."""
+    folder = Path(folder)
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / _NOTE).is_file():
+        raise OutputError(f"{folder} holds other files: name a new or empty folder")
+    archive, db, report = folder / "archive", folder / DEFAULT_DATABASE, folder / "report.html"
+    contents = {folder / _NOTE: _NOTE_TEXT} | {archive / name: data for name, data in demo_files()}
+    for path, data in contents.items():
+        make_private_folder(path.parent)
+        with private_file(path) as stream:
+            stream.write(data)
+    result = audit_folder(archive, db=db, report=report, progress=progress)
+    return Demo(archive, db, report, result)

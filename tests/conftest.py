@@ -1,0 +1,48 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_site_settings(monkeypatch):
+    for name in ("SIDEMARK_DB", "SIDEMARK_ALPHABET"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def db(tmp_path):
+    return tmp_path / "sidemark.db"
+
+
+@pytest.fixture
+def archive(tmp_path):
+    (tmp_path / "archive").mkdir()
+    return tmp_path / "archive"
+
+
+@pytest.fixture
+def open_umask():
+    """So that a file is private only if Sidemark made it so."""
+    before = os.umask(0)
+    yield
+    os.umask(before)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command in a process of its own, in the test's folder."""
+
+    def run(*arguments, status=0):
+        command = [sys.executable, "-m", "sidemark.cli", *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run

@@ -1,0 +1,91 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from samples import L, limb, mode, store
+
+import sidemark
+from sidemark.errors import StoreError
+from sidemark.store.database import VERSION_TABLE, open_database
+from sidemark.store.schema import metadata
+
+
+def execute(db, script):
+    with closing(sqlite3.connect(db)) as connection:
+        connection.executescript(script)
+
+
+def test_a_stored_database_of_format_1_opens_and_is_judged_again(db):
+    """The dump is of a real database. It never changes: a new format gets a dump of its own."""
+    execute(db, Path(__file__).with_name("format-1.sql").read_text())
+
+    def rulings():
+        return {f.path: (f.verdict, f.proposal, f.automatic) for f in sidemark.list_findings(db)}
+
+    stored = {
+        "/export/annotated": ("missing", "R", True),
+        "/export/conflict": ("conflict", "R", False),
+        "/export/damaged": ("unreadable", None, False),
+        "/export/held": ("missing", "L", False),
+        "/export/state": ("not_applicable", None, False),
+    }
+    assert rulings() == stored
+    sidemark.clear_station("ROOM2", by="QA", db=db)
+    assert rulings() == stored | {"/export/held": ("missing", "L", True)}
+
+
+def test_the_migrations_build_the_schema_that_the_code_uses(db):
+    with open_database(db, create=True) as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_the_database_and_its_companions_are_private(db, open_umask):
+    with open_database(db, write=True, create=True):
+        modes = {file.name: mode(file) for file in db.parent.iterdir()}
+    assert {"sidemark.db", "sidemark.db-wal"} <= set(modes)
+    assert set(modes.values()) == {0o600}
+
+
+def test_a_second_writer_is_refused_and_a_reader_is_not(db, archive):
+    store(db, archive, {"a": limb(L)})
+    with open_database(db, write=True):
+        assert len(list(sidemark.list_findings(db))) == 1
+        with pytest.raises(StoreError, match="in use"):
+            sidemark.hold_station("ROOM1", by="QA", db=db)
+
+
+@pytest.mark.parametrize(
+    ("prepare", "message"),
+    [
+        (lambda db: db.write_text("Notes, and no database. " * 20), "not a database"),
+        (lambda db: execute(db, "CREATE TABLE theirs (id)"), "not a Sidemark database"),
+        (
+            lambda db: execute(db, f"CREATE TABLE {VERSION_TABLE} AS SELECT '999' AS version_num"),
+            "newer Sidemark",
+        ),
+    ],
+)
+def test_another_file_is_refused_and_left_as_it_was(db, prepare, message):
+    prepare(db)
+    before = (db.read_bytes(), mode(db))
+    with pytest.raises(StoreError, match=message), open_database(db, write=True, create=True):
+        pass
+    assert (db.read_bytes(), mode(db)) == before
+
+
+def test_reading_makes_no_database(db):
+    with pytest.raises(StoreError, match="sidemark audit"):
+        sidemark.list_stations(db)
+    assert not db.exists()
+
+
+def test_an_sqlite_url_opens_and_a_servers_is_refused_without_its_password(db, archive):
+    store(db, archive, {"a": limb(L)})
+    assert [station.name for station in sidemark.list_stations(f"sqlite:///{db}")] == ["ROOM1"]
+    with pytest.raises(StoreError, match="SQLite") as refusal:
+        sidemark.list_stations("postgresql://user:SECRET@localhost/findings")
+    assert "SECRET" not in str(refusal.value)
