@@ -75,7 +75,7 @@ def test_a_mistaken_clearing_is_refused(db, lopsided, name, person, message):
 
 def test_the_summary_gives_a_command_that_clears_the_hold(cli, db, lopsided):
     summary = cli("export").stdout
-    assert "Station ROOM1 is on hold: 20 of its 20 one-sided studies read left" in summary
+    assert "Station ROOM1 is on hold: 20 of its 20 single-limb studies read left" in summary
     assert "sidemark stations clear ROOM1 --by 'YOUR NAME'" in summary
     assert (
         "cleared by QA: seen" in cli("stations", "clear", "ROOM1", "--by=QA", "--note=seen").stdout

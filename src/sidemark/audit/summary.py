@@ -50,7 +50,7 @@ def hold_notice(station: Station) -> str:
         cause = "a person put it on hold"
     elif side := tally.implausible_side:
         cause = (
-            f"{max(tally.left, tally.right):,} of its {tally.left + tally.right:,} one-sided "
+            f"{max(tally.left, tally.right):,} of its {tally.left + tally.right:,} single-limb "
             f"studies read {SIDE_WORDS[side]}, which suggests a letter fixed to a cassette or "
             "added by the console"
         )

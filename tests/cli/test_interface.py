@@ -1,0 +1,64 @@
+"""The names that Sidemark offers, and that the reference gives them all."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+import sidemark
+from sidemark.cli import app
+from sidemark.store.findings import EXPORTED
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def commands(group, prefix="sidemark"):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{prefix} {name}")
+        else:
+            yield f"{prefix} {name}", command
+
+
+COMMANDS = dict(commands(typer.main.get_command(app)))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_option_is_in_the_reference(name):
+    reference = (DOCS / "commands.md").read_text()
+    assert f"\n{name} " in reference
+    usage = reference.split(f"\n{name} ")[1].split("```")[0].split("\nsidemark ")[0]
+    documented = {word.strip("[]") for word in usage.split() if "--" in word}
+    options = {opt for parameter in COMMANDS[name].params for opt in parameter.opts if "--" in opt}
+    assert documented == options
+    assert [option for option in options if f"| `{option}" not in reference] == []
+
+
+@pytest.mark.parametrize(
+    ("page", "names"), [("python.md", dir(sidemark)), ("commands.md", EXPORTED)]
+)
+def test_every_function_and_field_is_in_the_reference(page, names):
+    reference = (DOCS / page).read_text()
+    assert [name for name in names if f"`{name}" not in reference] == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["audit", "audit a --workers 0", "audit a --summary-only", "read a --alphabet X/Y", "nothing"],
+)
+def test_a_wrong_call_exits_with_2(call):
+    assert CliRunner().invoke(app, call).exit_code == 2
+
+
+def test_libraries_load_only_with_a_job_and_pytorch_only_with_training():
+    script = """
+import sys, sidemark, sidemark.cli
+assert not {"cv2", "onnxruntime", "pydicom", "sqlalchemy"} & set(sys.modules)
+assert all(callable(getattr(sidemark, name)) for name in dir(sidemark) if name != "train")
+assert "torch" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
