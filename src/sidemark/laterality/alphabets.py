@@ -16,14 +16,15 @@ class Alphabet(StrEnum):
     def side_of(self, letters: str) -> Side | None:
         """The side that a marker's letters name here. Another alphabet's letters name none."""
         left, right = _LEFT_AND_RIGHT[self]
-        return {left: Side.LEFT, right: Side.RIGHT}.get(letters)
+        return Side.LEFT if letters in left else Side.RIGHT if letters in right else None
 
 
 _LEFT_AND_RIGHT = {
-    Alphabet.L_R: ("L", "R"),
-    Alphabet.D_I: ("I", "D"),
-    Alphabet.D_E: ("E", "D"),
-    Alphabet.D_G: ("G", "D"),
-    Alphabet.D_S: ("S", "D"),
-    Alphabet.DX_SIN: ("SIN", "DX"),
+    Alphabet.L_R: ({"L"}, {"R"}),
+    Alphabet.D_I: ({"I"}, {"D"}),
+    Alphabet.D_E: ({"E"}, {"D"}),
+    Alphabet.D_G: ({"G"}, {"D"}),
+    # Italian sites write D and S, or DX with SX or SIN, and SX is read as S.
+    Alphabet.D_S: ({"S", "SIN"}, {"D", "DX"}),
+    Alphabet.DX_SIN: ({"SIN"}, {"DX"}),
 }

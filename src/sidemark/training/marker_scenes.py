@@ -209,7 +209,7 @@ def _typed(
         rim = np.roll(ink, (reach, reach), (0, 1))
         if rng.random() < 0.5 or lost:
             rim = np.asarray(cv2.dilate(ink, np.ones((2 * reach + 1,) * 2, np.uint8)))
-        patch = patch * (1 - rim)
+        patch = patch * (np.float32(1) - rim)
     if height > 12 and rng.random() < 0.15:  # drawn without anti-aliasing
         ink = (ink > 0.35).astype(np.float32)
     return patch + ink * (np.float32(value) - patch)

@@ -44,42 +44,51 @@ def train_markers(
     scenes: MarkerScenes,
     checkpoints: Path,
 ) -> None:
-    """In each round: the finder, then a search for mistakes, then the reader."""
-    fast = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    """Each round learns from the mistakes that the round before it makes on the real images."""
     mined = Mined(labelled_places(images), Places([], []), Places([], []))
-    for index in range(max(len(recipe.finder.rounds), len(recipe.reader.rounds))):
-        number = index + 1
-        for plan in recipe.finder.rounds[index:number]:
-            batch = recipe.finder.batch
-            loss = finder_loss(scenes, mined.letters, mined.fooled_finder, batch, bfloat16=fast)
-            fit(
-                finder,
-                loss,
-                plan,
-                checkpoints / f"finder-{number}.pt",
-                [recipe.seed, _FINDER, number],
-            )
-        log.info("round %d: looking for mistakes in %d images", number, len(images))
-        miner = Miner(
-            finder, reader if index else None, recipe.lens, recipe.preprocessing.pyramid, fast
+    for number in range(1, max(len(recipe.finder.rounds), len(recipe.reader.rounds)) + 1):
+        if number > 1:
+            mined = mine(finder, reader, recipe, images, number)
+        finder_round(finder, recipe, scenes, mined, number, checkpoints)
+        if number == 1:
+            mined = mine(finder, None, recipe, images, number)
+        reader_round(reader, recipe, scenes, mined, number, checkpoints)
+
+
+def mine(
+    finder: nn.Module,
+    reader: nn.Module | None,
+    recipe: Recipe,
+    images: list[tuple[Example, Gray]],
+    number: int,
+) -> Mined:
+    log.info("round %d: looking for mistakes in %d images", number, len(images))
+    miner = Miner(finder, reader, recipe.lens, recipe.preprocessing.pyramid, _has_bfloat16())
+    return miner.mine(images, np.random.default_rng([recipe.seed, _MINING, number]))
+
+
+def finder_round(
+    finder: nn.Module, recipe: Recipe, scenes: MarkerScenes, mined: Mined, number: int, folder: Path
+) -> None:
+    plan = recipe.finder
+    if number <= len(plan.rounds):
+        places = mined.letters, mined.fooled_finder
+        loss = finder_loss(scenes, *places, plan.batch, bfloat16=_has_bfloat16())
+        seed = [recipe.seed, _FINDER, number]
+        fit(finder, loss, plan.rounds[number - 1], folder / f"finder-{number}.pt", seed)
+
+
+def reader_round(
+    reader: nn.Module, recipe: Recipe, scenes: MarkerScenes, mined: Mined, number: int, folder: Path
+) -> None:
+    plan = recipe.reader
+    if number <= len(plan.rounds):
+        places = mined.letters, mined.fooled_reader
+        loss = reader_loss.reader_loss(
+            scenes, *places, recipe.lens, plan.batch, bfloat16=_has_bfloat16()
         )
-        mined = miner.mine(images, np.random.default_rng([recipe.seed, _MINING, number]))
-        for plan in recipe.reader.rounds[index:number]:
-            loss = reader_loss.reader_loss(
-                scenes,
-                mined.letters,
-                mined.fooled_reader,
-                recipe.lens,
-                recipe.reader.batch,
-                bfloat16=fast,
-            )
-            fit(
-                reader,
-                loss,
-                plan,
-                checkpoints / f"reader-{number}.pt",
-                [recipe.seed, _READER, number],
-            )
+        seed = [recipe.seed, _READER, number]
+        fit(reader, loss, plan.rounds[number - 1], folder / f"reader-{number}.pt", seed)
 
 
 def train_anatomy(
@@ -106,3 +115,7 @@ def _classifier(
         raise RecipeError(f"the backbone '{plan.backbone}' cannot be loaded: {error}") from None
     network.freeze(plan.frozen)
     return network
+
+
+def _has_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -19,6 +19,8 @@ TYPICAL_HEIGHT = 14
 _BORDER = 8
 _LEAST_SCORE = 0.03
 _MOST_PER_LEVEL = 64
+_MOST_ENLARGEMENT = 1.25
+"""A letter that needs more is too coarse to read."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ def find(
     stretch = min(3, math.sqrt(max(pixels.shape) / min(pixels.shape)))
     found, level = [], pixels
     for side in pyramid:
-        level = scaled(level if max(level.shape) < max(pixels.shape) else pixels, side * stretch)
+        long_side = min(side * stretch, _MOST_ENLARGEMENT * max(pixels.shape))
+        level = scaled(level if max(level.shape) < max(pixels.shape) else pixels, long_side)
         cells = network(finder_input(np.pad(level, _BORDER))[None])[0][0]
         across, down = (pixels.shape[axis] / level.shape[axis] for axis in (1, 0))
         found += [
