@@ -57,9 +57,12 @@ def test_read_goes_on_past_a_bad_file_and_draws_private_overlays(cli, archive, o
     Image.fromarray(left_leg()).save(archive / "b.png")
     Image.fromarray(unmarked_leg()).save(archive / "c.tiff")
     (archive / "notes.txt").write_text("Passed over.")
+    del (report := radiograph(left_leg(), Modality="SR")).PixelData
+    write(report, archive / "report.dcm")
+    (archive / "0.png").write_bytes((archive / "b.png").read_bytes()[:500])
     done = cli("read", "absent.png", "archive", "--json", "--overlay", "out", status=1)
-    absent, *read = lines(done)
-    assert set(absent) == {"path", "error"}
+    absent, cut, *read = lines(done)
+    assert set(absent) == set(cut) == {"path", "error"}
     assert "absent.png" in done.stderr
     assert [(line["path"], line["side"]) for line in read] == [
         ("archive/a/IM1", "R"),

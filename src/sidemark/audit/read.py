@@ -101,12 +101,23 @@ def _read(
         if not entry.stamp:
             raise NotDicomError("not a regular file")
         radiograph = load_radiograph(Path(path))
-    except NotDicomError:
-        if entry.relative:
+    except UnreadableError as error:
+        stray = isinstance(error, NotDicomError)
+        if entry.relative and (stray or (entry.stamp and _is_other_object(Path(path)))):
             return None
         raise
     reading = reader_for(settings).read(radiograph)
     return reading, as_png(annotated(radiograph, reading.markers, _OVERLAY_SIZE)) if draw else b""
+
+
+def _is_other_object(path: Path) -> bool:
+    """Exports hold an index, reports and the like, which have no image to fail on."""
+    from sidemark.audit.examine import header_alone  # pictures alone need no pydicom
+
+    try:
+        return header_alone(path).out_of_scope is not None
+    except UnreadableError:
+        return False
 
 
 def _save(picture: bytes, path: str, folder: Path, inputs: set[Path]) -> Path:
