@@ -1,0 +1,71 @@
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sidemark.laterality.reading import Limbs
+from sidemark.training.glyphs import typefaces
+from sidemark.training.labels import Example
+from sidemark.training.limb_scenes import LimbScenes
+from sidemark.training.marker_scenes import MarkerScenes, Target
+from sidemark.training.real_places import Place
+from sidemark.vision.letters import LETTERS
+
+
+def example(marker="none", boxes=()):
+    return Example(Path("1.png"), "train", "1", "", marker, boxes, "hand", Limbs.ONE, "frontal", "")
+
+
+@pytest.fixture(scope="module")
+def limb():
+    pixels = np.full((400, 300), 20, np.uint8)
+    pixels[60:, 110:190] = 170
+    return pixels
+
+
+@pytest.fixture(scope="module")
+def scenes(limb):
+    return MarkerScenes([(example(), limb)], typefaces([]))
+
+
+def draw(scenes, seed, markers=0.8):
+    return scenes.draw(96, (40, 52), 20, np.random.default_rng(seed), markers)
+
+
+def test_a_seed_gives_one_scene(scenes):
+    assert np.array_equal(draw(scenes, 1)[0], draw(scenes, 1)[0])
+    assert not np.array_equal(draw(scenes, 1)[0], draw(scenes, 2)[0])
+
+
+def test_every_letter_is_drawn_where_it_was_asked_for_and_either_way_round(scenes):
+    targets = [draw(scenes, seed)[1] for seed in range(500)]
+    assert {target.letter for target in targets} == set(LETTERS)
+    for target in targets:
+        assert (target.x, target.y, target.height) == pytest.approx((40, 52, 20), abs=0.01)
+    kinds = Counter((t.letter, t.mirrored) for t in targets if t.letter in ("L", "R"))
+    assert len(kinds) == 4
+    assert min(kinds.values()) > 15
+
+
+def test_a_lookalike_is_never_labelled_a_side(scenes):
+    for seed in range(200):
+        _, target, letters = draw(scenes, seed, markers=0)
+        assert (target.letter, letters) == ("none", [])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_real_letters_label_moves_with_its_pixels(seed):
+    pixels = np.full((300, 300), 10, np.uint8)
+    pixels[95:105, 195:205] = 200
+    letter = Target(200, 100, 30, "R")
+    place = Place(pixels, letter, (letter,))
+    patch, target, _ = place.patch(96, (30, 60), 20, np.random.default_rng(seed))
+    assert (target.x, target.y, target.height) == pytest.approx((30, 60, 20))
+    assert abs(int(patch[60, 30]) - np.median(patch)) > 60
+
+
+def test_pairs_are_composed_from_single_limbs(limb):
+    scenes = LimbScenes([(example(), limb)])
+    drawn = Counter(scenes.draw(np.random.default_rng(seed)).limbs for seed in range(120))
+    assert drawn[Limbs.ONE] > drawn[Limbs.BOTH] > 10

@@ -1,0 +1,103 @@
+import json
+
+import pytest
+import torch
+from PIL import Image
+
+from sidemark.training.loop import fit
+from sidemark.training.recipe import RecipeError, Round, read_recipe
+from sidemark.vision.model import Model
+
+RECIPE = """\
+simulated_validation = 10
+
+[finder]
+pyramid = [96]
+candidates = 2
+batch = 10
+rounds = [{ steps = 2, learning_rate = 1e-3 }]
+
+[reader]
+backbone = "plain"
+size = 32
+focus = 2.5
+context = 4
+batch = 14
+rounds = [{ steps = 2, learning_rate = 1e-3 }, { steps = 2, learning_rate = 1e-3 }]
+
+[anatomy]
+backbone = "plain"
+size = 32
+batch = 4
+rounds = [{ steps = 2, learning_rate = 1e-3 }]
+"""
+LABELS = """\
+file,split,marker,boxes,body_part,limbs
+limb.png,train,none,,tibia,one
+limb.png,train,R,R 10 10 30 30,tibia,one
+lost.png,train,none,,tibia,one
+held.png,validation,none,,tibia,one
+never-opened.png,external,L,,hand,one
+"""
+TRAIN = ("train", "recipe.toml", "--labels", "labels.csv", "--output", "model")
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    (tmp_path / "recipe.toml").write_text(RECIPE)
+    (tmp_path / "labels.csv").write_text(LABELS)
+    for name in ("limb.png", "held.png"):
+        Image.radial_gradient("L").save(tmp_path / name)
+
+
+def test_a_trained_model_can_be_used_to_read(inputs, cli, tmp_path):
+    log = cli(*TRAIN).stderr
+    assert "lost.png is left out" in log
+    assert "never-opened" not in log
+    reading = json.loads(cli("read", "limb.png", "--json", "--model", "model").stdout)
+    assert reading["side"] == "unknown"
+    for file in (tmp_path / "model").glob("*.onnx"):
+        assert b".py" not in file.read_bytes()[:2000]
+
+
+def test_a_folder_with_other_files_is_not_written_to(inputs, cli, tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "model.json").write_text("last month's")
+    assert "choose another folder" in cli(*TRAIN, status=1).stderr
+    assert (tmp_path / "model" / "model.json").read_text() == "last month's"
+
+
+def test_a_stopped_run_ends_with_the_same_weights(tmp_path):
+    def trained(checkpoint, stop_after=None):
+        torch.manual_seed(0)
+        network, steps = torch.nn.Linear(3, 1), iter(range(stop_after or 1000))
+
+        def loss(network, rng):
+            next(steps)
+            return network(torch.tensor(rng.normal(size=3)).float()).square().sum()
+
+        fit(network, loss, Round(steps=150, learning_rate=1e-3), tmp_path / checkpoint, [1])
+        return network.weight
+
+    with pytest.raises(StopIteration):
+        trained("stopped.pt", stop_after=120)
+    assert torch.equal(trained("stopped.pt", stop_after=50), trained("unbroken.pt"))
+
+
+def test_the_shipped_model_was_made_by_the_shipped_recipe():
+    manifest = json.loads((Model.open().folder / "model.json").read_text())
+    assert manifest["recipe"] == read_recipe("shipped").model_dump(mode="json", exclude={"licence"})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("candidates", "candidate", "finder.candidate: Extra"),
+        ("batch = 4", "batch = 0", "anatomy.batch"),
+        ("[finder]", "[finder", "not valid"),
+    ],
+)
+def test_a_bad_recipe_names_the_setting(tmp_path, old, new, cause):
+    (tmp_path / "recipe.toml").write_text(RECIPE.replace(old, new))
+    with pytest.raises(RecipeError, match=rf"recipe\.toml: .*{cause}"):
+        read_recipe(tmp_path / "recipe.toml")

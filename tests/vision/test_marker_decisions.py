@@ -1,0 +1,70 @@
+"""From the reader's chances to markers, with no network."""
+
+import numpy as np
+import pytest
+
+from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.reading import Doubt, Source
+from sidemark.laterality.sides import Side
+from sidemark.vision.finder import Candidate
+from sidemark.vision.letters import LETTERS
+from sidemark.vision.markers import markers_among
+from sidemark.vision.model import Calibration
+from sidemark.vision.sightings import Sighting
+
+CALIBRATION = Calibration(temperature=1, report=0.7, automatic=0.97, one_limb=0.9)
+SIDES = {Side.LEFT: [LETTERS.index("L")], Side.RIGHT: [LETTERS.index("R")]}
+
+
+def seen(letter, chance, x=200, y=300, height=30, cut_off=False):
+    chances = np.full(len(LETTERS), 1e-9, np.float32)
+    chances[0], chances[LETTERS.index(letter)] = 1 - chance, chance
+    return Sighting(Candidate(x, y, height, 0.9), np.log(chances), False, cut_off)
+
+
+def decide(*sightings, brightness=255):
+    pixels = np.zeros((1000, 800), np.uint8)
+    pixels[:, 350:450] = 220
+    for sighting in sightings:
+        x, y = sighting.place.x, sighting.place.y
+        pixels[y - 10 : y + 10, x - 3 : x + 3] = brightness
+    markers = markers_among(list(sightings), pixels, SIDES, CALIBRATION, Source.PIXELS)
+    return [(marker.side, marker.doubt) for marker in markers]
+
+
+def test_two_thresholds_part_unknown_reported_and_automatic():
+    assert decide(seen("L", 0.6)) == []
+    assert decide(seen("L", 0.9)) == [("L", Doubt.LOW_CONFIDENCE)]
+    assert decide(seen("L", 0.99)) == [("L", None)]
+
+
+def test_a_cut_letter_is_never_automatic():
+    assert decide(seen("R", 0.999, cut_off=True)) == [("R", Doubt.CUT_OFF)]
+
+
+@pytest.mark.parametrize(("x", "y"), [(40, 40), (760, 40), (40, 960), (760, 960)])
+def test_a_small_faint_letter_in_a_corner_is_the_cassettes(x, y):
+    assert decide(seen("L", 0.999, x, y), brightness=50) == []
+    assert decide(seen("L", 0.999, x, y, height=70), brightness=50) == [("L", Doubt.IN_CORNER)]
+    assert decide(seen("L", 0.999, x, y)) == [("L", None)]
+
+
+def test_a_faint_letter_away_from_the_corners_is_a_marker():
+    assert decide(seen("L", 0.999), brightness=50) == [("L", None)]
+
+
+def test_a_possible_letter_of_the_other_side_stops_an_automatic_write():
+    assert decide(seen("L", 0.999), seen("R", 0.5, x=600)) == [("L", Doubt.RIVAL_LETTER)]
+
+
+def test_a_small_letter_on_the_same_holder_is_an_initial():
+    assert [side for side, _ in decide(seen("L", 0.99), seen("R", 0.9, y=335, height=15))] == ["L"]
+
+
+def test_two_markers_apart_are_both_reported():
+    assert [side for side, _ in decide(seen("L", 0.99), seen("R", 0.99, x=600))] == ["L", "R"]
+
+
+@pytest.mark.parametrize("alphabet", Alphabet)
+def test_the_model_has_a_letter_for_each_side_of_each_alphabet(alphabet):
+    assert {alphabet.side_of(letter) for letter in LETTERS} == {Side.LEFT, Side.RIGHT, None}
