@@ -147,7 +147,7 @@ def test_a_killed_audit_gives_no_findings_and_then_carries_on(db, archive):
     with pytest.raises(StoreError, match="has not finished"):
         findings(db)
     assert audit(archive, db).examined == 1
-    assert [(each.proposal, each.automatic) for each in findings(db).values()] == [
+    assert [(each.marker, each.automatic) for each in findings(db).values()] == [
         ("L", False),
         ("L", False),
         ("R", False),

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
-from samples import L, R, damaged, limb, marker, one_sided_station, radiograph, store, write
+from samples import BOTH, L, R, damaged, limb, marker, one_sided_station, radiograph, store, write
 
 import sidemark
 from sidemark.audit.report.page import LISTED
@@ -44,7 +44,7 @@ def audited(db, archive):
     file = write(radiograph(left_leg()), archive / name)
     visit = {"accession_number": ACCESSION, "study_date": DATE, "station": MARKUP}
     found = {
-        name: limb(marker(L, mirrored=True), recorded=R, **visit),
+        name: limb(marker(L, mirrored=True), recorded=R, described=BOTH, **visit),
         "agrees": limb(R, recorded=R, study=2, station=MARKUP),
         "SECRET-damaged": damaged(study=3),
     }
@@ -56,8 +56,13 @@ def test_a_conflict_shows_its_picture_its_marker_and_the_reason(show, audited):
     page = show()
     page.get_by_role("link", name="Review the 1 conflict").click()
     card = page.locator("article")
-    for words in ("says right but the marker reads left", "(mirrored)", ACCESSION, DATE):
+    for words in ("says right but the marker reads left", ACCESSION, DATE):
         assert words in card.inner_text()
+    assert card.locator(".witnesses dl > *").all_inner_texts() == [
+        *("Marker", "Left (mirrored)"),
+        *("Image Laterality", "Right"),
+        *("Series Description", "Both sides"),
+    ]
     widths = "images => Promise.all(images.map(i => i.decode().then(() => i.naturalWidth)))"
     assert card.locator("img").evaluate_all(widths) == [520, 160]
 

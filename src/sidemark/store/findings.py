@@ -10,8 +10,9 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from sidemark.laterality.findings import Finding, Verdict
+from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.reading import Marker
-from sidemark.store.encoding import decode_markers, encode
+from sidemark.store.encoding import decode_header, decode_markers, encode
 from sidemark.store.scans import SEPARATOR, under
 from sidemark.store.schema import files, findings, scans
 
@@ -41,13 +42,15 @@ class ImageFinding:
     sop_instance_uid: str | None
     location: Path
     markers: tuple[Marker, ...]
+    header: HeaderFacts
     stamp: str
 
     def as_json(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in EXPORTED} | {"location": str(self.location)}
 
 
-EXPORTED = tuple(f.name for f in fields(ImageFinding) if f.name not in ("markers", "stamp"))
+_INTERNAL = ("markers", "header", "stamp")
+EXPORTED = tuple(field.name for field in fields(ImageFinding) if field.name not in _INTERNAL)
 
 
 def replace_findings(db: Connection, judged: Iterable[tuple[int, Finding]]) -> None:
@@ -85,9 +88,9 @@ def stream_findings(
     limit: int | None = None,
 ) -> Iterator[ImageFinding]:
     """In path order; with a `limit`, the most recent studies, since those matter most."""
-    of_file = (files.c[name] for name in ("study_instance_uid", "sop_instance_uid", "stamp"))
+    of_file = files.c["location", "study_instance_uid", "sop_instance_uid", "header", "stamp"]
     query = (
-        select(findings, *of_file, files.c.location, scans.c.root, scans.c.given)
+        select(findings, *of_file, scans.c.root, scans.c.given)
         .select_from(findings.join(files).join(scans))
         .where(under(root))
     )
@@ -111,5 +114,6 @@ def stream_findings(
             "marker": row.marker or "unknown",
             "study_side": row.study_side or "unknown",
             "markers": decode_markers(row.markers),
+            "header": decode_header(row.header),
         }
         yield ImageFinding(**values | typed)
