@@ -15,7 +15,7 @@ from sidemark.training.labels import Example, read_labels
 from sidemark.vision.inputs import scaled
 from sidemark.vision.letters import LETTERS
 from sidemark.vision.markers import is_cassette_mark
-from sidemark.vision.model import Model
+from sidemark.vision.model import Calibration, Model
 from sidemark.vision.reader import Reader
 from sidemark.vision.sightings import probabilities
 
@@ -26,7 +26,6 @@ CHANGES: dict[str, Callable[[Gray], Gray]] = {
     "Inverted": np.invert,
     "Halved": lambda pixels: scaled(pixels, max(pixels.shape) / 2),
 }
-THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
 
 
 @dataclass(frozen=True)
@@ -149,31 +148,53 @@ def mirror_row(name: str, results: list[Result]) -> list[str]:
     return [name, share(right), share(as_is != flipped for as_is, flipped in pairs)]
 
 
-def curve_row(threshold: float, results: list[Result]) -> list[object]:
+def curve_point(threshold: float, results: list[Result]) -> tuple[float, int, int]:
+    """Coverage, wrong and invented, were each image given its likeliest side above a threshold."""
     one_sided = [r for r in results if r.example.marker in ("L", "R")]
     read = [r for r in one_sided if r.best[1] >= threshold]
     wrong = sum(r.best[0] != r.example.marker for r in read)
     invented = sum(r.best[1] >= threshold for r in results if r.unmarked)
-    return [threshold, f"{len(read) / len(one_sided):.1%}", wrong, invented]
+    return len(read) / len(one_sided), wrong, invented
+
+
+def draw_curve(results: list[Result], calibration: Calibration, file: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((6.4, 3.6), layout="constrained")
+    axes = figure.subplots()
+    thresholds = sorted({r.best[1] for r in results if r.best[1] >= 0.05})
+    coverage, wrong, invented = np.array([curve_point(t, results) for t in thresholds]).T
+    axes.plot(100 * coverage, invented, label="Invented, on unmarked images")
+    axes.plot(100 * coverage, wrong, label="Wrong side, on marked images")
+    for name in ("automatic", "report"):
+        at = 100 * curve_point(getattr(calibration, name), results)[0]
+        axes.axvline(at, color="gray", linestyle=":")
+        axes.text(at, 11.5, name, rotation=90, ha="right", va="top")
+    axes.set(xlim=(70, 100), ylim=(-0.4, 12), xlabel="Marked images given a side (%)")
+    axes.set_ylabel("Errors (images)")
+    axes.legend(loc="upper left")
+    figure.savefig(file, dpi=110, metadata={"Software": None})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("labels", type=Path)
     parser.add_argument("--model", type=Path)
+    parser.add_argument("--curve", type=Path, help="a PNG file to draw; needs Matplotlib")
     arguments = parser.parse_args()
     reader = Reader(Model.open(arguments.model))
     examples = [e for e in read_labels(arguments.labels) if e.split in ("test", "external")]
     results = [measure(reader, example) for example in examples]
     parts = list(groups(results))
     table("Images | Read | Read without doubt | Wrong | Invented", (marker_row(*p) for p in parts))
-    table("Threshold | Coverage | Wrong | Invented", (curve_row(t, results) for t in THRESHOLDS))
     table("Change | Read | Swapped | Invented", (change_row(name, results) for name in CHANGES))
     table("Images | Mirroring right | Changes with a flip", (mirror_row(*p) for p in parts))
     table(
-        "Images | Body part | View | One limb right | One limb, sure | Both right | Both, sure of one",
+        "Images | Body part | View | One limb | Surely one | Both limbs | Both, taken for surely one",
         (anatomy_row(*p) for p in [*parts, ("**All**", results)]),
     )
+    if arguments.curve:
+        draw_curve(results, reader.model.calibration, arguments.curve)
 
 
 if __name__ == "__main__":

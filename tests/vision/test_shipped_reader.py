@@ -1,0 +1,84 @@
+"""The shipped model on real radiographs that it never learned from."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from sidemark.demo.pictures import chest, left_leg, mirrored_right_leg, right_leg, unmarked_leg
+from sidemark.dicom.radiograph import Radiograph
+from sidemark.laterality.alphabets import Alphabet
+from sidemark.vision.inputs import scaled
+from sidemark.vision.reader import Reader
+
+CHANGES = [np.asarray, np.fliplr, np.flipud, np.rot90, np.invert, lambda p: scaled(p, 440)]
+
+
+@pytest.fixture(scope="module")
+def reader():
+    return Reader()
+
+
+def read(reader, pixels):
+    return reader.read(Radiograph(np.ascontiguousarray(pixels)))
+
+
+def typed(text, size=44, at=(210, 300)):
+    picture = Image.fromarray(unmarked_leg())
+    ImageDraw.Draw(picture).text(at, text, 255, ImageFont.load_default(size), stroke_width=1)
+    return np.array(picture)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_side_survives_flips_turns_inversion_and_halving(reader, change):
+    assert read(reader, change(right_leg())).side == "R"
+    assert read(reader, change(left_leg())).side == "L"
+    assert read(reader, change(unmarked_leg())).side is None
+
+
+def test_a_marker_is_boxed_where_it_lies_and_says_if_it_is_mirrored(reader):
+    (marker,) = read(reader, mirrored_right_leg()).markers
+    x0, y0, x1, y1 = marker.box
+    assert 555 < (x0 + x1) / 2 < 660
+    assert 675 < (y0 + y1) / 2 < 755
+    assert marker.mirrored
+    assert not read(reader, right_leg()).markers[0].mirrored
+
+
+@pytest.mark.parametrize(
+    ("text", "side"), [("LEFT", "L"), ("Right", "R"), ("RT", "R"), ("L AP", "L")]
+)
+def test_words_name_a_side(reader, text, side):
+    assert read(reader, typed(text, 30)).side == side
+
+
+@pytest.mark.parametrize("text", ["W 429 : L 282", "PORTABLE", "LAT", "7", "P", "D", "E", "DX"])
+def test_other_text_names_none(reader, text):
+    assert read(reader, typed(text, 30)).side is None
+
+
+@pytest.mark.parametrize("size", [16, 220])
+def test_small_and_large_letters(reader, size):
+    assert read(reader, typed("R", size)).side == "R"
+
+
+@pytest.mark.parametrize("alphabet", [a for a in Alphabet if a is not Alphabet.L_R])
+def test_a_sites_alphabet_replaces_l_and_r(alphabet):
+    reader = Reader(alphabet=alphabet)
+    right, left = alphabet.split("/")
+    assert read(reader, typed(right)).side == "R"
+    assert read(reader, typed(left)).side == "L"
+    assert read(reader, right_leg()).side is None
+
+
+def test_only_a_single_limb_is_surely_one(reader):
+    leg = unmarked_leg()[:, 200:680]
+    assert read(reader, unmarked_leg()).anatomy.surely_one_limb
+    assert not read(reader, np.hstack([leg, leg[:, ::-1]])).anatomy.surely_one_limb
+    trunk = read(reader, chest()).anatomy
+    assert (trunk.body_part, trunk.surely_one_limb) == ("trunk", False)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3000), (3000, 2), (17, 17), (600, 500)])
+@pytest.mark.parametrize("levels", [1, 256])
+def test_blanks_and_noise_of_any_shape_have_no_marker(reader, shape, levels):
+    assert read(reader, np.random.default_rng(0).integers(0, levels, shape, np.uint8)).side is None
