@@ -61,6 +61,10 @@ def test_a_small_letter_on_the_same_holder_is_an_initial():
     assert [side for side, _ in decide(seen("L", 0.99), seen("R", 0.9, y=335, height=15))] == ["L"]
 
 
+def test_a_doubtful_large_shape_does_not_overrule_a_clear_marker():
+    assert len(decide(seen("L", 0.75, height=90), seen("R", 0.99, y=335))) == 2
+
+
 def test_two_markers_apart_are_both_reported():
     assert [side for side, _ in decide(seen("L", 0.99), seen("R", 0.99, x=600))] == ["L", "R"]
 

@@ -36,11 +36,12 @@ Typeface = dict[str, Glyph]
 
 
 def typefaces(files: list[Path]) -> list[Typeface]:
-    """Pillow's own font and those given. Upright ones are listed more often, as in life."""
+    """Pillow's own font and those given. Plain and bold ones are listed more often, as in life."""
     faces = [_typeface(None)]
     for file in files:
-        style = (ImageFont.truetype(file).getname()[1] or "").lower()
-        faces += [_typeface(file)] * (1 if "italic" in style or "oblique" in style else 6)
+        name = " ".join(part or "" for part in ImageFont.truetype(file).getname()).lower()
+        rare = any(style in name for style in ("italic", "oblique", "light", "thin"))
+        faces += [_typeface(file)] * (1 if rare else 8)
     return faces
 
 

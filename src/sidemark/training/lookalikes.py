@@ -20,7 +20,8 @@ def lookalike_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
         return stamp
     if rng.random() < 0.5:
         stamp = Stamp(lead=rng.random() < 0.2)
-        pick(rng, (_pointer, _pointer, _ruler, _flip_icon, _frame_corner, _ideograms))(stamp, rng)
+        drawings = (_pointer, _pointer, _star, _ruler, _flip_icon, _frame_corner, _ideograms)
+        pick(rng, drawings)(stamp, rng)
     else:
         stamp = Stamp(lead=True)
         pick(rng, (_electrode, _bent_wire, _bone_plate, _clutter))(stamp, rng)
@@ -75,6 +76,14 @@ def _trademark(stamp: Stamp, face: Typeface, rng: Generator) -> None:
 
 def _pointer(stamp: Stamp, rng: Generator) -> None:
     arrow(stamp, (0, 0), rng)
+
+
+def _star(stamp: Stamp, rng: Generator) -> None:
+    """The asterisk or cross that flags a finding."""
+    arms, width = int(rng.integers(3, 9)), rng.uniform(0.06, 0.22)
+    for angle in np.arange(arms) * 2 * np.pi / arms:
+        stamp.line([(0, 0), (0.5 * np.sin(angle), -0.5 * np.cos(angle))], width)
+    stamp.spots.append(Spot(0, 0, rng.uniform(0.9, 1.3)))
 
 
 def _ruler(stamp: Stamp, rng: Generator) -> None:

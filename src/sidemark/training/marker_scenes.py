@@ -1,7 +1,6 @@
 """Puts stamps on patches of real radiographs, and knows the right answer for each."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import cv2
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.random import Generator
 
 from sidemark.dicom.radiograph import Gray
 from sidemark.laterality.reading import Box
+from sidemark.training.edges import Edge, with_edges
 from sidemark.training.glyphs import CAP_HEIGHT, Typeface
 from sidemark.training.labels import Example
 from sidemark.training.lettering import pick
@@ -21,6 +21,7 @@ from sidemark.vision.letters import NO_LETTER
 
 _SMALLEST_LEGIBLE = 7.5
 """Pixels of letter height."""
+_MOST_TRIES = 6
 
 
 @dataclass(frozen=True)
@@ -34,16 +35,6 @@ class Target:
     mirrored: bool | None = None
     visible: float | None = None
     """The share of its ink that no edge hides."""
-
-
-@dataclass(frozen=True)
-class _Edge:
-    normal: Floats
-    offset: float
-
-    def hides(self, points: Floats) -> Floats:
-        depth = points[..., 0] * self.normal[0] + points[..., 1] * self.normal[1] - self.offset
-        return np.asarray(np.clip(depth + 0.5, 0, 1), np.float32)
 
 
 class MarkerScenes:
@@ -68,12 +59,22 @@ class MarkerScenes:
             pass
         focus = _focus(stamp, rng)
         matrix = _pose(stamp, focus, at, height, rng)
-        values = _exposed(self._background(size, height, rng), stamp, matrix, at, height, rng)
+        ink = _placed(stamp.ink, matrix, size)
+        plate = None if stamp.plate is None else _placed(stamp.plate, matrix, size)
+        top, left = (max(0, int(centre - height / 2)) for centre in at[::-1])
+        under = (slice(top, top + int(height) + 1), slice(left, left + int(height) + 1))
+        # A letter that nobody could see would teach the reader to see letters in bone.
+        for _ in range(_MOST_TRIES):
+            patch = self._background(size, height, rng)
+            if stamp.lead:
+                values = _exposed(patch, ink, plate, under, height, rng, cut_out=stamp.cut_out)
+            else:
+                values = _typed(patch, ink, plate, under, height, rng)
+            if _is_legible(values[under], patch[under], ink[under]):
+                break
         if rng.random() < 0.1:
             values = 255 - values
-        edges = [_edge(at, height, rng) for _ in range(pick(rng, (0, 0, 0, 0, 1, 1, 1, 2)))]
-        for edge in edges:
-            values = _collimated(values, edge, _grid(size), height, rng)
+        values, edges = with_edges(values, at, height, rng)
         letters = [_target(s, matrix, edges) for s in stamp.spots if s.letter != NO_LETTER]
         smallest = min([height, *(letter.height for letter in letters)])
         pixels = degraded(values, rng, smallest / _SMALLEST_LEGIBLE)
@@ -100,11 +101,6 @@ class MarkerScenes:
         return np.clip(patch, 0, 255)
 
 
-@cache
-def _grid(size: int) -> Floats:
-    return np.ascontiguousarray(np.indices((size, size)).T + 0.5, np.float32)
-
-
 def _is_near(box: Box, x: float, y: float, span: float) -> bool:
     reach = span / 2 + 0.8 * (box[2] - box[0])
     return max(abs((box[0] + box[2]) / 2 - x), abs((box[1] + box[3]) / 2 - y)) < reach
@@ -115,8 +111,12 @@ def _focus(stamp: Stamp, rng: Generator) -> Spot:
     if kind < 0.04 and first.glyph:  # the corner of a large letter passes for a small L
         x, y = first.glyph.points[rng.integers(len(first.glyph.points))] * first.height / CAP_HEIGHT
         return Spot(first.x + 0.8 * x, first.y + 0.8 * y, first.height * rng.uniform(0.22, 0.38))
+    if kind < 0.08:  # from afar, a marker and the bone or frame beside it pass for one large letter
+        height = first.height * rng.uniform(2.8, 5)
+        x, y = rng.normal(0, 0.3 * height, 2)
+        return Spot(x, y, height)
     tempting = [spot for spot in stamp.spots if spot.tempting and spot.letter == NO_LETTER]
-    if first.letter != NO_LETTER and kind > (0.4 if tempting else 0.12):
+    if first.letter != NO_LETTER and kind > (0.4 if tempting else 0.15):
         return first
     return pick(rng, tempting if tempting and rng.random() < 0.75 else stamp.spots)
 
@@ -159,23 +159,32 @@ def _placed(layer: Gray, matrix: Floats, size: int) -> Floats:
     return cv2.warpAffine(layer, np.column_stack([linear, shift]), (size, size)) / np.float32(255)
 
 
+def _is_legible(values: Floats, before: Floats, ink: Floats) -> bool:
+    """At the coarseness of the smallest letters, it must stand out from what lies under it."""
+    seen, added, drawn = (
+        cv2.resize(v, (10, 10), interpolation=cv2.INTER_AREA)
+        for v in (values, values - before, ink)
+    )
+    drawn = drawn - drawn.mean()
+    if drawn.std() < 0.01:
+        return True
+    signal = min(abs(np.mean(seen * drawn)), abs(np.mean(added * drawn))) / drawn.std()
+    return bool(signal > max(8, 0.6 * seen.std()))
+
+
 def _exposed(
     patch: Floats,
-    stamp: Stamp,
-    matrix: Floats,
-    at: tuple[float, float],
+    ink: Floats,
+    plate: Floats | None,
+    under: tuple[slice, slice],
     height: float,
     rng: Generator,
+    *,
+    cut_out: bool,
 ) -> Floats:
-    ink = _placed(stamp.ink, matrix, len(patch))
-    plate = None if stamp.plate is None else _placed(stamp.plate, matrix, len(patch))
-    top, left = (max(0, int(centre - height / 2)) for centre in at[::-1])
-    under = (slice(top, top + int(height) + 1), slice(left, left + int(height) + 1))
-    if not stamp.lead:
-        return _typed(patch, ink, plate, under, height, rng)
     if plate is not None:
         holder = plate * rng.uniform(0.03, 0.35)
-        ink = plate * (1 - ink) if stamp.cut_out else np.maximum(ink, holder)
+        ink = plate * (1 - ink) if cut_out else np.maximum(ink, holder)
     level, spread = (value.item() for value in cv2.meanStdDev(patch[under]))
     if level > 215:
         patch, level = patch * np.float32(215 / level), 215
@@ -183,7 +192,7 @@ def _exposed(
     contrast = max((255 - level) * log_uniform(rng, 0.2, 1.3), 16 + 1.2 * spread)
     if rng.random() < 0.2:  # the beam fades towards the field's edge
         ramp = np.linspace(1, rng.uniform(0.2, 0.8), len(patch), dtype=np.float32)
-        ink *= np.rot90(np.broadcast_to(ramp, ink.shape), int(rng.integers(4)))
+        ink = ink * np.rot90(np.broadcast_to(ramp, ink.shape), int(rng.integers(4)))
     return np.minimum(patch + ink * (265 - patch) * np.float32(contrast / (265 - level)), 255)
 
 
@@ -215,27 +224,7 @@ def _typed(
     return patch + ink * (np.float32(value) - patch)
 
 
-def _edge(at: tuple[float, float], height: float, rng: Generator) -> _Edge:
-    angle = np.pi / 2 * rng.integers(4) + rng.normal(0, 0.3) * (rng.random() < 0.25)
-    normal = np.array([np.cos(angle), np.sin(angle)], np.float32)
-    distance = rng.uniform(-0.1, 0.55) if rng.random() < 0.4 else rng.uniform(0.45, 2.2)
-    return _Edge(normal, float(normal @ at + distance * height))
-
-
-def _collimated(values: Floats, edge: _Edge, grid: Floats, height: float, rng: Generator) -> Floats:
-    """Beyond the edge lies the end of the image, a white frame, or the collimator's shadow."""
-    hidden, kind = edge.hides(grid), rng.random()
-    if kind < 0.55:
-        return values * (1 - hidden)
-    if kind > 0.8:
-        hidden = blurred(hidden, height * rng.uniform(0.02, 0.15))
-    values = values + hidden * (np.float32(pick(rng, (255, rng.uniform(20, 255)))) - values)
-    if rng.random() < 0.6:
-        values *= 1 - _Edge(edge.normal, edge.offset + height * rng.uniform(0.05, 0.8)).hides(grid)
-    return values
-
-
-def _target(spot: Spot, matrix: Floats, edges: list[_Edge]) -> Target:
+def _target(spot: Spot, matrix: Floats, edges: list[Edge]) -> Target:
     x, y = matrix @ (spot.x, spot.y, 1)
     letter, visible = spot.letter, 1.0
     if edges and spot.glyph and letter != NO_LETTER:

@@ -11,25 +11,8 @@ from sidemark.training.stamp import Stamp, oval, rectangle
 from sidemark.vision.letters import NO_LETTER
 
 # Weighted towards the characters most like an L or an R, whole or cut.
-_OTHER_CHARACTERS = "PPPBBBAAKKFFFHHTTJJCCUUVVMNOQWXYZ7771244568"
-_OTHER_SIDES = (
-    "D",
-    "D",
-    "D",
-    "I",
-    "I",
-    "E",
-    "E",
-    "E",
-    "G",
-    "G",
-    "S",
-    "S",
-    "DX",
-    "DX",
-    "SIN",
-    "SIN",
-)
+_OTHER_CHARACTERS = "PPPBBBAAKKFFFHHTTJJCCUUVVMNOQWXYZ777123344568890#%"
+_OTHER_SIDES = (*"DDDIIEEEGGSS", "DX", "DX", "SIN", "SIN")
 
 
 def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
@@ -101,7 +84,9 @@ def _annotate(stamp: Stamp, face: Typeface, rng: Generator) -> None:
     text, gap, place = remark(rng), rng.uniform(0.05, 0.2), rng.random()
     height = 1.0 if rng.random() < 0.45 else rng.uniform(0.4, 1.2)
     width, space = text_width(face, text, height, gap), rng.uniform(0.45, 1.1)
-    if place < 0.3:
+    if place < 0.07:
+        write(stamp, face, pick(rng, "//-") + staff_code(rng), (x1 + gap, 0), 1, gap)
+    elif place < 0.3:
         write(stamp, face, text, (x1 + space, 0), height, gap)
     elif place < 0.4:
         write(stamp, face, text, (x0 - space - width, 0), height, gap)

@@ -12,7 +12,7 @@ from sidemark.dicom.radiograph import Gray
 from sidemark.training.labels import Example
 from sidemark.training.loop import run
 from sidemark.training.marker_scenes import Target
-from sidemark.training.processing import log_uniform
+from sidemark.training.processing import log_uniform, retoned
 from sidemark.training.real_places import Place, Places, boxed_letters, labelled_places
 from sidemark.vision.finder import Candidate, find
 from sidemark.vision.inputs import Floats, Lens
@@ -20,8 +20,8 @@ from sidemark.vision.letters import LETTERS, NO_LETTER
 from sidemark.vision.markers import is_cassette_mark
 from sidemark.vision.sightings import probabilities
 
-_PER_IMAGE = 5
-_SURE = 0.7
+_PER_IMAGE = 8
+_SURE = 0.85
 
 
 @dataclass(frozen=True)
@@ -46,19 +46,21 @@ class Miner:
         mined = Mined(labelled_places(images), Places([], []), Places([], []))
         for example, pixels in images:
             if example.marker in ("none", "L", "R") or example.boxes:
-                self._sift(example, pixels, self._candidates(pixels, rng), mined)
+                # Another hospital's processing turns up other likenesses.
+                shown = retoned(pixels, rng) if example.marker == "none" else pixels
+                found = self._candidates(shown, rng)
+                # A cassette's letter is a true L, which a rule sets aside.
+                found = [place for place in found if not is_cassette_mark(place, pixels)]
+                self._sift(example, shown, found, mined)
         return mined
 
     def _candidates(self, pixels: Gray, rng: Generator) -> list[Candidate]:
         def finder(images: Floats) -> list[Floats]:
             return [cells.numpy() for cells in run(self.finder, images, bfloat16=self.bfloat16)]
 
-        # Another zoom in each round turns up other likenesses.
         zoom = log_uniform(rng, 0.7, 1.05)
         pyramid = [round(side * zoom) for side in self.pyramid]
-        found = find(finder, pixels, pyramid, _PER_IMAGE, latin=rng.random() < 0.8)
-        # A cassette's letter is a true L, which a rule sets aside; as a mistake it would confuse.
-        return [candidate for candidate in found if not is_cassette_mark(candidate, pixels)]
+        return find(finder, pixels, pyramid, _PER_IMAGE, latin=rng.random() < 0.8)
 
     def _sift(self, example: Example, pixels: Gray, found: list[Candidate], mined: Mined) -> None:
         letters = boxed_letters(example)
@@ -74,9 +76,7 @@ class Miner:
                     pixels, Target(candidate.x, candidate.y, candidate.height, NO_LETTER), letters
                 )
                 mined.fooled_finder.add(place, candidate.score)
-                mined.fooled_reader.add(
-                    place, 0.1 * candidate.score + math.sqrt(1 - min(1, chances[0]))
-                )
+                mined.fooled_reader.add(place, 0.1 * candidate.score + 1 - min(1, chances[0]))
 
     def _chances(self, pixels: Gray, found: list[Candidate]) -> Floats:
         if self.reader is None or not found:

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from sidemark.dicom.radiograph import Gray
+from sidemark.training.edges import with_edges
 from sidemark.training.labels import Example
 from sidemark.training.marker_scenes import Target
 from sidemark.training.processing import degraded, log_uniform
 from sidemark.vision.inputs import letter_crop
+from sidemark.vision.letters import NO_LETTER
 
 _LETTER_IN_BOX = 0.95
 
@@ -35,14 +37,16 @@ class Place:
         wide = 2 * round(size * np.abs(turn[0]).sum() / 2)
         upright = letter_crop(self.pixels, centre[0], centre[1], wide / zoom, wide)
         shift = (size - 1) / 2 - turn @ np.full(2, (wide - 1) / 2)
-        values = cv2.warpAffine(upright, np.column_stack([turn, shift]), (size, size)) / np.float32(
-            255
-        )
-        values = values ** np.float32(log_uniform(rng, 0.6, 1.6)) * np.float32(
-            rng.uniform(170, 300)
-        )
+        turned = cv2.warpAffine(upright, np.column_stack([turn, shift]), (size, size))
+        values = np.asarray((turned / 255) ** log_uniform(rng, 0.6, 1.6), np.float32)
+        if rng.random() < 0.4:  # most detectors leave the air black
+            air = np.percentile(values[::3, ::3], rng.uniform(5, 50))
+            values = np.maximum(values - np.float32(air), 0) * np.float32(rng.uniform(1, 2.5))
+        values = values * np.float32(rng.uniform(170, 300))
         if rng.random() < 0.1:
             values = 255 - values
+        if self.target.letter == NO_LETTER and not self.letters:
+            values, _ = with_edges(values, at, height, rng)
         pixels = degraded(values, rng, min(height / 9, 2))
 
         def moved(target: Target) -> Target:

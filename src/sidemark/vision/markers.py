@@ -80,10 +80,10 @@ def _doubt(
 
 
 def _is_initial(letter: _Letter, marker: _Letter) -> bool:
-    """A much smaller letter on the same holder is the technologist's."""
+    """A much smaller letter on the same holder is the technologist's, unless it is the clearer."""
     small, large = letter.sighting.place, marker.sighting.place
     near = math.hypot(small.x - large.x, small.y - large.y) < 2.5 * large.height
-    return near and small.height < 0.75 * large.height
+    return near and small.height < 0.75 * large.height and letter.confidence < marker.confidence
 
 
 def _is_in_corner(place: Candidate, pixels: Gray) -> bool:
