@@ -134,7 +134,7 @@ def _one_limb(
     """Above every real pair of limbs, and nearly every composed or collimated one."""
 
     def chance(pixels: Gray) -> float:
-        return float(reader.anatomy_chances(pixels)["limbs"][list(Limbs).index(Limbs.ONE)])
+        return reader.one_limb_score(reader.anatomy_chances(pixels))
 
     real = [chance(v) for e, pixels in images if e.limbs is Limbs.BOTH for v in _variants(pixels)]
     drawn = (scenes.draw(rng) for _ in range(simulated))

@@ -161,10 +161,8 @@ def _placed(layer: Gray, matrix: Floats, size: int) -> Floats:
 
 def _is_legible(values: Floats, before: Floats, ink: Floats) -> bool:
     """At the coarseness of the smallest letters, it must stand out from what lies under it."""
-    seen, added, drawn = (
-        cv2.resize(v, (10, 10), interpolation=cv2.INTER_AREA)
-        for v in (values, values - before, ink)
-    )
+    layers = values, values - before, ink
+    seen, added, drawn = (cv2.resize(v, (10, 10), interpolation=cv2.INTER_AREA) for v in layers)
     drawn = drawn - drawn.mean()
     if drawn.std() < 0.01:
         return True

@@ -3,21 +3,21 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from sidemark.dicom.radiograph import Gray
 from sidemark.laterality.reading import Box, Doubt, Marker, Source
 from sidemark.laterality.sides import Side
 from sidemark.vision.finder import Candidate
+from sidemark.vision.inputs import letter_crop
 from sidemark.vision.model import Calibration
 from sidemark.vision.sightings import Sighting, probabilities
 
-_CORNER = 0.09
-"""Of the image's long side, from two edges."""
-_CASSETTE_LETTER = 0.045
-"""The tallest, as a share of the image's long side."""
-_FAINT = 0.4
-"""A letter's contrast as a share of the image's."""
+_CORNER, _CASSETTE_CORNER, _CASSETTE_LETTER = 0.09, 0.06, 0.045
+"""Shares of the image's long side."""
+_FAINT, _CASSETTE_CONTRAST = 0.45, 0.3
+_WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
 _RIVAL = 0.2
 
 
@@ -60,8 +60,11 @@ def markers_among(
 
 def is_cassette_mark(place: Candidate, pixels: Gray) -> bool:
     """Some cassettes print a small, faint L in one corner of every image, whatever the limb."""
-    small = place.height < _CASSETTE_LETTER * max(pixels.shape)
-    return small and _is_in_corner(place, pixels) and _contrast(place, pixels) < _FAINT
+    return (
+        place.height < _CASSETTE_LETTER * max(pixels.shape)
+        and _inset(place, pixels) < _CASSETTE_CORNER
+        and _contrast(place, pixels) < _CASSETTE_CONTRAST
+    )
 
 
 def _doubt(
@@ -70,7 +73,7 @@ def _doubt(
     place = letter.sighting.place
     if letter.sighting.cut_off:
         return Doubt.CUT_OFF
-    if _is_in_corner(place, pixels) and _contrast(place, pixels) < _FAINT:
+    if _inset(place, pixels) < _CORNER and _contrast(place, pixels) < _FAINT:
         return Doubt.IN_CORNER
     if letter.confidence < calibration.automatic:
         return Doubt.LOW_CONFIDENCE
@@ -80,27 +83,29 @@ def _doubt(
 
 
 def _is_initial(letter: _Letter, marker: _Letter) -> bool:
-    """A much smaller letter on the same holder is the technologist's, unless it is the clearer."""
+    """A much smaller letter on the same holder is the technologist's, unless it is clearer."""
     small, large = letter.sighting.place, marker.sighting.place
     near = math.hypot(small.x - large.x, small.y - large.y) < 2.5 * large.height
     return near and small.height < 0.75 * large.height and letter.confidence < marker.confidence
 
 
-def _is_in_corner(place: Candidate, pixels: Gray) -> bool:
+def _inset(place: Candidate, pixels: Gray) -> float:
+    """From the two edges of the nearest corner, as a share of the image's long side."""
     height, width = pixels.shape
     inset = max(min(place.x, width - place.x), min(place.y, height - place.y))
-    return bool(inset < _CORNER * max(height, width))
+    return float(inset / max(height, width))
 
 
 def _contrast(place: Candidate, pixels: Gray) -> float:
-    x0, y0, x1, y1 = _box(place, pixels)
+    """Of its strokes, as a share of the image's. A shadow's edge behind it is no stroke."""
+    crop = letter_crop(pixels, place.x, place.y, 1.25 * place.height, 20)
+    strokes = max(
+        np.percentile(np.asarray(cv2.morphologyEx(crop, polarity, _WIDER_THAN_A_STROKE)), 90)
+        for polarity in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
+    )
     step = max(1, max(pixels.shape) // 128)
-    return _range(pixels[y0:y1, x0:x1]) / max(1, _range(pixels[::step, ::step]))
-
-
-def _range(pixels: Gray) -> float:
-    low, high = np.percentile(pixels, [2, 98])
-    return float(high - low)
+    darkest, brightest = np.percentile(pixels[::step, ::step], [2, 98])
+    return float(strokes / max(1, brightest - darkest))
 
 
 def _box(place: Candidate, pixels: Gray) -> Box:

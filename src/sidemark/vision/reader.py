@@ -13,6 +13,9 @@ from sidemark.vision.model import NETWORKS, Model
 from sidemark.vision.runtime import load_network
 from sidemark.vision.sightings import Sighting, probabilities, sight
 
+# A child's upper arm is taken with the whole chest in view, where a marker may show orientation.
+_MAY_SHOW_BOTH_SIDES = ("trunk", "pelvis", "humerus")
+
 
 class Reader:
     def __init__(
@@ -52,6 +55,13 @@ class Reader:
         heads = zip(("body_part", "limbs", "view"), outputs, strict=True)
         return {head: probabilities(logits.mean(0)) for head, logits in heads}
 
+    def one_limb_score(self, chances: dict[str, Floats]) -> float:
+        """What the one-limb threshold is compared with."""
+        classes = self.model.classes
+        if classes["body_part"][chances["body_part"].argmax()] in _MAY_SHOW_BOTH_SIDES:
+            return 0.0
+        return float(chances["limbs"][classes["limbs"].index(Limbs.ONE)])
+
     def _markers(self, pixels: Gray, source: Source) -> list[Marker]:
         sightings = self.sightings(pixels)
         return markers_among(sightings, pixels, self._sides, self.model.calibration, source)
@@ -59,10 +69,9 @@ class Reader:
     def _describe(self, pixels: Gray) -> Anatomy:
         chances, classes = self.anatomy_chances(pixels), self.model.classes
         likeliest = {head: classes[head][odds.argmax()] for head, odds in chances.items()}
-        one = float(chances["limbs"][classes["limbs"].index(Limbs.ONE)])
         return Anatomy(
             likeliest["body_part"],
             Limbs(likeliest["limbs"]),
             likeliest["view"],
-            surely_one_limb=one >= self.model.calibration.one_limb,
+            surely_one_limb=self.one_limb_score(chances) >= self.model.calibration.one_limb,
         )
