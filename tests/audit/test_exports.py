@@ -74,3 +74,38 @@ def test_a_folder_that_was_not_audited_is_not_reported_as_clean(db, archive, tmp
     store(db, archive, {"a": limb(L)})
     with pytest.raises(StoreError, match="has not been audited"):
         sidemark.export_findings(db, source=tmp_path / "archive-2")
+
+
+@pytest.fixture
+def linked_image(db, archive, tmp_path):
+    """Audited through a link to its folder, and through a link to itself."""
+    image = tmp_path / "volume" / "IM1"
+    image.parent.mkdir()
+    image.write_bytes(bytes(128) + b"DICM")
+    (archive / "march").symlink_to(image.parent)
+    (archive / "IM2").symlink_to(image)
+    store(db, archive, {"march/IM1": limb(L), "IM2": limb(L)})
+    return image
+
+
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [("archive/march/new.csv", "inside"), ("archive/IM2", "inside"), ("volume/IM1", "an image")],
+)
+def test_an_export_cannot_harm_a_linked_source(db, tmp_path, linked_image, target, message):
+    with pytest.raises(OutputError, match=message):
+        sidemark.export_findings(db, csv=tmp_path / target)
+    assert linked_image.read_bytes().endswith(b"DICM")
+
+
+def test_an_export_replaces_an_earlier_one_but_no_other_database(db, archive, tmp_path):
+    for each in (db, other := tmp_path / "other.db"):
+        store(each, archive, {"a": limb(L)})
+    assert rows_of(db, tmp_path) == rows_of(db, tmp_path)
+    with pytest.raises(OutputError, match="a database"):
+        sidemark.export_findings(db, csv=other)
+
+
+def test_a_linked_part_of_an_archive_can_be_exported(db, archive, linked_image):
+    (finding,) = sidemark.list_findings(db, source=archive / "march")
+    assert finding.location == archive / "march" / "IM1"

@@ -19,7 +19,7 @@ from sidemark.errors import OutputError, StoreError
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import database_files, database_path, open_database
 from sidemark.store.findings import EXPORTED, ImageFinding, stream_findings
-from sidemark.store.private import check_writable, private_file, refuse_inside
+from sidemark.store.private import check_writable, private_file, refuse_inside, spelt_out
 from sidemark.store.scans import audited_roots, last_scan_unfinished
 from sidemark.store.totals import Totals, load_totals
 
@@ -40,9 +40,9 @@ class Exports:
             if output is None:
                 continue
             refuse_inside(Path(output), sources, option)
-            check_writable(Path(output))
             if (real := Path(os.path.realpath(output))) in taken:
                 raise OutputError(f"cannot write {output}: it is the database or another export")
+            check_writable(Path(output))
             taken.append(real)
 
     def write(self, db: Connection, root: Path | None, pool: Workers, progress: Progress) -> Totals:
@@ -93,10 +93,13 @@ def _scope(db: Connection, source: str | Path | None) -> Path | None:
         )
     if source is None:
         return None
-    root = Path(os.path.realpath(source))
-    if not any(root.is_relative_to(r) or r.is_relative_to(root) for r in audited_roots(db)):
-        raise StoreError(f"{source} has not been audited into this database")
-    return root
+    # Files behind a link in an audited folder are stored under the link's name.
+    given, audited = spelt_out(source), audited_roots(db)
+    linked = (Path(os.path.realpath(above)) / given.relative_to(above) for above in given.parents)
+    for root in (Path(os.path.realpath(source)), *linked):
+        if any(root.is_relative_to(each) or each.is_relative_to(root) for each in audited):
+            return root
+    raise StoreError(f"{source} has not been audited into this database")
 
 
 def _write_csv(path: Path, findings: Iterable[ImageFinding]) -> None:
