@@ -32,6 +32,7 @@ NEEDS_A_PERSON = {
     "no marker was read": [limb(described=L)],
     "only a single limb": [limb(L, anatomy=TWO_HANDS)],
     "does not name a paired": [limb(L, paired=None)],
+    "head or trunk": [limb(L, body_part="ORBIT")],
     "overwrite what was recorded": [limb(L, recorded=UNPAIRED)],
     "not read surely": [limb(marker(L, doubt=Doubt.LOW_CONFIDENCE))],
     "cut off": [limb(marker(L, doubt=Doubt.CUT_OFF))],

@@ -102,3 +102,7 @@ def test_mirroring_is_a_note_and_changes_no_ruling(image):
     (mirrored,) = judge_study([replace(image, reading=replace(image.reading, markers=flipped))])
     assert (plain.mirrored, mirrored.mirrored) == (False, True)
     assert mirrored.ruling == plain.ruling
+
+
+def test_a_marker_that_gives_only_orientation_is_still_named():
+    assert "its marker (right)" in ruling(limb(R, recorded=L, anatomy=PELVIS)).reason

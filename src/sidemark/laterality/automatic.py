@@ -15,6 +15,9 @@ _DOUBTS = {
     Doubt.RIVAL_LETTER: "something else on the image may be the other side's letter",
 }
 
+_NOT_LIMBS = {"MASTOID", "MAXILLA", "ORBIT", "RIB", "SCJOINT", "SIJOINT", "TMJ", "ZYGOMA"}
+"""Paired, but taken with the other side in view, where a marker may show only orientation."""
+
 
 @dataclass(frozen=True)
 class StudyContext:
@@ -33,6 +36,8 @@ def why_not_automatic(image: Evidence, study: StudyContext, station_held: bool) 
         return "only a single limb is given a side automatically"
     if not image.header.paired:
         return "the header does not name a paired body part"
+    if image.header.body_part in _NOT_LIMBS:
+        return "an image of this part of the head or trunk can show both sides"
     if image.recorded == UNPAIRED:
         return "that would overwrite what was recorded"
 

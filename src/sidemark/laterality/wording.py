@@ -92,7 +92,8 @@ def what_it_shows(image: Evidence) -> str:
         return "the image is marked both left and right"
     if image.shown is Side.BOTH:
         what = "both limbs" if image.reading.anatomy.paired else trunk(image)
-        return f"the image seems to show {what}, where one marker gives only orientation"
+        letter = SIDE_WORDS[image.marker]
+        return f"the image seems to show {what}, so its marker ({letter}) gives only orientation"
     return f"{_SOURCES[image.markers[0].source]} reads {SIDE_WORDS[image.marker]}"
 
 
