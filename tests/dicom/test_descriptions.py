@@ -177,6 +177,23 @@ def test_an_image_takes_the_side_of_its_own_part(part, side):
     assert header_facts(ds).described == (Claim("Study Description", Side(side)),)
 
 
+@pytest.mark.parametrize(
+    ("description", "side"),
+    [
+        ("LEFT HAND AND WRIST, RIGHT FOOT", "L"),
+        ("RIGHT FOOT, LEFT WRIST AND HAND", "L"),
+        ("MANO Y MUÑECA IZQ, PIE DER", "L"),
+        ("HAND 3 VIEWS LEFT, FOOT 3 VIEWS RIGHT", "L"),
+        ("RIGHT FOOT, LEFT AND RIGHT HAND", "both"),
+        ("RIGHT HAND AND WRIST WITH LEFT COMPARISON", "both"),
+        ("HAND LEFT 3 VIEWS, HAND RIGHT 3 VIEWS", "both"),
+    ],
+)
+def test_two_exams_of_different_sides_are_not_one_bilateral_exam(description, side):
+    ds = header(BodyPartExamined="HAND", StudyDescription=description)
+    assert header_facts(ds).described == (Claim("Study Description", Side(side)),)
+
+
 def test_each_field_is_a_witness_and_the_most_specific_comes_first():
     ds = header(
         StudyDescription="XR HAND RIGHT",

@@ -95,6 +95,8 @@ def test_scope(attributes, in_scope):
         ("B", ["both"]),
         ("U", ["unpaired"]),
         ("Left", ["L"]),
+        *((letter, ["L"]) for letter in "GIES"),
+        ("D", ["R"]),
         ("R\\L", ["R", "L"]),
         ("", []),
         ("UNKNOWN", []),

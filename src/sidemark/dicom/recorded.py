@@ -17,7 +17,7 @@ _VALUES: dict[str, Side | Literal["unpaired"]] = {
     "U": UNPAIRED,
     # The rest is not standard. Taking it for "nothing recorded" would let a fix overwrite it.
     "UNPAIRED": UNPAIRED,
-    **dict.fromkeys(["LT", "LI", "G", "SX", "SIN"], Side.LEFT),
+    **dict.fromkeys(["LT", "LI", "G", "I", "E", "S", "SX", "SIN"], Side.LEFT),
     **dict.fromkeys(["RT", "RE", "D", "DX", "DER", "DIR"], Side.RIGHT),
     **dict.fromkeys(["LR", "RL", "L/R", "R/L", "RIGHT AND LEFT"], Side.BOTH),
     **{word: side for word, (side, _) in PLAIN_SIDE_WORDS.items()},

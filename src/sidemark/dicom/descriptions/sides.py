@@ -1,6 +1,7 @@
 """Which side a description gives to the examined part."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sidemark.dicom.descriptions import side_words as known
 from sidemark.dicom.descriptions.words import Word, languages_of
@@ -194,11 +195,18 @@ def _is_undecided(mentions: list[_Mention]) -> bool:
 
 
 def _side_of_part(mentions: list[_Mention], words: list[Word], part: str | None) -> Side | None:
-    """In "left hand, right foot", the side that goes with the image's own part."""
-    places = [at for at, word in enumerate(words) if word.paired]
-    if len(places) != len(mentions):
+    """In "left hand and wrist, right foot", the side that goes with the image's own part."""
+    sides = {mention.at: mention.side for mention in mentions}
+    places = [at for at, word in enumerate(words) if word.paired or at in sides]
+    if places and places[-1] in sides:  # each side follows its parts
+        places.reverse()
+    if not places or places[0] not in sides or places[-1] in sides:
         return None
-    pairs = list(zip(places, mentions, strict=True))
-    if {mention.at - at for at, mention in pairs} not in ({-1}, {1}):
+    if any(one in sides and other in sides for one, other in pairwise(places)):
         return None
-    return combine(mention.side for at, mention in pairs if words[at].part == part)
+    own, side = [], sides[places[0]]
+    for at in places:
+        side = sides.get(at, side)
+        if words[at].paired and words[at].part == part:
+            own.append(side)
+    return combine(own)
