@@ -71,10 +71,17 @@ def test_rates_and_holds_are_shown_and_header_text_stays_text(show, audited):
     page = show()
     worst = page.locator("#by-station tbody tr").first
     assert worst.locator("th").inner_text() == MARKUP
-    assert worst.locator("td").all_inner_texts() == ["2", "1 50.0%", "0 0%", "0 0%", "1 50.0%"]
+    assert worst.locator("td").all_inner_texts() == ["2", "1 50.0%", "0 0%", "1 50.0%", "0 0%"]
     assert page.locator("#by-body-part tbody td").first.inner_text() == "17"
     assert "Station ROOM1 is on hold" in page.locator(".hold").inner_text()
     assert page.locator("img[src=x], script").count() == 0
+
+
+def test_the_rate_of_unmarked_images_includes_those_with_a_described_side(show, db, archive):
+    leg = {"body_part": "TIBIAFIBULA"}
+    store(db, archive, {"a": limb(described=L, **leg), "b": limb(**leg), "c": damaged(**leg)})
+    row = show().locator("#by-body-part tbody tr > *").all_inner_texts()
+    assert row == ["Tibia and fibula", "2", "0 0%", "1 50.0%", "0 0%", "2 100%"]
 
 
 def test_it_fits_a_phone(show, audited):

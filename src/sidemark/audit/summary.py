@@ -31,8 +31,8 @@ OUTCOMES = {
         "and its study raises no doubt.",
     ),
     "unmarked": Outcome(
-        "No marker read",
-        "The image has no marker, or none that Sidemark could read. Its side is unchecked.",
+        "Side unchecked",
+        "The image has no marker, or none that Sidemark could read, and no side is proposed.",
     ),
     "ok": Outcome("Side agrees", "The recorded side agrees with the image."),
     "unreadable": Outcome("Unreadable", "The file is damaged or could not be opened."),

@@ -25,6 +25,8 @@ class Counts:
     unreadable: int = 0
     not_applicable: int = 0
     mirrored: int = 0
+    no_marker: int = 0
+    """Checked images on which no marker was read, whatever their verdict."""
 
     @property
     def files(self) -> int:
@@ -39,7 +41,10 @@ class Counts:
     def missing(self) -> int:
         return self.to_confirm + self.automatic
 
-    def add(self, number: int, verdict: Verdict, *, automatic: bool, mirrored: bool) -> None:
+    def add(
+        self, number: int, verdict: Verdict, *, automatic: bool, mirrored: bool, marked: bool
+    ) -> None:
+        checked = verdict not in (Verdict.UNREADABLE, Verdict.NOT_APPLICABLE)
         self.conflicts += number * (verdict is Verdict.CONFLICT)
         self.to_confirm += number * (verdict is Verdict.MISSING and not automatic)
         self.automatic += number * automatic
@@ -47,7 +52,8 @@ class Counts:
         self.ok += number * (verdict is Verdict.OK)
         self.unreadable += number * (verdict is Verdict.UNREADABLE)
         self.not_applicable += number * (verdict is Verdict.NOT_APPLICABLE)
-        self.mirrored += number * (mirrored and verdict is not Verdict.NOT_APPLICABLE)
+        self.mirrored += number * (checked and mirrored)
+        self.no_marker += number * (checked and not marked)
 
 
 @dataclass(frozen=True)
@@ -69,13 +75,17 @@ def load_totals(db: Connection, root: Path | None) -> Totals:
     counts = Counts()
     by_station: dict[str, Counts] = defaultdict(Counts)
     by_body_part: dict[str, Counts] = defaultdict(Counts)
-    keys = [findings.c[key] for key in ("station", "body_part", "verdict", "automatic", "mirrored")]
+    keys = findings.c["station", "body_part", "verdict", "automatic", "mirrored", "marker"]
     judged = findings.join(files)
     groups = select(*keys, func.count().label("images")).select_from(judged).group_by(*keys)
     for row in db.execute(groups.where(under(root))):
         for each in (counts, by_station[row.station], by_body_part[row.body_part or ""]):
             each.add(
-                row.images, Verdict(row.verdict), automatic=row.automatic, mirrored=row.mirrored
+                row.images,
+                Verdict(row.verdict),
+                automatic=row.automatic,
+                mirrored=row.mirrored,
+                marked=row.marker is not None,
             )
 
     studies = select(func.count(files.c.study_instance_uid.distinct())).select_from(judged)

@@ -27,6 +27,21 @@ LISTED = 500
 """The most rows in one list of images."""
 COMPARED = 200
 """The most rows in one table of rates."""
+_PART_NAMES = {
+    # The Body Part Examined terms that are not words.
+    "ACJOINT": "AC joint",
+    "CSPINE": "Cervical spine",
+    "LOWERLIMB": "Lower limb",
+    "LSPINE": "Lumbar spine",
+    "RADIUSULNA": "Radius and ulna",
+    "SCJOINT": "SC joint",
+    "SIJOINT": "SI joint",
+    "SSPINE": "Sacrum",
+    "TIBIAFIBULA": "Tibia and fibula",
+    "TMJ": "TMJ",
+    "TSPINE": "Thoracic spine",
+    "UPPERLIMB": "Upper limb",
+}
 
 
 @dataclass(frozen=True)
@@ -92,6 +107,7 @@ def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
         number="{:,}".format,
         share_of=_share,
         side=_side,
+        part=lambda term: _PART_NAMES.get(term, term.capitalize()),
         data_url=lambda jpeg: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
         hold_notice=hold_notice,
     )
