@@ -78,6 +78,15 @@ def test_read_goes_on_past_a_bad_file_and_draws_private_overlays(cli, archive, o
     assert [mode(path) for path in (overlays, *overlays.iterdir())] == [0o700, *[0o600] * 3]
 
 
+def test_an_overlay_is_named_and_says_below_the_image_that_nothing_was_read(cli, archive):
+    Image.fromarray(unmarked_leg()).save(archive / "leg.png")
+    said = cli("read", "archive", "--overlay", "out", "--workers", 1).stdout
+    (overlay,) = archive.with_name("out").iterdir()
+    assert said.endswith(f"  picture: out/{overlay.name}\n")
+    with Image.open(overlay) as picture:
+        assert picture.crop((0, picture.width, *picture.size)).getbbox()
+
+
 def test_the_alphabet_is_a_site_setting(cli, archive, monkeypatch):
     Image.fromarray(left_leg()).save(archive / "leg.png")
     monkeypatch.setenv("SIDEMARK_ALPHABET", "d/g")

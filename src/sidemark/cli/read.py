@@ -38,6 +38,8 @@ def read(
             print_json(result.as_json())
         elif result.reading:
             say(f"{result.path}: {_in_words(result.reading)}")
+            if result.overlay:
+                say(f"  picture: {result.overlay}")
         if result.error:
             complain(f"{result.path}: {result.error}")
             failed = True

@@ -1,7 +1,7 @@
 """Pictures of what was read, for people. Pixels are never flipped or turned."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -15,8 +15,8 @@ _INK = (255, 200, 40)
 _SOURCES = {Source.OVERLAY: "overlay", Source.PRESENTATION_STATE: "annotation"}
 
 
-def annotated(radiograph: Radiograph, markers: Iterable[Marker], long_side: int) -> Image.Image:
-    """The whole image at `long_side` pixels, with each marker boxed and named."""
+def annotated(radiograph: Radiograph, markers: Sequence[Marker], long_side: int) -> Image.Image:
+    """The whole image at `long_side` pixels, with each marker boxed and named, or a caption."""
     picture = Image.fromarray(scaled(_as_displayed(radiograph), long_side)).convert("RGB")
     scale = long_side / max(radiograph.pixels.shape)
     font = ImageFont.load_default(max(14, long_side // 50))
@@ -36,6 +36,10 @@ def annotated(radiograph: Radiograph, markers: Iterable[Marker], long_side: int)
         top = frame[3] if frame[3] + height < picture.height else max(0, frame[1] - height)
         canvas.rectangle((left, top, left + width, top + height), fill=_INK)
         canvas.text((left + gap, top + stroke), label, "black", font)
+    # With no box on it, the picture would not say what was found.
+    unplaced = dict.fromkeys(_label(marker) for marker in markers if marker.box is None)
+    if caption := "; ".join(unplaced) if markers else "no marker read":
+        return _captioned(picture, caption, font)
     return picture
 
 
@@ -57,6 +61,17 @@ def as_png(picture: Image.Image) -> bytes:
 def as_jpeg(picture: Image.Image) -> bytes:
     picture.save(buffer := io.BytesIO(), "JPEG", quality=80)
     return buffer.getvalue()
+
+
+def _captioned(
+    picture: Image.Image, caption: str, font: ImageFont.ImageFont | ImageFont.FreeTypeFont
+) -> Image.Image:
+    """On a strip below the image, where it cannot hide a marker that was missed."""
+    _, _, width, height = map(int, font.getbbox(caption))
+    sheet = Image.new("RGB", (max(picture.width, width + height), picture.height + 2 * height))
+    sheet.paste(picture)
+    ImageDraw.Draw(sheet).text((height // 2, picture.height + height // 3), caption, _INK, font)
+    return sheet
 
 
 def _as_displayed(radiograph: Radiograph) -> Gray:
