@@ -148,6 +148,15 @@ def test_no_name_or_free_text_reaches_the_facts():
     assert "SECRET" not in repr(astuple(header_facts(ds)))
 
 
+@pytest.mark.parametrize("keyword", ["StationName", "AccessionNumber", "SOPInstanceUID"])
+def test_a_damaged_length_does_not_bring_the_patients_name_along(keyword):
+    ds, value = header(), b"12\x10\0\x10\0PN\x0e\0SECRET\\SECRET "
+    ds[keyword] = RawDataElement(Tag(keyword), "SH", len(value), value, 0, False, True)
+    facts = astuple(header_facts(ds))
+    assert "12" in facts
+    assert "SECRET" not in repr(facts)
+
+
 KEYWORDS = [
     "SOPClassUID", "SOPInstanceUID", "Modality", "StudyDate", "Laterality", "ImageLaterality",
     "StudyDescription", "BodyPartExamined", "AnatomicRegionSequence", "ProcedureCodeSequence",

@@ -16,15 +16,15 @@ def header_facts(ds: Dataset) -> HeaderFacts:
     """Reads no pixels, and takes an odd or damaged value as absent."""
     descriptions = described(ds)
     return HeaderFacts(
-        study_instance_uid=first(ds, "StudyInstanceUID"),
-        series_instance_uid=first(ds, "SeriesInstanceUID"),
-        sop_instance_uid=first(ds, "SOPInstanceUID")
-        or first(file_meta(ds), "MediaStorageSOPInstanceUID"),
-        sop_class_uid=sop_class(ds),
-        modality=code(ds, "Modality"),
-        station=text(ds, "StationName"),
+        study_instance_uid=_alone(first(ds, "StudyInstanceUID")),
+        series_instance_uid=_alone(first(ds, "SeriesInstanceUID")),
+        sop_instance_uid=_alone(first(ds, "SOPInstanceUID"))
+        or _alone(first(file_meta(ds), "MediaStorageSOPInstanceUID")),
+        sop_class_uid=_alone(sop_class(ds)),
+        modality=_alone(code(ds, "Modality")),
+        station=_alone(text(ds, "StationName")),
         study_date=_date(ds),
-        accession_number=first(ds, "AccessionNumber"),
+        accession_number=_alone(first(ds, "AccessionNumber")),
         for_processing=is_for_processing(ds),
         out_of_scope=out_of_scope(ds),
         body_part=descriptions.body_part,
@@ -32,6 +32,14 @@ def header_facts(ds: Dataset) -> HeaderFacts:
         recorded=recorded_claims(ds),
         described=descriptions.claims,
     )
+
+
+def _alone(value: str) -> str:
+    """A damaged length runs a value on into the next attributes, and so into the patient's name.
+
+    Their tags and lengths hold a zero byte, which text does not.
+    """
+    return re.split(r"[\x01-\x1f]?\x00", value, maxsplit=1)[0]
 
 
 def _date(ds: Dataset) -> str:

@@ -204,7 +204,8 @@ def _side_of_part(mentions: list[_Mention], words: list[Word], part: str | None)
         return None
     if any(one in sides and other in sides for one, other in pairwise(places)):
         return None
-    own, side = [], sides[places[0]]
+    own: list[Side] = []
+    side = sides[places[0]]
     for at in places:
         side = sides.get(at, side)
         if words[at].paired and words[at].part == part:
