@@ -5,6 +5,10 @@ class SidemarkError(Exception):
     """Its message is written for the user and holds no patient identity."""
 
 
+class SettingError(SidemarkError, ValueError):
+    """A job was called with a value that it does not take."""
+
+
 class UnreadableError(SidemarkError):
     """A file or its pixels cannot be decoded. The message is the cause, without the path."""
 

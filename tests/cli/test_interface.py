@@ -53,6 +53,12 @@ def test_a_wrong_call_exits_with_2(call):
     assert CliRunner().invoke(app, call).exit_code == 2
 
 
+@pytest.mark.parametrize("setting", [{"alphabet": "X/Y"}, {"workers": -1}, {"pictures": -1}])
+def test_a_wrong_call_from_python_names_the_setting(archive, db, setting):
+    with pytest.raises(sidemark.SidemarkError, match=next(iter(setting))):
+        sidemark.audit_folder(archive, db=db, **setting)
+
+
 def test_libraries_load_only_with_a_job_and_pytorch_only_with_training():
     script = """
 import sys, sidemark, sidemark.cli

@@ -62,6 +62,12 @@ def test_any_doubt_needs_a_person_and_says_why(cause, study):
     assert cause in ruling.reason
 
 
+def test_a_clear_overlay_does_not_outweigh_a_suspected_letter_in_the_pixels():
+    image = limb(marker(L, source=Source.OVERLAY))
+    image = replace(image, reading=replace(image.reading, suspected=(L, R)))
+    assert not judge_study([image])[0].ruling.automatic
+
+
 def test_a_hold_stops_only_its_own_station():
     held, other = judge_study([limb(L), limb(L, station="ROOM2")], {"ROOM1"})
     assert (held.ruling.automatic, other.ruling.automatic) == (False, True)

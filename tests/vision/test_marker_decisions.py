@@ -28,7 +28,7 @@ def decide(*sightings, brightness=255):
     for sighting in sightings:
         x, y = sighting.place.x, sighting.place.y
         pixels[y - 10 : y + 10, x - 3 : x + 3] = brightness
-    markers = markers_among(list(sightings), pixels, SIDES, CALIBRATION, Source.PIXELS)
+    markers, _ = markers_among(list(sightings), pixels, SIDES, CALIBRATION, Source.PIXELS)
     return [(marker.side, marker.doubt) for marker in markers]
 
 

@@ -15,7 +15,7 @@ from sidemark.audit.report import DEFAULT_PICTURES
 from sidemark.audit.report.page import full_page, summary_page
 from sidemark.audit.text import printable
 from sidemark.audit.workers import Workers
-from sidemark.errors import OutputError, StoreError
+from sidemark.errors import OutputError, SettingError, StoreError
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import database_files, database_path, open_database
 from sidemark.store.findings import EXPORTED, ImageFinding, stream_findings
@@ -35,6 +35,8 @@ class Exports:
     table: str | Path | None
 
     def check(self, db: str | Path, sources: list[Path]) -> None:
+        if self.pictures < 0:
+            raise SettingError("pictures must be 0 or more")
         taken = database_files(database_path(db))
         for option, output in (("--report", self.report), ("--csv", self.table)):
             if output is None:

@@ -19,7 +19,7 @@ from functools import partial
 from queue import LifoQueue
 from typing import Any, Self, TypeVar
 
-from sidemark.errors import SidemarkError, UnreadableError, WorkerError
+from sidemark.errors import SettingError, SidemarkError, UnreadableError, WorkerError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,6 +44,8 @@ class Workers:
     """Runs picklable functions. A process starts only when there is work for it."""
 
     def __init__(self, count: int | None = None, seconds: float = SECONDS_PER_FILE) -> None:
+        if count is not None and count < 1:
+            raise SettingError("workers must be at least 1")
         self._all = [_Worker(seconds) for _ in range(count or available_cores())]
         self._idle: LifoQueue[_Worker] = LifoQueue()
         for worker in self._all:

@@ -1,7 +1,9 @@
 """The letters that a site puts on its markers."""
 
 from enum import StrEnum
+from typing import NoReturn
 
+from sidemark.errors import SettingError
 from sidemark.laterality.sides import Side
 
 
@@ -12,6 +14,10 @@ class Alphabet(StrEnum):
     D_G = "D/G"
     D_S = "D/S"
     DX_SIN = "DX/SIN"
+
+    @classmethod
+    def _missing_(cls, value: object) -> NoReturn:
+        raise SettingError(f"the alphabet '{value}' is none of {', '.join(cls)}")
 
     def side_of(self, letters: str) -> Side | None:
         """The side that a marker's letters name here. Another alphabet's letters name none."""

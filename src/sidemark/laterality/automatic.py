@@ -42,7 +42,7 @@ def why_not_automatic(image: Evidence, study: StudyContext, station_held: bool) 
         return "that would overwrite what was recorded"
 
     doubts = [marker.doubt for marker in image.markers]
-    if Doubt.RIVAL_LETTER in doubts:
+    if Doubt.RIVAL_LETTER in doubts or set(image.reading.suspected) - {image.marker}:
         return _DOUBTS[Doubt.RIVAL_LETTER]
     if doubts[0] and all(doubts):
         return _DOUBTS[doubts[0]]

@@ -63,6 +63,8 @@ class Reading:
     markers: tuple[Marker, ...]
     """Those that clear the threshold for reporting, most confident first."""
     anatomy: Anatomy
+    suspected: tuple[Side, ...] = ()
+    """Each side that something in the pixels or overlays may name, whether read or not."""
 
     @property
     def side(self) -> Side | None:

@@ -21,7 +21,8 @@ def decode_header(text: str) -> HeaderFacts:
 def decode_reading(text: str) -> Reading:
     fields = json.loads(text)
     anatomy = Anatomy(**fields["anatomy"] | {"limbs": Limbs(fields["anatomy"]["limbs"])})
-    return Reading(tuple(map(_marker, fields["markers"])), anatomy)
+    suspected = tuple(map(Side, fields["suspected"]))
+    return Reading(tuple(map(_marker, fields["markers"])), anatomy, suspected)
 
 
 def decode_marker(text: str) -> Marker:

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from sidemark.dicom.radiograph import Gray
 from sidemark.laterality.reading import Box, Limbs
 from sidemark.training.labels import Example
-from sidemark.training.processing import degraded, log_uniform, retoned, to_gray, turned
+from sidemark.training.processing import blurred, degraded, log_uniform, retoned, to_gray, turned
 from sidemark.vision.inputs import scaled
 
 _SLENDER = ("hand", "forearm", "elbow", "knee", "tibia", "ankle", "foot")
@@ -173,13 +173,9 @@ def _processed(pixels: Gray, rng: Generator) -> Gray:
         cv2.rectangle(
             pixels, (0, 0), (width, height), rng.uniform(150, 255), int(rng.integers(2, 9))
         )
-    outside = 0.0 if rng.random() < 0.75 else rng.uniform(60, 255)
-    if rng.random() < 0.3:
-        top, bottom, left, right = (int(margin) for margin in rng.uniform(0, 5.5, 4) ** 2)
-        framed = cv2.copyMakeBorder(
-            pixels, top, bottom, left, right, cv2.BORDER_CONSTANT, value=outside
-        )
-        pixels = np.asarray(framed)
+    outside = 0.0 if rng.random() < 0.55 else min(255, rng.uniform(60, 350))
+    if rng.random() < 0.4:
+        pixels = _framed(pixels, outside, rng)
     if rng.random() < 0.55:
         pixels = _tilted(pixels, rng.normal(0, 10 if rng.random() < 0.8 else 30), outside)
     stretch = log_uniform(rng, 0.85, 1.18)
@@ -191,6 +187,17 @@ def _processed(pixels: Gray, rng: Generator) -> Gray:
     pixels = pixels[:: rng.choice([1, -1]), :: rng.choice([1, -1])]
     pixels = degraded(pixels.astype(np.float32), rng, 1.5)
     return 255 - pixels if rng.random() < 0.04 else pixels
+
+
+def _framed(pixels: Gray, outside: float, rng: Generator) -> Gray:
+    """The unexposed part of the plate, which is wide beside a narrow field."""
+    height, width = pixels.shape
+    top, bottom, left, right = (int(margin) for margin in rng.uniform(0, 5.5, 4) ** 2)
+    if rng.random() < 0.5:
+        left, right = (int(margin) for margin in rng.uniform(0, max(30, 0.8 * (height - width)), 2))
+    margins = ((top, bottom), (left, right))
+    field = blurred(np.pad(np.ones(pixels.shape, np.float32), margins), rng.uniform(0.3, 3))
+    return to_gray(outside + field * (np.pad(pixels, margins, "edge") - np.float32(outside)))
 
 
 def _tilted(pixels: Gray, degrees: float, outside: float) -> Gray:

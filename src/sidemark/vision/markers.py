@@ -34,8 +34,11 @@ def markers_among(
     sides: dict[Side, list[int]],
     calibration: Calibration,
     source: Source,
-) -> list[Marker]:
-    """`sides` gives, for left and for right, the model's letters that name it at this site."""
+) -> tuple[list[Marker], set[Side]]:
+    """The markers, and every side that a sighting may name.
+
+    `sides` gives, for left and for right, the model's letters that name it at this site.
+    """
     letters = []
     for sighting in sightings:
         chances = probabilities(sighting.logits, calibration.temperature)
@@ -44,18 +47,20 @@ def markers_among(
                 _Letter(sighting, side, float(chances[i].sum())) for side, i in sides.items()
             ]
     read = [letter for letter in letters if letter.confidence >= calibration.report]
-    return [
+    suspected = {letter.side for letter in letters if letter.confidence > _RIVAL}
+    markers = [
         Marker(
             letter.side,
             _box(letter.sighting.place, pixels),
             round(letter.confidence, 4),
             letter.sighting.mirrored,
             source,
-            _doubt(letter, letters, pixels, calibration),
+            _doubt(letter, suspected, pixels, calibration),
         )
         for letter in read
         if not any(_is_initial(letter, other) for other in read)
     ]
+    return markers, suspected
 
 
 def is_cassette_mark(place: Candidate, pixels: Gray) -> bool:
@@ -68,7 +73,7 @@ def is_cassette_mark(place: Candidate, pixels: Gray) -> bool:
 
 
 def _doubt(
-    letter: _Letter, letters: list[_Letter], pixels: Gray, calibration: Calibration
+    letter: _Letter, suspected: set[Side], pixels: Gray, calibration: Calibration
 ) -> Doubt | None:
     place = letter.sighting.place
     if letter.sighting.cut_off:
@@ -77,7 +82,7 @@ def _doubt(
         return Doubt.IN_CORNER
     if letter.confidence < calibration.automatic:
         return Doubt.LOW_CONFIDENCE
-    if any(other.side is not letter.side and other.confidence > _RIVAL for other in letters):
+    if suspected - {letter.side}:
         return Doubt.RIVAL_LETTER
     return None
 

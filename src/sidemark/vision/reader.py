@@ -35,11 +35,12 @@ class Reader:
         }
 
     def read(self, radiograph: Radiograph) -> Reading:
-        markers = self._markers(radiograph.pixels, Source.PIXELS)
+        markers, suspected = self._markers(radiograph.pixels, Source.PIXELS)
         if radiograph.overlay is not None:
-            markers += self._markers(radiograph.overlay, Source.OVERLAY)
+            drawn, also_suspected = self._markers(radiograph.overlay, Source.OVERLAY)
+            markers, suspected = markers + drawn, suspected | also_suspected
         markers.sort(key=lambda marker: -marker.confidence)
-        return Reading(tuple(markers), self._describe(radiograph.pixels))
+        return Reading(tuple(markers), self._describe(radiograph.pixels), tuple(sorted(suspected)))
 
     def sightings(self, pixels: Gray) -> list[Sighting]:
         """Everything that may be a side letter, before any threshold."""
@@ -62,7 +63,7 @@ class Reader:
             return 0.0
         return float(chances["limbs"][classes["limbs"].index(Limbs.ONE)])
 
-    def _markers(self, pixels: Gray, source: Source) -> list[Marker]:
+    def _markers(self, pixels: Gray, source: Source) -> tuple[list[Marker], set[Side]]:
         sightings = self.sightings(pixels)
         return markers_among(sightings, pixels, self._sides, self.model.calibration, source)
 
