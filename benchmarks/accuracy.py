@@ -17,7 +17,6 @@ from sidemark.vision.letters import LETTERS
 from sidemark.vision.markers import is_cassette_mark
 from sidemark.vision.model import Calibration, Model
 from sidemark.vision.reader import Reader
-from sidemark.vision.sightings import probabilities
 
 CHANGES: dict[str, Callable[[Gray], Gray]] = {
     "Flipped left to right": np.fliplr,
@@ -51,9 +50,8 @@ def measure(reader: Reader, example: Example) -> Result:
         name: reader.read(Radiograph(np.ascontiguousarray(change(pixels))))
         for name, change in CHANGES.items()
     }
-    temperature = reader.model.calibration.temperature
     sides = [
-        (side, float(probabilities(sighting.logits, temperature)[LETTERS.index(side)]))
+        (side, float(sighting.chances(reader.model.calibration)[LETTERS.index(side)]))
         for sighting in reader.sightings(pixels)
         for side in "LR"
         if not is_cassette_mark(sighting.place, pixels)
@@ -190,7 +188,7 @@ def main() -> None:
     table("Change | Read | Swapped | Invented", (change_row(name, results) for name in CHANGES))
     table("Images | Mirroring right | Changes with a flip", (mirror_row(*p) for p in parts))
     table(
-        "Images | Body part | View | One limb | Surely one | Both limbs | Both, taken for surely one",
+        "Images | Body part | View | One limb | Surely one | Both limbs | Both, but surely one",
         (anatomy_row(*p) for p in [*parts, ("**All**", results)]),
     )
     if arguments.curve:

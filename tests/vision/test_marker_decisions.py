@@ -12,7 +12,7 @@ from sidemark.vision.markers import markers_among
 from sidemark.vision.model import Calibration
 from sidemark.vision.sightings import Sighting
 
-CALIBRATION = Calibration(temperature=1, report=0.7, automatic=0.97, one_limb=0.9)
+CALIBRATION = Calibration(temperature=1, finder_weight=0, report=0.7, automatic=0.97, one_limb=0.9)
 SIDES = {Side.LEFT: [LETTERS.index("L")], Side.RIGHT: [LETTERS.index("R")]}
 
 

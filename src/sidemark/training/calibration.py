@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -19,9 +19,11 @@ from sidemark.vision.letters import LETTERS
 from sidemark.vision.markers import is_cassette_mark
 from sidemark.vision.model import Calibration
 from sidemark.vision.reader import Reader
-from sidemark.vision.sightings import probabilities
+from sidemark.vision.sightings import joint_chances
 
-UNCALIBRATED = Calibration(temperature=1.0, report=1.0, automatic=1.0, one_limb=1.0)
+UNCALIBRATED = Calibration(
+    temperature=1.0, finder_weight=0.0, report=1.0, automatic=1.0, one_limb=1.0
+)
 
 _SIDES = [LETTERS.index("L"), LETTERS.index("R")]
 _SCENE = 256
@@ -39,10 +41,11 @@ class Trials:
     """Sightings, and whether the side that each favours is really on its image."""
 
     logits: Floats
+    scores: Floats
     right: NDArray[np.bool_]
 
-    def confidences(self, temperature: float) -> Floats:
-        return np.asarray(probabilities(self.logits, temperature)[:, _SIDES].max(1))
+    def confidences(self, scaling: Calibration) -> Floats:
+        return np.asarray(joint_chances(self.logits, self.scores, scaling)[:, _SIDES].max(1))
 
 
 def calibrate(
@@ -54,22 +57,24 @@ def calibrate(
     rng: Generator,
 ) -> Calibration:
     trials = (_trials(reader, _real(images)), _trials(reader, _simulated(markers, simulated, rng)))
-    temperature = min(
-        np.geomspace(0.5, 4, 43).round(2).tolist(), key=lambda t: _surprise(trials, t)
+    scalings = (
+        replace(UNCALIBRATED, temperature=temperature / 20, finder_weight=weight / 10)
+        for temperature in range(8, 61)
+        for weight in range(21)
     )
+    scaling = min(scalings, key=lambda scaling: _surprise(trials, scaling))
 
     def threshold(allowed: tuple[float, float], least: float) -> float:
         needed = (
-            lowest_threshold(kind.confidences(temperature), kind.right, share)
+            lowest_threshold(kind.confidences(scaling), kind.right, share)
             for kind, share in zip(trials, allowed, strict=True)
         )
         return max(least, *needed)
 
     report = threshold(_REPORT_ERRORS, _LEAST_REPORT)
     automatic = threshold(_AUTOMATIC_ERRORS, max(report, _LEAST_AUTOMATIC))
-    return Calibration(
-        temperature, report, automatic, _one_limb(reader, images, limbs, simulated, rng)
-    )
+    one_limb = _one_limb(reader, images, limbs, simulated, rng)
+    return replace(scaling, report=report, automatic=automatic, one_limb=one_limb)
 
 
 def lowest_threshold(confidences: Floats, right: NDArray[np.bool_], allowed: float) -> float:
@@ -106,20 +111,22 @@ def _simulated(scenes: MarkerScenes, count: int, rng: Generator) -> Iterator[tup
 
 
 def _trials(reader: Reader, cases: Iterator[tuple[Gray, set[str]]]) -> Trials:
-    logits, right = [], []
+    logits, scores, right = [], [], []
     for pixels, letters in cases:
         for sighting in reader.sightings(pixels):
             if not is_cassette_mark(sighting.place, pixels):
                 logits.append(sighting.logits)
+                scores.append(sighting.place.score)
                 right.append("LR"[sighting.logits[_SIDES].argmax()] in letters)
-    return Trials(np.array(logits, np.float32).reshape(-1, len(LETTERS)), np.array(right, np.bool_))
+    table = np.array(logits, np.float32).reshape(-1, len(LETTERS))
+    return Trials(table, np.array(scores, np.float32), np.array(right, np.bool_))
 
 
-def _surprise(trials: tuple[Trials, ...], temperature: float) -> float:
+def _surprise(trials: tuple[Trials, ...], scaling: Calibration) -> float:
     """The log loss of the confidences: least where they are true probabilities."""
     total = 0.0
     for kind in trials:
-        confidences = kind.confidences(temperature)
+        confidences = kind.confidences(scaling)
         total -= float(np.log(np.where(kind.right, confidences, 1 - confidences) + 1e-6).sum())
     return total
 

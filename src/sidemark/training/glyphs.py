@@ -25,6 +25,11 @@ class Glyph:
     """As wide as its ink and `CELL_HEIGHT` tall, with a capital in the middle."""
 
     @cached_property
+    def density(self) -> float:
+        """The share of a capital's box that is ink."""
+        return float(self.bitmap.mean() / 255 * CELL_HEIGHT / CAP_HEIGHT)
+
+    @cached_property
     def points(self) -> Floats:
         """A sample of its ink as x and y from the centre, to measure how much an edge hides."""
         ink = np.argwhere(self.bitmap > self.bitmap.max() // 2)[:, ::-1]
@@ -89,9 +94,19 @@ def cut_letter(letter: str, rng: Generator) -> Glyph:
             [hip, *knee, (right, bottom)],
         ]
     cv2.polylines(cell, [np.array(points) for points in strokes], False, 255, stroke)
-    if letter == "R" and rng.random() < 0.12:  # a stencil's bridge holds the counter in place
-        cell[:, left + half : left + half + cap // 14] = 0
     return _trimmed(cell)
+
+
+def stencilled(glyph: Glyph, rng: Generator) -> Glyph:
+    """An R with the bridges that hold its counter in a plate. They break it into pieces."""
+    bitmap, width = glyph.bitmap.copy(), int(rng.integers(2, 6))
+    x = int(bitmap.shape[1] * rng.uniform(0.25, 0.55))
+    if rng.random() < 0.6:
+        bitmap[: CELL_HEIGHT if rng.random() < 0.6 else CAP_HEIGHT - 6, x : x + width] = 0
+    else:
+        y = int(CAP_HEIGHT * rng.uniform(0.68, 0.8))
+        bitmap[y : y + width] = 0
+    return Glyph(bitmap)
 
 
 def _trimmed(cell: Gray) -> Glyph:

@@ -13,9 +13,8 @@ from sidemark.vision.letters import NO_LETTER
 T = TypeVar("T")
 
 SIDE_WORDS = {
-    "L": ("LEFT", "LEFT", "Left", "Left", "LT", "LT", "Lt", "Lt.", "LT.", "LINKS", "Links", "Li"),
-    "R": ("RIGHT", "RIGHT", "Right", "Right", "RT", "RT", "Rt", "Rt.", "RT.", "RECHTS", "Rechts",
-          "Re"),
+    "L": (*("LEFT", "Left", "LT") * 4, "Lt", "Lt.", "LT.", "LINKS", "Links", "Li"),
+    "R": (*("RIGHT", "Right", "RT") * 4, "Rt", "Rt.", "RT.", "RECHTS", "Rechts", "Re"),
     "D": ("DER", "DCHA", "DIR", "DROIT", "Droite"),
     "I": ("IZQ", "Izq", "IZDA"),
     "E": ("ESQ", "Esq"),
@@ -53,9 +52,9 @@ def staff_code(rng: Generator, *, plain: bool = False) -> str:
 def remark(rng: Generator) -> str:
     """Text that names no side."""
     kind = rng.random()
-    if kind < 0.45:
-        return pick(rng, _REMARKS)
     if kind < 0.6:
+        return pick(rng, _REMARKS)
+    if kind < 0.72:
         return pick(rng, ("{}/{}/{}", "{}:{}:{}", "{}.{} {}", "{}{}{}")).format(
             *rng.integers(1, 99, 3)
         )

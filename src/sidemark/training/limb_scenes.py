@@ -197,7 +197,8 @@ def _framed(pixels: Gray, outside: float, rng: Generator) -> Gray:
         left, right = (int(margin) for margin in rng.uniform(0, max(30, 0.8 * (height - width)), 2))
     margins = ((top, bottom), (left, right))
     field = blurred(np.pad(np.ones(pixels.shape, np.float32), margins), rng.uniform(0.3, 3))
-    return to_gray(outside + field * (np.pad(pixels, margins, "edge") - np.float32(outside)))
+    inside = np.pad(pixels, margins, "edge")
+    return to_gray(np.asarray(outside + field * (inside - float(outside)), np.float32))
 
 
 def _tilted(pixels: Gray, degrees: float, outside: float) -> Gray:

@@ -11,9 +11,8 @@ from sidemark.training.stamp import Point, Spot, Stamp, oval, rectangle
 def lookalike_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     if rng.random() < 0.55:
         stamp = Stamp(lead=rng.random() < 0.2)
-        pick(rng, (_text, _text, _text, _text, _caption, _caption, _trademark))(
-            stamp, pick(rng, faces), rng
-        )
+        lettering = pick(rng, [_text] * 14 + [_caption] * 7 + [_trademark])
+        lettering(stamp, pick(rng, faces), rng)
         if rng.random() < 0.2:
             x0, y0, x1, y1 = stamp.bounds()
             stamp.back_with(rectangle(x0 - 0.2, y0 - 0.3, x1 + 0.2, y1 + 0.3))
@@ -123,7 +122,7 @@ def _flip_icon(stamp: Stamp, rng: Generator) -> None:
 
 def _frame_corner(stamp: Stamp, rng: Generator) -> None:
     """Of a crop mark, which has thin equal arms, or of a frame, whose arms run on."""
-    if rng.random() < 0.35:
+    if rng.random() < 0.15:
         stamp.line([(-0.5, -0.5), (-0.5, 0.5), (0.5, 0.5)], rng.uniform(0.03, 0.07))
     else:
         far = rng.uniform(2.2, 6, 2)
@@ -161,10 +160,10 @@ def _electrode(stamp: Stamp, rng: Generator) -> None:
 def _bent_wire(stamp: Stamp, rng: Generator) -> None:
     """A pin with its end turned over, far longer than a letter's stem."""
     for x in np.arange(pick(rng, (1, 1, 2))) * rng.uniform(0.4, 1.2):
-        hook = (x + rng.uniform(0.2, 0.7), 0.5 + rng.normal(-0.1, 0.25))
+        hook = (x + rng.uniform(0.1, 0.55), 0.5 + rng.normal(-0.1, 0.25))
         shaft = (x - 0.3 + rng.normal(0, 0.4), -rng.uniform(2.2, 5))
         stamp.line([shaft, (x - 0.3, 0.5), hook], rng.uniform(0.06, 0.25))
-    stamp.spots.append(Spot(0, 0, 1, tempting=True))
+    stamp.spots += [Spot(0, 0, 1, tempting=True), Spot(0, shaft[1] / 2, -shaft[1], tempting=True)]
 
 
 def _bone_plate(stamp: Stamp, rng: Generator) -> None:

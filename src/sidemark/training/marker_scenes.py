@@ -110,7 +110,8 @@ def _focus(stamp: Stamp, rng: Generator) -> Spot:
     first, kind = stamp.spots[0], rng.random()
     if kind < 0.04 and first.glyph:  # the corner of a large letter passes for a small L
         x, y = first.glyph.points[rng.integers(len(first.glyph.points))] * first.height / CAP_HEIGHT
-        return Spot(first.x + 0.8 * x, first.y + 0.8 * y, first.height * rng.uniform(0.22, 0.38))
+        most = 0.38 if first.letter == "L" else 0.52
+        return Spot(first.x + 0.8 * x, first.y + 0.8 * y, first.height * rng.uniform(0.22, most))
     if kind < 0.08:  # from afar, a marker and the bone or frame beside it pass for one large letter
         height = first.height * rng.uniform(2.8, 5)
         x, y = rng.normal(0, 0.3 * height, 2)
@@ -204,7 +205,8 @@ def _typed(
 ) -> Floats:
     if plate is not None:
         shade = pick(rng, (0, 0, rng.uniform(0, 110), rng.uniform(60, 200), 255))
-        patch = patch + plate * (np.float32(shade) - patch) * np.float32(pick(rng, (1, 1, 1, 0.6)))
+        opacity = pick(rng, (1, 1, 1, 0.6))
+        patch = np.asarray(patch + plate * (shade - patch) * opacity, np.float32)
     level, spread = (value.item() for value in cv2.meanStdDev(patch[under]))
     value = 255.0 if rng.random() < 0.6 else min(255, level + log_uniform(rng, 20, 200) + spread)
     rimmed = plate is None and rng.random() < 0.25

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from sidemark.training.glyphs import Typeface, cut_letter
+from sidemark.training.glyphs import Typeface, cut_letter, stencilled
 from sidemark.training.lettering import SIDE_WORDS, pick, remark, staff_code, text_width, write
 from sidemark.training.lookalikes import arrow
 from sidemark.training.stamp import Stamp, oval, rectangle
@@ -18,18 +18,21 @@ _OTHER_SIDES = (*"DDDIIEEEGGSS", "DX", "DX", "SIN", "SIN")
 def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     """An L or R, another alphabet's letter, or some other character dressed just like them."""
     stamp, face = Stamp(lead=rng.random() < 0.55), pick(rng, faces)
+    stamp.cut_out = stamp.lead and rng.random() < 0.18
     kind = rng.random()
-    letter = (
-        pick(rng, "LR") if kind < 0.62 else pick(rng, _OTHER_SIDES) if kind < 0.86 else NO_LETTER
-    )
+    letter = pick(rng, "LR") if kind < 0.7 else pick(rng, _OTHER_SIDES) if kind < 0.9 else NO_LETTER
     text = letter
     if letter == NO_LETTER:
         text = pick(rng, _OTHER_CHARACTERS)
-    elif len(letter) > 1 or rng.random() < 0.2:
+    elif len(letter) > 1 or rng.random() < (0.14 if stamp.lead else 0.35):
         text = pick(rng, SIDE_WORDS[letter])
     elif letter in "LR" and rng.random() < (0.45 if stamp.lead else 0.1):
         face = face | {letter: cut_letter(letter, rng)}
-    bolder = pick(rng, (0, 0, 0, 1, 1, 2) if stamp.lead else (0, 0, 0, 0, 0, 1))
+    if text == "R" and stamp.cut_out and rng.random() < 0.5:
+        face = face | {text: stencilled(face[text], rng)}
+    bolder = pick(rng, (0, 0, 0, 1, 1, 2, 2) if stamp.lead else (0, 0, 0, 0, 0, 1))
+    # A heavy R made bolder loses its counter, and would teach that any blob is an R.
+    bolder = min(bolder, max(0, int((0.85 - face[text[0]].density) / 0.08)))
     gap = rng.uniform(0.05, 0.24) + bolder / 20
     write(stamp, face, text, (-text_width(face, text[0], 1, 0) / 2, 0), 1, gap, letter)
     stamp.embolden(bolder)
@@ -41,7 +44,7 @@ def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
         _encircle(stamp, rng)
     elif rng.random() < (0.6 if stamp.lead else 0.12):
         _sign(stamp, pick(rng, (face, pick(rng, faces))), rng)
-    if rng.random() < (0.12 if stamp.lead else 0.3):
+    if rng.random() < (0.12 if stamp.lead else 0.35):
         _annotate(stamp, pick(rng, (face, pick(rng, faces))), rng)
     if stamp.lead:
         _mount(stamp, rng)
@@ -83,7 +86,7 @@ def _annotate(stamp: Stamp, face: Typeface, rng: Generator) -> None:
     x0, y0, x1, y1 = stamp.bounds()
     text, gap, place = remark(rng), rng.uniform(0.05, 0.2), rng.random()
     height = 1.0 if rng.random() < 0.45 else rng.uniform(0.4, 1.2)
-    width, space = text_width(face, text, height, gap), rng.uniform(0.45, 1.1)
+    width, space = text_width(face, text, height, gap), 0.45 + 0.65 * rng.random() ** 2
     if place < 0.07:
         write(stamp, face, pick(rng, "//-") + staff_code(rng), (x1 + gap, 0), 1, gap)
     elif place < 0.3:
@@ -124,7 +127,6 @@ def _box(stamp: Stamp, rng: Generator) -> None:
 
 def _mount(stamp: Stamp, rng: Generator) -> None:
     """The holder, with its position beads or its clip; or the plate that the letter is cut from."""
-    stamp.cut_out = rng.random() < 0.13
     x0, y0, x1, y1 = stamp.bounds()
     if not stamp.cut_out and rng.random() < 0.3:
         radius = rng.uniform(0.15, 0.65)

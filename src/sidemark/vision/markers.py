@@ -12,11 +12,11 @@ from sidemark.laterality.sides import Side
 from sidemark.vision.finder import Candidate
 from sidemark.vision.inputs import letter_crop
 from sidemark.vision.model import Calibration
-from sidemark.vision.sightings import Sighting, probabilities
+from sidemark.vision.sightings import Sighting
 
 _CORNER, _CASSETTE_CORNER, _CASSETTE_LETTER = 0.09, 0.06, 0.045
 """Shares of the image's long side."""
-_FAINT, _CASSETTE_CONTRAST = 0.45, 0.3
+_FAINT, _CASSETTE_CONTRAST = 0.5, 0.35
 _WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
 _RIVAL = 0.2
 
@@ -41,7 +41,7 @@ def markers_among(
     """
     letters = []
     for sighting in sightings:
-        chances = probabilities(sighting.logits, calibration.temperature)
+        chances = sighting.chances(calibration)
         if not is_cassette_mark(sighting.place, pixels):
             letters += [
                 _Letter(sighting, side, float(chances[i].sum())) for side, i in sides.items()
@@ -105,7 +105,7 @@ def _contrast(place: Candidate, pixels: Gray) -> float:
     """Of its strokes, as a share of the image's. A shadow's edge behind it is no stroke."""
     crop = letter_crop(pixels, place.x, place.y, 1.25 * place.height, 20)
     strokes = max(
-        np.percentile(np.asarray(cv2.morphologyEx(crop, polarity, _WIDER_THAN_A_STROKE)), 90)
+        np.percentile(np.asarray(cv2.morphologyEx(crop, polarity, _WIDER_THAN_A_STROKE)), 95)
         for polarity in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
     )
     step = max(1, max(pixels.shape) // 128)

@@ -30,6 +30,8 @@ class Preprocessing:
 class Calibration:
     temperature: float
     """Divides the reader's logits, so that a confidence is a probability."""
+    finder_weight: float
+    """Of the finder's log odds, beside the reader's."""
     report: float
     automatic: float
     one_limb: float

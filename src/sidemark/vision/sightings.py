@@ -9,9 +9,11 @@ import numpy as np
 from sidemark.dicom.radiograph import Gray
 from sidemark.vision.finder import Candidate, Network
 from sidemark.vision.inputs import Floats, Lens
+from sidemark.vision.model import Calibration
 
-_WORTH_ANOTHER_LOOK = 0.03
-_MOST_SECOND_LOOKS = 4
+_WORTH_A_SECOND_LOOK = 0.05
+_WORTH_A_THIRD_LOOK = 0.25
+_MOST_SECOND_LOOKS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +24,19 @@ class Sighting:
     mirrored: bool
     cut_off: bool
 
+    def chances(self, calibration: Calibration) -> Floats:
+        return joint_chances(self.logits, np.array(self.place.score), calibration)
 
-def probabilities(logits: Floats, temperature: float = 1.0) -> Floats:
-    weights = np.exp((logits - logits.max(-1, keepdims=True)) / temperature)
+
+def joint_chances(logits: Floats, scores: Floats, calibration: Calibration) -> Floats:
+    """The reader's answer, with the finder's opinion of whether there is a letter at all."""
+    joint = logits / np.float32(calibration.temperature)
+    joint[..., 0] -= calibration.finder_weight * np.log(scores / (1.001 - scores))
+    return probabilities(joint)
+
+
+def probabilities(logits: Floats) -> Floats:
+    weights = np.exp(logits - logits.max(-1, keepdims=True))
     return np.asarray(weights / weights.sum(-1, keepdims=True), np.float32)
 
 
@@ -39,11 +51,11 @@ def sight(
     chances = probabilities(logits)[:, wanted].sum(1)
     sightings: list[Sighting] = []
     for index in np.argsort(-chances):
-        if chances[index] < _WORTH_ANOTHER_LOOK or len(sightings) == _MOST_SECOND_LOOKS:
+        if chances[index] < _WORTH_A_SECOND_LOOK or len(sightings) == _MOST_SECOND_LOOKS:
             break
         place = _shifted(candidates[index], shifts[index])
         if not any(place.coincides(other.place) for other in sightings):
-            sightings.append(_second_look(network, lens, pixels, place, logits[index]))
+            sightings.append(_look_again(network, lens, pixels, place, logits[index], wanted))
     return sightings
 
 
@@ -53,11 +65,19 @@ def _shifted(place: Candidate, shift: Floats) -> Candidate:
     return replace(place, x=x, y=y, height=place.height * math.exp(growth))
 
 
-def _second_look(
-    network: Network, lens: Lens, pixels: Gray, place: Candidate, first: Floats
+def _look_again(
+    network: Network, lens: Lens, pixels: Gray, place: Candidate, first: Floats, wanted: list[int]
 ) -> Sighting:
-    """Centred, and also in the mirror. A real letter holds up; a chance likeness seldom does."""
-    view = lens.input(lens.crop(pixels, place.x, place.y, place.height))
-    logits, mirrored, cut_off, _ = network(np.stack([view, view[:, ::-1]]))
-    mean = (logits.sum(0) + first) / 3
-    return Sighting(place, mean, bool(mirrored[0, 0] > mirrored[1, 0]), bool(cut_off.mean() > 0))
+    """Centred and mirrored, then turned and zoomed. A letter holds up; a likeness seldom does."""
+
+    def view(zoom: float) -> Floats:
+        return lens.input(lens.crop(pixels, place.x, place.y, place.height / zoom))
+
+    centred = view(1)
+    logits, mirrored, cut_off, _ = network(np.stack([centred, centred[:, ::-1]]))
+    looks = [first, *logits]
+    if probabilities(np.mean(looks, 0))[wanted].sum() > _WORTH_A_THIRD_LOOK:
+        wider, closer = view(0.83), view(1.15)
+        looks += list(network(np.stack([np.rot90(wider), closer.T, np.rot90(centred, 2)]))[0])
+    is_mirrored = bool(mirrored[0, 0] > mirrored[1, 0])
+    return Sighting(place, np.mean(looks, 0), is_mirrored, bool(cut_off.mean() > 0))
