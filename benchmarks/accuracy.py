@@ -3,20 +3,23 @@
 import argparse
 import math
 from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from sidemark.audit.settings import ReaderSettings, reader_for
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.dicom.radiograph import Gray, Radiograph
+from sidemark.laterality.alphabets import Alphabet
 from sidemark.laterality.reading import Limbs, Reading
 from sidemark.training.labels import Example, read_labels
 from sidemark.vision.inputs import scaled
 from sidemark.vision.letters import LETTERS
 from sidemark.vision.markers import is_cassette_mark
 from sidemark.vision.model import Calibration, Model
-from sidemark.vision.reader import Reader
 
 CHANGES: dict[str, Callable[[Gray], Gray]] = {
     "Flipped left to right": np.fliplr,
@@ -44,11 +47,13 @@ class Result:
         return self.example.marker in ("none", "other")
 
 
-def measure(reader: Reader, example: Example) -> Result:
+def measure(model: Path | None, example: Example) -> Result:
+    reader = reader_for(ReaderSettings(model, Alphabet.L_R))
     pixels = load_radiograph(example.path).pixels
     changed = {
         name: reader.read(Radiograph(np.ascontiguousarray(change(pixels))))
         for name, change in CHANGES.items()
+        if example.marker in ("L", "R", "both")
     }
     sides = [
         (side, float(sighting.chances(reader.model.calibration)[LETTERS.index(side)]))
@@ -124,13 +129,12 @@ def change_row(name: str, results: list[Result]) -> list[str]:
     swaps = (
         swapped(r.changed[name].side, r.example.marker)
         or swapped(r.changed[name].side, r.reading.side)
-        for r in results
+        for r in marked
     )
     return [
         name,
         share(r.changed[name].side == r.example.marker for r in marked),
-        f"{sum(swaps)}/{len(results)}",
-        share(r.changed[name].side for r in results if r.unmarked),
+        f"{sum(swaps)}/{len(marked)}",
     ]
 
 
@@ -139,7 +143,7 @@ def mirror_row(name: str, results: list[Result]) -> list[str]:
     pairs = [
         (r.reading.markers[0].mirrored, flipped.markers[0].mirrored)
         for r in results
-        if r.example.style == "digital" and r.reading.markers
+        if r.marked and r.example.style == "digital" and r.reading.markers
         if (flipped := r.changed["Flipped left to right"]).markers
     ]
     right = (outcome for as_is, flipped in pairs for outcome in (not as_is, flipped))
@@ -180,19 +184,19 @@ def main() -> None:
     parser.add_argument("--model", type=Path)
     parser.add_argument("--curve", type=Path, help="a PNG file to draw; needs Matplotlib")
     arguments = parser.parse_args()
-    reader = Reader(Model.open(arguments.model))
     examples = [e for e in read_labels(arguments.labels) if e.split in ("test", "external")]
-    results = [measure(reader, example) for example in examples]
+    with ProcessPoolExecutor() as pool:
+        results = list(pool.map(partial(measure, arguments.model), examples))
     parts = list(groups(results))
     table("Images | Read | Read without doubt | Wrong | Invented", (marker_row(*p) for p in parts))
-    table("Change | Read | Swapped | Invented", (change_row(name, results) for name in CHANGES))
+    table("Change | Read | Swapped", (change_row(name, results) for name in CHANGES))
     table("Images | Mirroring right | Changes with a flip", (mirror_row(*p) for p in parts))
     table(
         "Images | Body part | View | One limb | Surely one | Both limbs | Both, but surely one",
         (anatomy_row(*p) for p in [*parts, ("**All**", results)]),
     )
     if arguments.curve:
-        draw_curve(results, reader.model.calibration, arguments.curve)
+        draw_curve(results, Model.open(arguments.model).calibration, arguments.curve)
 
 
 if __name__ == "__main__":

@@ -42,6 +42,8 @@ def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
 
     if len(text) == 1 and rng.random() < (0.08 if stamp.lead else 0.2):
         _encircle(stamp, rng)
+    elif text == "L" and stamp.lead and rng.random() < 0.2:
+        _sign_in_crook(stamp, pick(rng, faces), rng)
     elif rng.random() < (0.6 if stamp.lead else 0.12):
         _sign(stamp, pick(rng, (face, pick(rng, faces))), rng)
     if rng.random() < (0.12 if stamp.lead else 0.35):
@@ -64,21 +66,30 @@ def _sign(stamp: Stamp, face: Typeface, rng: Generator) -> None:
         code = staff_code(rng)
     if height < 0.65 and rng.random() < 0.1:
         code = code[0]
-    width, space = text_width(face, code, height, gap), rng.uniform(-0.03, 0.6)
+    width, space = text_width(face, code, height, gap), 0.65 * rng.random() ** 1.5 - 0.05
     if place < 0.6:
         y = y1 + space + height / 2 if place < 0.52 else y0 - space - height / 2
         write(stamp, face, code, ((x0 + x1 - width) / 2 + rng.normal(0, 0.15), y), height, gap)
     elif place < 0.85:
         space += 0.35 * (height > 0.8 and not code.isdigit())
         x = x1 + space if place < 0.8 else x0 - space - width
-        if height < 0.55 and stamp.spots[0].letter == "L" and x1 < 0.6 and rng.random() < 0.3:
-            x, y1 = rng.uniform(-0.05, 0.15), rng.uniform(0, 0.2)  # in the crook of the L
         write(stamp, face, code, (x, pick(rng, (0, y1 - height / 2))), height, gap)
     else:
         x, y = (0, y1 + space + height / 2) if place < 0.95 else (x1 + 0.2 + height / 2, -0.4)
         for row, character in enumerate(code):
             start = (x - text_width(face, character, height, 0) / 2, y + row * height * (1.1 + gap))
             write(stamp, face, character, start, height, 0)
+
+
+def _sign_in_crook(stamp: Stamp, face: Typeface, rng: Generator) -> None:
+    """Initials that fill the corner of an L give it the outline of an R."""
+    x0, _, x1, _ = stamp.bounds()
+    height, stacked = rng.uniform(0.26, 0.45), rng.random() < 0.7
+    x, y = x0 + (x1 - x0) * rng.uniform(0.42, 0.72), rng.uniform(0.1, 0.28) - height / 2
+    rows = staff_code(rng)[:2] if stacked else [staff_code(rng)]
+    for row, text in enumerate(rows):
+        write(stamp, face, text, (x, y - 1.15 * height * row), height, 0.12)
+    stamp.embolden(int(rng.random() < 0.3))
 
 
 def _annotate(stamp: Stamp, face: Typeface, rng: Generator) -> None:
@@ -130,7 +141,8 @@ def _mount(stamp: Stamp, rng: Generator) -> None:
     x0, y0, x1, y1 = stamp.bounds()
     if not stamp.cut_out and rng.random() < 0.3:
         radius = rng.uniform(0.15, 0.65)
-        y = pick(rng, (y0 - radius - rng.uniform(0.1, 0.7), y1 + radius + rng.uniform(0.1, 0.7)))
+        reach = radius + rng.uniform(-0.05, 0.7)
+        y = pick(rng, (y0 - reach, y1 + reach))
         if rng.random() < 0.5:
             stamp.polygon(oval(0, y, radius, radius), int(rng.integers(120, 256)))
         else:
