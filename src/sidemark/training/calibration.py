@@ -29,9 +29,9 @@ _SIDES = [LETTERS.index("L"), LETTERS.index("R")]
 _SCENE = 256
 # Allowed shares of errors among the letters above a threshold, on real and on simulated images.
 # The simulator's look-alikes are built to be hard, and some are beyond any reader.
-_REPORT_ERRORS = (0.002, 0.01)
-_AUTOMATIC_ERRORS = (0.0, 0.002)
-_PAIRS_TAKEN_FOR_ONE = 0.002
+_REPORT_ERRORS = (0.01, 0.04)
+_AUTOMATIC_ERRORS = (0.0, 0.01)
+_PAIRS_TAKEN_FOR_ONE = 0.005
 # A small validation set can be free of errors by luck, so no threshold goes below these.
 _LEAST_REPORT, _LEAST_AUTOMATIC, _LEAST_ONE_LIMB = 0.6, 0.95, 0.9
 
@@ -127,7 +127,9 @@ def _surprise(trials: tuple[Trials, ...], scaling: Calibration) -> float:
     total = 0.0
     for kind in trials:
         confidences = kind.confidences(scaling)
-        total -= float(np.log(np.where(kind.right, confidences, 1 - confidences) + 1e-6).sum())
+        losses = -np.log(np.where(kind.right, confidences, 1 - confidences) + 1e-6)
+        # The rest are never reported, and junk among them favours the image's side by chance.
+        total += float(losses[kind.confidences(UNCALIBRATED) > 0.5].sum())
     return total
 
 
