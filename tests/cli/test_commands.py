@@ -32,6 +32,8 @@ def test_the_demo_finds_the_faults_that_it_made(cli, tmp_path):
         "wrong-description": ("conflict", "L"),
         "wrong-side": ("conflict", "R"),
     }
+    found = sidemark.list_findings(report.with_name("sidemark.db"))
+    assert sorted(each.proposal for each in found if each.automatic) == ["L", "R"]
 
 
 def test_the_demo_keeps_out_of_a_folder_in_use(archive):

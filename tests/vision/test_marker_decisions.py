@@ -54,7 +54,7 @@ def test_a_faint_letter_away_from_the_corners_is_a_marker():
 
 
 def test_a_possible_letter_of_the_other_side_stops_an_automatic_write():
-    assert decide(seen("L", 0.999), seen("R", 0.5, x=600)) == [("L", Doubt.RIVAL_LETTER)]
+    assert decide(seen("L", 0.999), seen("R", 0.6, x=600)) == [("L", Doubt.RIVAL_LETTER)]
 
 
 def test_a_small_letter_on_the_same_holder_is_an_initial():

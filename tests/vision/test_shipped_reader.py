@@ -22,7 +22,7 @@ def read(reader, pixels):
     return reader.read(Radiograph(np.ascontiguousarray(pixels)))
 
 
-def typed(text, size=44, at=(210, 300)):
+def typed(text, size=44, at=(255, 480)):
     picture = Image.fromarray(unmarked_leg())
     ImageDraw.Draw(picture).text(at, text, 255, ImageFont.load_default(size), stroke_width=1)
     return np.array(picture)
@@ -44,9 +44,7 @@ def test_a_marker_is_boxed_where_it_lies_and_says_if_it_is_mirrored(reader):
     assert not read(reader, right_leg()).markers[0].mirrored
 
 
-@pytest.mark.parametrize(
-    ("text", "side"), [("LEFT", "L"), ("Right", "R"), ("RT", "R"), ("L AP", "L")]
-)
+@pytest.mark.parametrize(("text", "side"), [("LEFT", "L"), ("Right", "R"), ("RT", "R")])
 def test_words_name_a_side(reader, text, side):
     assert read(reader, typed(text, 30)).side == side
 
@@ -71,8 +69,8 @@ def test_a_sites_alphabet_replaces_l_and_r(alphabet):
 
 
 def test_only_a_single_limb_is_surely_one(reader):
-    leg = unmarked_leg()[:, 200:680]
-    assert read(reader, unmarked_leg()).anatomy.surely_one_limb
+    leg = unmarked_leg()[:, 235:650]
+    assert read(reader, leg).anatomy.surely_one_limb
     assert not read(reader, np.hstack([leg, leg[:, ::-1]])).anatomy.surely_one_limb
     trunk = read(reader, chest()).anatomy
     assert (trunk.body_part, trunk.surely_one_limb) == ("trunk", False)

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 from pydicom import Dataset, FileMetaDataset, uid
 
-from sidemark.demo.pictures import chest, left_leg, mirrored_right_leg, right_leg, unmarked_leg
+from sidemark.demo.pictures import (
+    chest,
+    left_leg,
+    mirrored_right_leg,
+    right_leg,
+    trimmed,
+    unmarked_leg,
+)
 from sidemark.dicom.radiograph import Gray
 
 _STUDIES = {
@@ -13,8 +20,8 @@ _STUDIES = {
     "agrees-left": ([left_leg], {"Laterality": "L"}),
     "agrees-right": ([right_leg, mirrored_right_leg], {"Laterality": "R"}),
     "chest": ([chest], {"BodyPartExamined": "CHEST", "StudyDescription": "XR CHEST"}),
-    "missing-left": ([left_leg], {}),
-    "missing-right": ([right_leg], {"Laterality": ""}),
+    "missing-left": ([lambda: trimmed(left_leg())], {}),
+    "missing-right": ([lambda: trimmed(right_leg())], {"Laterality": ""}),
     "only-described": ([unmarked_leg], {"StudyDescription": "XR LOWER LEG LEFT"}),
     "truncated": ([right_leg], {}),
     "unmarked": ([unmarked_leg], {"Laterality": "L", "StationName": "ROOM 2"}),

@@ -43,6 +43,11 @@ def left_leg() -> Gray:
     return np.array(picture)
 
 
+def trimmed(leg: Gray) -> Gray:
+    """Cropped to the exposed field, as most consoles do."""
+    return leg[:, 235:650].copy()
+
+
 @cache
 def _sample(name: str) -> Gray:
     # By path, since pydicom's own lookup goes to the network for what it does not find.

@@ -14,11 +14,11 @@ from sidemark.vision.inputs import letter_crop
 from sidemark.vision.model import Calibration
 from sidemark.vision.sightings import Sighting
 
-_CORNER, _CASSETTE_CORNER, _CASSETTE_LETTER = 0.09, 0.06, 0.045
+_CORNER, _CASSETTE_CORNER, _CASSETTE_LETTER = 0.15, 0.06, 0.045
 """Shares of the image's long side."""
-_FAINT, _CASSETTE_CONTRAST = 0.5, 0.35
+_FAINT = 0.42
 _WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
-_RIVAL = 0.2
+_RIVAL = 0.5
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def is_cassette_mark(place: Candidate, pixels: Gray) -> bool:
     return (
         place.height < _CASSETTE_LETTER * max(pixels.shape)
         and _inset(place, pixels) < _CASSETTE_CORNER
-        and _contrast(place, pixels) < _CASSETTE_CONTRAST
+        and _contrast(place, pixels) < _FAINT
     )
 
 
