@@ -174,7 +174,7 @@ def draw_curve(results: list[Result], calibration: Calibration, file: Path) -> N
         axes.text(at, 11.5, name, rotation=90, ha="right", va="top")
     axes.set(xlim=(70, 100), ylim=(-0.4, 12), xlabel="Marked images given a side (%)")
     axes.set_ylabel("Errors (images)")
-    axes.legend(loc="upper left")
+    axes.legend(loc="center left")
     figure.savefig(file, dpi=110, metadata={"Software": None})
 
 
