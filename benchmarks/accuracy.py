@@ -21,6 +21,7 @@ from sidemark.vision.letters import LETTERS
 from sidemark.vision.markers import is_cassette_mark
 from sidemark.vision.model import Calibration, Model
 
+MARKED = ("L", "R", "both")
 CHANGES: dict[str, Callable[[Gray], Gray]] = {
     "Flipped left to right": np.fliplr,
     "Flipped top to bottom": np.flipud,
@@ -40,7 +41,7 @@ class Result:
 
     @property
     def marked(self) -> bool:
-        return self.example.marker in ("L", "R", "both")
+        return self.example.marker in MARKED
 
     @property
     def unmarked(self) -> bool:
@@ -53,7 +54,7 @@ def measure(model: Path | None, example: Example) -> Result:
     changed = {
         name: reader.read(Radiograph(np.ascontiguousarray(change(pixels))))
         for name, change in CHANGES.items()
-        if example.marker in ("L", "R", "both")
+        if example.marker in MARKED
     }
     sides = [
         (side, float(sighting.chances(reader.model.calibration)[LETTERS.index(side)]))

@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    reader = Reader(Model.open(arguments.model), threads=1)
+    reader = Reader(Model.open(arguments.model))
     reader.read(load_radiograph(arguments.images[0]))
     times = []
     for path in arguments.images:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -31,6 +32,10 @@ class Mined:
     fooled_finder: Places
     fooled_reader: Places
 
+    @classmethod
+    def from_labels(cls, images: list[tuple[Example, Gray]]) -> Self:
+        return cls(labelled_places(images), Places([], []), Places([], []))
+
 
 @dataclass(frozen=True)
 class Miner:
@@ -43,7 +48,7 @@ class Miner:
 
     @torch.no_grad()
     def mine(self, images: list[tuple[Example, Gray]], rng: Generator) -> Mined:
-        mined = Mined(labelled_places(images), Places([], []), Places([], []))
+        mined = Mined.from_labels(images)
         for example, pixels in images:
             if example.marker in ("none", "L", "R") or example.boxes:
                 # Another hospital's processing turns up other likenesses.

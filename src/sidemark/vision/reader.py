@@ -18,12 +18,10 @@ _MAY_SHOW_BOTH_SIDES = ("trunk", "pelvis", "humerus")
 
 
 class Reader:
-    def __init__(
-        self, model: Model | None = None, alphabet: Alphabet = Alphabet.L_R, threads: int = 1
-    ) -> None:
+    def __init__(self, model: Model | None = None, alphabet: Alphabet = Alphabet.L_R) -> None:
         self.model = model or Model.open()
         self._finder, self._reader, self._anatomy = (
-            load_network(self.model.folder / f"{name}.onnx", threads) for name in NETWORKS
+            load_network(self.model.folder / f"{name}.onnx") for name in NETWORKS
         )
         sizes = self.model.preprocessing
         self._lens = Lens(sizes.lens_size, sizes.lens_focus, sizes.lens_context)

@@ -9,10 +9,10 @@ from sidemark.vision.finder import Network
 from sidemark.vision.inputs import Floats
 
 
-def load_network(file: Path, threads: int) -> Network:
+def load_network(file: Path) -> Network:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1  # each core has a worker process of its own
     # Images come in every shape, so a memory plan for one is of no use for the next.
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
