@@ -35,3 +35,7 @@ class StoreError(SidemarkError):
 
 class WorkerError(SidemarkError):
     """A worker process cannot be started."""
+
+
+class EditError(SidemarkError):
+    """An image cannot be changed, or changed back. The message is the cause, without the path."""

@@ -1,0 +1,92 @@
+"""Which attribute carries a side, so that every image of a series tells the same story.
+
+Laterality belongs to the series, so all its images must hold the same value or all lack it. Image
+Laterality belongs to one image. An image may not hold both (PS3.3 C.7.3.1).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sidemark.laterality.sides import Side
+
+LETTERS = {Side.LEFT: "L", Side.RIGHT: "R", Side.BOTH: "B"}
+_STANDARD_VALUES = ("", "L", "R", "B", "U")
+
+
+@dataclass(frozen=True)
+class SideAttributes:
+    """None is an absent attribute, and the empty string an empty one."""
+
+    laterality: str | None = None
+    image_laterality: str | None = None
+
+    def contradict(self, side: Side) -> bool:
+        """Whether writing `side` would overwrite a value, be it one that means nothing here."""
+        return any(value and value != LETTERS[side] for value in vars(self).values())
+
+
+@dataclass(frozen=True)
+class Member:
+    """One image of a series."""
+
+    attributes: SideAttributes
+    takes_laterality: bool
+    """Whether its SOP class allows Laterality in place of Image Laterality."""
+    cleared: Side | None = None
+    """The side that may be written into it."""
+    disputed: bool = False
+    """Whether what it records is in doubt."""
+    obstacle: str | None = None
+    """Why it cannot be changed. It is then not cleared."""
+
+
+@dataclass(frozen=True)
+class Blocked:
+    member: int
+    cause: str
+
+
+def arrange_series(members: Sequence[Member], *, whole: bool) -> list[SideAttributes] | Blocked:
+    """What each member should hold. `whole` says that the series is known to have no others."""
+    sides = {member.cleared for member in members if member.cleared}
+    if not sides:
+        return [member.attributes for member in members]
+    if whole and (side := _side_of_all(members, sides)):
+        return [SideAttributes(laterality=LETTERS[side]) for _ in members]
+    for index, member in enumerate(members):
+        if cause := _why_laterality_must_stay(member):
+            return Blocked(index, cause)
+    return [_on_the_image(member) for member in members]
+
+
+def _side_of_all(members: Sequence[Member], sides: set[Side]) -> Side | None:
+    side, *others = sides
+    if others or side is Side.BOTH:
+        return None
+    for member in members:
+        recorded = member.attributes.laterality == LETTERS[side] and not member.disputed
+        uses_own = member.attributes.image_laterality is not None or not member.takes_laterality
+        if uses_own or not (member.cleared or recorded):
+            return None
+    return side
+
+
+def _why_laterality_must_stay(member: Member) -> str | None:
+    series, own = member.attributes.laterality, member.attributes.image_laterality
+    if member.cleared or series is None:
+        return None
+    if series not in _STANDARD_VALUES:
+        return "its Laterality is not a standard value, so a person must decide its side"
+    if series and own and series != own:
+        return "its Laterality and Image Laterality differ, so a person must decide its side"
+    return member.obstacle
+
+
+def _on_the_image(member: Member) -> SideAttributes:
+    """An image that is not cleared keeps what it records, even if that is "unknown"."""
+    if member.cleared:
+        return SideAttributes(image_laterality=LETTERS[member.cleared])
+    if member.attributes.laterality is None:
+        return member.attributes
+    kept = member.attributes.image_laterality or member.attributes.laterality
+    return SideAttributes(image_laterality=kept)
