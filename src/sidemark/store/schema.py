@@ -2,6 +2,7 @@
 
 `files` and `state_markers` hold evidence, which is slow to get. `findings` and `stations` are
 worked out from it afresh. `station_events` records decisions, and is only ever added to.
+`decisions`, `samples`, `runs` and `journal` outlive files and findings, so they refer to neither.
 """
 
 from enum import StrEnum
@@ -115,4 +116,80 @@ station_events = Table(
     Column("person", Text),  # null when the audit itself placed the hold
     Column("note", Text, nullable=False),
     Column("at", DateTime, nullable=False),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("location", LargeBinary, nullable=False, index=True),
+    Column("study_instance_uid", Text, nullable=False, index=True),
+    Column("sop_instance_uid", Text, nullable=False),
+    Column("stamp", Text, nullable=False),  # of the file that was seen; follows our own writes
+    Column("evidence", Text, nullable=False),  # a digest of the finding that was seen
+    Column("action", Text, nullable=False),
+    Column("side", Text),
+    Column("person", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("at", DateTime, nullable=False),
+)
+
+samples = Table(
+    "samples",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("population", Integer, nullable=False),
+    Column("drawn_at", DateTime, nullable=False),
+    Column("checked_by", Text),
+    Column("checked_at", DateTime),
+)
+
+sampled = Table(
+    "sampled",
+    metadata,
+    Column("sample_id", ForeignKey("samples.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("location", LargeBinary, nullable=False),
+    Column("study_instance_uid", Text, nullable=False),
+    Column("sop_instance_uid", Text, nullable=False),
+    Column("side", Text, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("action", Text, nullable=False),
+    Column("request", Text, nullable=False),  # JSON: the same request resumes an unfinished run
+    Column("destination", Text),  # JSON: where a fix wrote
+    Column("undoes", Integer),
+    Column("started_at", DateTime, nullable=False),
+    Column("finished_at", DateTime),
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_id", ForeignKey("runs.id"), nullable=False),
+    Column("batch", Text, nullable=False, index=True),  # rows that stand or fall together
+    Column("state", Text, nullable=False, index=True),
+    Column("path", LargeBinary, nullable=False),  # of the audited image, as the audit names it
+    Column("source", LargeBinary, nullable=False, index=True),  # its location
+    Column("source_stamp", Text, nullable=False),
+    Column("location", LargeBinary, nullable=False),  # what is written: the source, or a copy
+    Column("stamp", Text, nullable=False),  # the last known of `location`; empty if it was absent
+    Column("created", Boolean, nullable=False),
+    Column("study_instance_uid", Text, nullable=False, index=True),
+    Column("series_instance_uid", Text, nullable=False),
+    Column("sop_instance_uid", Text, nullable=False),
+    Column("side", Text),  # null where the image only made way for another's side
+    Column("decision_id", ForeignKey("decisions.id")),  # null where no person approved it
+    Column("before", Text, nullable=False),  # JSON
+    Column("after", Text, nullable=False),  # JSON
+    Column("patch", Text, nullable=False),  # JSON: the header bytes that differ
+    Column("old_digest", Text, nullable=False),
+    Column("new_digest", Text, nullable=False),
+    Column("undone_by", ForeignKey("runs.id")),
+    Index("ix_journal_run_id", "run_id", "state"),
 )

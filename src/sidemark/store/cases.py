@@ -1,0 +1,147 @@
+"""Audited images as a repair sees them, a study at a time, and kept true when it writes one."""
+
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, exists, or_, select
+
+from sidemark.laterality.evidence import Evidence
+from sidemark.laterality.findings import Ruling, Verdict
+from sidemark.laterality.header import HeaderFacts
+from sidemark.laterality.sides import Side
+from sidemark.laterality.verdicts import rule_on
+from sidemark.store.encoding import decode_header, decode_markers, decode_reading, encode
+from sidemark.store.scans import SEPARATOR
+from sidemark.store.schema import Kind, decisions, files, findings, scans
+
+_PAGE = 500
+_JUDGED = findings.join(files).join(scans)
+
+
+@dataclass(frozen=True)
+class Case:
+    location: str
+    path: str
+    """As found under the folder that was given."""
+    stamp: str
+    study_instance_uid: str
+    """Kept from an earlier audit if the header has since been lost."""
+    evidence: Evidence
+    ruling: Ruling
+    body_part: str | None
+
+    @property
+    def header(self) -> HeaderFacts:
+        return self.evidence.header
+
+
+@dataclass(frozen=True)
+class Version:
+    """An object as it is stored now."""
+
+    stamp: str
+    header: HeaderFacts
+
+
+def open_studies(db: Connection, narrowed: ColumnElement[bool]) -> Iterator[list[Case]]:
+    """Each study with an image that fits `narrowed` and has a proposal, conflict or decision.
+
+    Page by page, so that the caller can commit in between. An image with no study is one alone.
+    """
+    decided = exists().where(decisions.c.location == files.c.location).correlate(files)
+    is_open = or_(findings.c.verdict.in_([Verdict.MISSING, Verdict.CONFLICT]), decided)
+    # As a subquery, so that the walk follows the index on the key and not that on verdicts.
+    wanted = select(findings).where(findings.c.file_id == files.c.id, is_open, narrowed)
+    study = files.c.study_instance_uid
+    for key, last, among in ((study, "", study.is_not(None)), (files.c.id, 0, study.is_(None))):
+        keys = select(key).where(among, wanted.exists()).distinct().order_by(key).limit(_PAGE)
+        while page := db.scalars(keys.where(key > last)).all():
+            yield from (_cases(db, key == each) for each in page)
+            last = page[-1]
+
+
+def studies_with(db: Connection, locations: Collection[str], uid: str) -> Iterator[list[Case]]:
+    """Those that hold an image at one of the locations, or with this instance or study UID."""
+    named = or_(
+        files.c.location.in_(map(os.fsencode, locations)),
+        files.c.sop_instance_uid == uid,
+        files.c.study_instance_uid == uid,
+    )
+    found = db.execute(select(files.c.study_instance_uid, files.c.id).where(named)).all()
+    for study in sorted({row.study_instance_uid for row in found} - {None}):
+        yield _cases(db, files.c.study_instance_uid == study)
+    for row in found:
+        if row.study_instance_uid is None:
+            yield _cases(db, files.c.id == row.id)
+
+
+def _cases(db: Connection, which: ColumnElement[bool]) -> list[Case]:
+    of_finding = findings.c["verdict", "reason", "proposal", "automatic", "markers", "body_part"]
+    query = select(files, *of_finding, scans.c.root, scans.c.given).select_from(_JUDGED)
+    return [_case(row) for row in db.execute(query.where(which).order_by(files.c.location))]
+
+
+def _case(row: Row[*tuple[Any, ...]]) -> Case:
+    reading = row.reading and decode_reading(row.reading)
+    if reading:
+        reading = replace(reading, markers=decode_markers(row.markers))
+    below = row.location.removeprefix(row.root).lstrip(SEPARATOR)
+    return Case(
+        location=os.fsdecode(row.location),
+        path=os.fsdecode(os.path.join(row.given, below) if below else row.given),  # noqa: PTH118
+        stamp=row.stamp,
+        study_instance_uid=row.study_instance_uid or "",
+        evidence=Evidence(decode_header(row.header), reading, row.error),
+        ruling=Ruling(
+            Verdict(row.verdict), row.reason, row.proposal and Side(row.proposal), row.automatic
+        ),
+        body_part=row.body_part,
+    )
+
+
+def judged_stamps(db: Connection, locations: Collection[str]) -> dict[str, str]:
+    """For those of these files that a finished audit has taken in."""
+    query = select(files.c.location, files.c.stamp).select_from(files.join(scans))
+    these = files.c.location.in_(map(os.fsencode, locations))
+    rows = db.execute(query.where(these, scans.c.finished_at.is_not(None)))
+    return {os.fsdecode(location): stamp for location, stamp in rows}
+
+
+def unidentified(db: Connection) -> Iterator[str]:
+    """Files and folders that could not be read, and so may belong to any series."""
+    query = select(files.c.location).where(
+        files.c.study_instance_uid.is_(None), files.c.error.is_not(None), files.c.kind != Kind.STRAY
+    )
+    return map(os.fsdecode, db.scalars(query))
+
+
+def follow_write(db: Connection, location: str, stamps: Collection[str], now: Version) -> None:
+    """Sidemark changed only the header of the file that had one of these stamps.
+
+    So its reading and the decisions on it still hold. The next audit reads it again all the same.
+    """
+    place = os.fsencode(location)
+    seen = decisions.update().where(decisions.c.location == place, decisions.c.stamp.in_(stamps))
+    db.execute(seen.values(stamp=now.stamp))
+    audited = files.update().where(files.c.location == place, files.c.stamp.in_(stamps))
+    db.execute(audited.values(stamp=now.stamp, header=encode(now.header), examined_with=None))
+
+
+def rule_again(db: Connection, location: str) -> None:
+    """For an image that now records a side, and so is judged by itself.
+
+    The rest of its study is left, or a repeated fix could find more that is automatic.
+    """
+    here = files.c.location == os.fsencode(location)
+    for case in _cases(db, here):
+        ruling = rule_on(case.evidence, frozenset())
+        its = findings.c.file_id == select(files.c.id).where(here).scalar_subquery()
+        db.execute(
+            findings.update().where(its).values(**vars(ruling), recorded=case.evidence.recorded)
+        )
+
+
+def forget_file(db: Connection, location: str) -> None:
+    db.execute(files.delete().where(files.c.location == os.fsencode(location)))

@@ -1,0 +1,104 @@
+"""Runs of `fix` and `undo`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from sqlalchemy import Connection, func, or_, select
+
+from sidemark.store.database import now
+from sidemark.store.journal import State
+from sidemark.store.schema import journal, runs
+
+
+@dataclass(frozen=True)
+class Begun:
+    id: int
+    undoes: int | None
+    after_interruption: bool
+    """Whether the run before it, or its own first part, was cut short."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run of `fix`."""
+
+    id: int
+    started_at: datetime
+    finished: bool
+    destination: dict[str, Any]
+    written: int
+    """Files that it changed, and that have not been changed back."""
+    undone: int
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "run": self.id,
+            "started_at": self.started_at.isoformat(),
+            "finished": self.finished,
+            "output": self.destination.get("output"),
+            "written": self.written,
+            "undone": self.undone,
+        }
+
+
+def begin_run(
+    db: Connection,
+    action: Literal["fix", "undo"],
+    request: Mapping[str, object],
+    *,
+    destination: Mapping[str, object] | None = None,
+    undoes: int | None = None,
+) -> Begun:
+    """Carries on the latest run if it was cut short and was asked the same. Commits."""
+    asked = {
+        "action": action,
+        "request": json.dumps(request, default=str, sort_keys=True),
+        "destination": destination and json.dumps(destination, sort_keys=True),
+    }
+    latest = db.execute(select(runs).order_by(runs.c.id.desc()).limit(1)).first()
+    cut_short = latest if latest and latest.finished_at is None else None
+    if cut_short and all(getattr(cut_short, key) == value for key, value in asked.items()):
+        return Begun(cut_short.id, cut_short.undoes, after_interruption=True)
+    row = asked | {"undoes": undoes, "started_at": now()}
+    run_id: int = db.execute(runs.insert().returning(runs.c.id), row).scalar_one()
+    db.commit()
+    return Begun(run_id, undoes, after_interruption=cut_short is not None)
+
+
+def end_run(db: Connection, run_id: int) -> None:
+    """Commits."""
+    db.execute(runs.update().where(runs.c.id == run_id).values(finished_at=now()))
+    db.commit()
+
+
+def last_changing_run(db: Connection) -> int | None:
+    """The latest with a change that stands, or that an interruption left in doubt."""
+    standing = journal.c.state.in_([State.PENDING, State.WRITTEN, State.UNDOING])
+    changed = select(journal.c.id).where(journal.c.run_id == runs.c.id, standing).exists()
+    latest: int | None = db.scalar(
+        select(runs.c.id).where(changed).order_by(runs.c.id.desc()).limit(1)
+    )
+    return latest
+
+
+def destination_of(db: Connection, run_id: int) -> dict[str, Any] | None:
+    """None if there is no such run of `fix`."""
+    stored = db.scalar(select(runs.c.destination).where(runs.c.id == run_id))
+    return json.loads(stored) if stored else None
+
+
+def stream_runs(db: Connection) -> Iterator[Run]:
+    """Those of `fix` that changed something, oldest first."""
+    written, undone = (
+        select(func.count())
+        .where(journal.c.run_id == runs.c.id, journal.c.state.in_(states))
+        .scalar_subquery()
+        for states in ([State.WRITTEN, State.UNDOING], [State.UNDONE])
+    )
+    query = select(runs, written.label("written"), undone.label("undone")).order_by(runs.c.id)
+    for row in db.execute(query.where(or_(written > 0, undone > 0))):
+        started, finished = row.started_at.replace(tzinfo=UTC), row.finished_at is not None
+        yield Run(row.id, started, finished, json.loads(row.destination), row.written, row.undone)
