@@ -1,1 +1,5 @@
-"""Places that hold images."""
+"""Places that hold images: folders, and archives that speak DICOMweb or DIMSE."""
+
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and "://" in source

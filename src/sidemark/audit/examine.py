@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sidemark.audit.settings import ReaderSettings, reader_for
+from sidemark.audit.workers import Failure
 from sidemark.dicom.facts import header_facts
 from sidemark.dicom.files import read_header
 from sidemark.dicom.pixels import decode
@@ -36,3 +37,12 @@ def examine(settings: ReaderSettings, file: tuple[int, Path]) -> Examination:
 def header_alone(path: Path) -> HeaderFacts:
     """For a file whose pixels brought a worker down, so that its study is still known."""
     return header_facts(read_header(path))
+
+
+def salvaged(header: HeaderFacts | Failure, cause: str) -> Examination:
+    """What is known of such a file, given the outcome of `header_alone`."""
+    if isinstance(header, Failure):
+        header = HeaderFacts()
+    elif header.out_of_scope:  # a presentation state whose lost text may have been a marker
+        header = HeaderFacts(header.study_instance_uid, "", header.sop_instance_uid)
+    return Examination(Evidence(header, error=cause))

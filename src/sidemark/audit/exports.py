@@ -5,11 +5,16 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import Connection
 
+from sidemark.archives import is_url
+from sidemark.archives.addresses import Address
+from sidemark.archives.remote import Archive, open_archive
+from sidemark.archives.settings import ArchiveSettings
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.audit.report import DEFAULT_PICTURES
 from sidemark.audit.report.page import full_page, summary_page
@@ -20,7 +25,7 @@ from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import database_files, database_path, open_database
 from sidemark.store.findings import EXPORTED, ImageFinding, stream_findings
 from sidemark.store.private import check_writable, private_file, refuse_inside, spelt_out
-from sidemark.store.scans import audited_roots, last_scan_unfinished
+from sidemark.store.scans import Root, audited_archives, audited_roots, last_scan_unfinished
 from sidemark.store.totals import Totals, load_totals
 
 # Much of Europe's spreadsheets start a new cell at a semicolon.
@@ -47,7 +52,14 @@ class Exports:
             check_writable(Path(output))
             taken.append(real)
 
-    def write(self, db: Connection, root: Path | None, pool: Workers, progress: Progress) -> Totals:
+    def write(
+        self,
+        db: Connection,
+        root: Root | None,
+        pool: Workers,
+        progress: Progress,
+        archive: Archive | None = None,
+    ) -> Totals:
         totals = load_totals(db, root)
         if self.table:
             _write_csv(Path(self.table), stream_findings(db, root))
@@ -55,7 +67,7 @@ class Exports:
             if self.summary_only:
                 page = summary_page(totals)
             else:
-                page = full_page(db, root, totals, pool, self.pictures, progress)
+                page = full_page(db, root, totals, pool, self.pictures, progress, archive)
             with private_file(Path(self.report)) as stream:
                 stream.writelines(piece.encode() for piece in page)
         return totals
@@ -64,7 +76,7 @@ class Exports:
 def list_findings(
     db: str | Path = DEFAULT_DATABASE, *, source: str | Path | None = None
 ) -> Iterator[ImageFinding]:
-    """Every file's finding in path order, or only those under the folder `source`."""
+    """Every file's finding in path order, or only those of the folder or archive `source`."""
     with open_database(db) as connection:
         yield from stream_findings(connection, _scope(connection, source))
 
@@ -78,16 +90,24 @@ def export_findings(
     pictures: int = DEFAULT_PICTURES,
     csv: str | Path | None = None,
     workers: int | None = None,
+    settings: ArchiveSettings | None = None,
     progress: Progress = unwatched,
 ) -> Totals:
-    """Write the exports from earlier audits, and give the totals."""
+    """Write the exports from earlier audits, and give the totals.
+
+    `settings` are for fetching the report's pictures, if `source` is an archive.
+    """
     exports = Exports(report, summary_only, pictures, csv)
-    with open_database(db) as connection, Workers(workers) as pool:
+    with open_database(db) as connection, Workers(workers) as pool, ExitStack() as stack:
         exports.check(db, audited_roots(connection))
-        return exports.write(connection, _scope(connection, source), pool, progress)
+        root, archive = _scope(connection, source), None
+        if isinstance(root, str):
+            opened = open_archive(root, settings, lambda why: progress(why, 0, None))
+            archive = stack.enter_context(opened)
+        return exports.write(connection, root, pool, progress, archive)
 
 
-def _scope(db: Connection, source: str | Path | None) -> Path | None:
+def _scope(db: Connection, source: str | Path | None) -> Root | None:
     if last_scan_unfinished(db):
         raise StoreError(
             "the last audit has not finished, so the findings are out of date: "
@@ -95,6 +115,10 @@ def _scope(db: Connection, source: str | Path | None) -> Path | None:
         )
     if source is None:
         return None
+    if is_url(source):
+        if (url := Address.parse(str(source)).url) not in audited_archives(db):
+            raise StoreError(f"{url} has not been audited into this database")
+        return url
     # Files behind a link in an audited folder are stored under the link's name.
     given, audited = spelt_out(source), audited_roots(db)
     linked = (Path(os.path.realpath(above)) / given.relative_to(above) for above in given.parents)

@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from sidemark.archives.folder import walk
-from sidemark.audit.examine import examine, header_alone
+from sidemark.audit.examine import examine, header_alone, salvaged
 from sidemark.audit.exports import Exports
 from sidemark.audit.judging import judge_all
 from sidemark.audit.progress import Progress, unwatched
@@ -19,8 +19,6 @@ from sidemark.audit.settings import ReaderSettings
 from sidemark.audit.workers import Failure, Workers
 from sidemark.errors import SourceError
 from sidemark.laterality.alphabets import Alphabet
-from sidemark.laterality.evidence import Evidence, Examination
-from sidemark.laterality.header import HeaderFacts
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import database_path, open_database
 from sidemark.store.evidence import save_examination
@@ -28,7 +26,7 @@ from sidemark.store.private import refuse_inside
 from sidemark.store.scans import Scan, Sighting, audited_roots
 from sidemark.store.totals import Totals
 
-_SECONDS_BETWEEN_COMMITS = 0.5
+SECONDS_BETWEEN_COMMITS = 0.5
 """Each commit waits for the disk. A kill loses only the work since the last."""
 
 
@@ -72,9 +70,10 @@ def audit_folder(
         committed = time.monotonic()
         outcomes = pool.map(partial(examine, settings), scan.pending())
         for done, ((file_id, path), outcome) in enumerate(outcomes, 1):
-            found = _salvage(pool, path, outcome) if isinstance(outcome, Failure) else outcome
-            save_examination(connection, file_id, found, examiner)
-            if done == total or time.monotonic() - committed > _SECONDS_BETWEEN_COMMITS:
+            if isinstance(outcome, Failure):
+                outcome = salvaged(pool.call(header_alone, path), outcome.cause)
+            save_examination(connection, file_id, outcome, examiner)
+            if done == total or time.monotonic() - committed > SECONDS_BETWEEN_COMMITS:
                 connection.commit()
                 committed = time.monotonic()
             progress("Reading", done, total)
@@ -108,12 +107,3 @@ def _list_files(db: Connection, scan: Scan, root: Path, progress: Progress) -> N
         progress("Listing", listed, None)
     scan.forget_unseen()
     db.commit()
-
-
-def _salvage(pool: Workers, path: Path, failure: Failure) -> Examination:
-    header = pool.call(header_alone, path)
-    if isinstance(header, Failure):
-        header = HeaderFacts()
-    elif header.out_of_scope:  # a presentation state whose lost text may have been a marker
-        header = HeaderFacts(header.study_instance_uid, "", header.sop_instance_uid)
-    return Examination(Evidence(header, error=failure.cause))

@@ -5,20 +5,27 @@ from collections.abc import Container, Iterator
 
 from sqlalchemy import Connection
 
+from sidemark.laterality.evidence import Evidence
 from sidemark.laterality.findings import Finding
+from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.sides import Side
 from sidemark.laterality.stations import Tally, station_votes
 from sidemark.laterality.study import judge_study
-from sidemark.store.evidence import StoredImage, stream_studies
+from sidemark.store.evidence import StoredImage, stream_studies, studies_with_gaps
 from sidemark.store.findings import replace_findings
 from sidemark.store.stations import load_stations, record_event, replace_tallies
+
+_UNLISTED = Evidence(HeaderFacts(), error="the archive did not list it")
+"""Stands in a study for whatever is missing from it, as a file that cannot be read."""
 
 
 def judge_all(db: Connection) -> None:
     """Holds come first, because they decide what is automatic. The caller commits."""
     _place_holds(db)
     held = {name for name, station in load_stations(db).items() if station.held}
-    replace_findings(db, (each for study in stream_studies(db) for each in _judge(study, held)))
+    partial = studies_with_gaps(db)
+    judged = (each for study in stream_studies(db) for each in _judge(study, held, partial))
+    replace_findings(db, judged)
 
 
 def _place_holds(db: Connection) -> None:
@@ -35,12 +42,15 @@ def _place_holds(db: Connection) -> None:
             record_event(db, station, held=True)
 
 
-def _judge(study: list[StoredImage], held: Container[str]) -> Iterator[tuple[int, Finding]]:
+def _judge(
+    study: list[StoredImage], held: Container[str], partial: Container[str]
+) -> Iterator[tuple[int, Finding]]:
     """A study may be split over audited folders, and one folder may be a copy of another.
 
     So each folder's images are judged with those of the others, less the copies of its own.
     An interrupted audit's images are witnesses only: the rest of their study may be unread.
     """
+    unlisted = [_UNLISTED] * any(i.evidence.header.study_instance_uid in partial for i in study)
     for scan_id in {image.scan_id for image in study if image.scan_finished}:
         own = [image for image in study if image.scan_id == scan_id]
         uids = {image.evidence.header.sop_instance_uid for image in own} - {""}
@@ -49,5 +59,5 @@ def _judge(study: list[StoredImage], held: Container[str]) -> Iterator[tuple[int
             for image in study
             if image.scan_id != scan_id and image.evidence.header.sop_instance_uid not in uids
         ]
-        findings = judge_study([image.evidence for image in (*own, *others)], held)
+        findings = judge_study([image.evidence for image in (*own, *others)] + unlisted, held)
         yield from zip((image.file_id for image in own), findings, strict=False)

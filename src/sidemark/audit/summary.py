@@ -70,3 +70,17 @@ def omissions(totals: Totals) -> list[str]:
         (totals.unfinished, "file", "files", "of an audit that did not finish."),
     )
     return [f"Left out: {counted(n, one, many)} {what}" for n, one, many, what in notes if n]
+
+
+def gap_notices(totals: Totals, most: int) -> list[str]:
+    """Where an archive may hold more than was audited. They name no study."""
+    notices = [f"Gap: the archive may hold studies that it did not list: {g}." for g in totals.gaps]
+    if len(notices) > most:
+        notices[most:] = [f"Gap: the same in {counted(len(notices) - most, 'further period')}."]
+    if totals.partial_studies:
+        studies = counted(totals.partial_studies, "study", "studies")
+        notices.append(
+            f"Gap: the archive may not have listed all of {studies}. "
+            "Nothing in such a study counts as safe to fill in. The full report names each."
+        )
+    return notices

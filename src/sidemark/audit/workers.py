@@ -25,7 +25,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 SECONDS_PER_FILE = 120
-_QUEUED_PER_WORKER = 8
 _GONE = (EOFError, BrokenPipeError, pickle.UnpicklingError)
 
 
@@ -71,13 +70,13 @@ class Workers:
             self._idle.put(worker)
 
     def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item]
+        self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 8
     ) -> Iterator[tuple[Item, Result | Failure]]:
-        """Each item with its outcome, in order, taking only a few items ahead."""
+        """Each item with its outcome, in order, taking only `ahead` items for each worker."""
         queued: deque[tuple[Item, Future[Result | Failure]]] = deque()
         for item in items:
             queued.append((item, self._threads.submit(self.call, function, item)))
-            if len(queued) >= _QUEUED_PER_WORKER * len(self._all):
+            if len(queued) >= ahead * len(self._all):
                 oldest, future = queued.popleft()
                 yield oldest, future.result()
         for item, future in queued:

@@ -1,10 +1,11 @@
 """The few lines that end an audit: the totals, any hold, and the next step."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sidemark.audit.summary import OUTCOMES, hold_notice, omissions
+from sidemark.archives import is_url
+from sidemark.audit.summary import OUTCOMES, gap_notices, hold_notice, omissions
 from sidemark.audit.text import counted
 from sidemark.cli.options import DATABASE
 from sidemark.store.totals import Totals
@@ -21,18 +22,23 @@ def summary(totals: Totals, db: str, examined: int | None = None) -> Iterator[st
     for key, outcome in OUTCOMES.items():
         yield f"  {getattr(counts, key):>{width},}  {outcome.label}"
     yield from omissions(totals)
+    yield from gap_notices(totals, most=10)
     for station in totals.held:
         yield hold_notice(station)
         clear = _command(db, "stations clear", station.label, "--by", "YOUR NAME")
         yield f"  After checking its images: {clear}"
 
 
-def next_step(totals: Totals, db: str, source: str | None, report: Path | None) -> str:
+def next_step(
+    totals: Totals, db: str, source: str | None, report: Path | None, again: Sequence[str] = ()
+) -> str:
+    if not totals.counts.files and is_url(source):
+        return "Next: the archive listed no images, so check the dates and the modalities."
     if not totals.counts.files:
         return "Next: no DICOM files were found, so check that this is the folder of the export."
     if report:
         return f"Next: open {report.absolute()} in a browser."
-    write = _command(db, "export", source, "--report", "report.html")
+    write = _command(db, "export", source, "--report", "report.html", *again)
     return f"Next: write a report with pictures: {write}"
 
 

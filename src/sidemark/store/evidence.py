@@ -50,6 +50,12 @@ def stream_studies(db: Connection) -> Iterator[list[StoredImage]]:
         yield [_image(list(joined)) for _, joined in groupby(study, lambda row: row.id)]
 
 
+def studies_with_gaps(db: Connection) -> set[str]:
+    """Those of which an archive may hold more than it listed."""
+    study = files.c.study_instance_uid
+    return set(db.scalars(select(study).where(files.c.kind == Kind.UNLISTED, study.is_not(None))))
+
+
 def _images_by_study() -> Select[*tuple[Any, ...]]:
     """A row for each image and each presentation state marker on it."""
     content = files.c.header + func.coalesce(files.c.reading, "")

@@ -13,7 +13,7 @@ from sidemark.laterality.findings import Finding, Verdict
 from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.reading import Marker
 from sidemark.store.encoding import decode_header, decode_markers, encode
-from sidemark.store.scans import SEPARATOR, under
+from sidemark.store.scans import SEPARATOR, Root, in_archive, under
 from sidemark.store.schema import files, findings, scans
 
 
@@ -44,12 +44,15 @@ class ImageFinding:
     markers: tuple[Marker, ...]
     header: HeaderFacts
     stamp: str
+    url: str | None = None
+    """For an image in an archive, whose `location` is no file."""
 
     def as_json(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in EXPORTED} | {"location": str(self.location)}
+        location = self.url or str(self.location)
+        return {name: getattr(self, name) for name in EXPORTED} | {"location": location}
 
 
-_INTERNAL = ("markers", "header", "stamp")
+_INTERNAL = ("markers", "header", "stamp", "url")
 EXPORTED = tuple(field.name for field in fields(ImageFinding) if field.name not in _INTERNAL)
 
 
@@ -82,7 +85,7 @@ def _row(file_id: int, finding: Finding) -> dict[str, object]:
 
 def stream_findings(
     db: Connection,
-    root: Path | None = None,
+    root: Root | None = None,
     verdict: Verdict | None = None,
     automatic: bool | None = None,
     limit: int | None = None,
@@ -107,9 +110,11 @@ def stream_findings(
         below = row.location.removeprefix(values.pop("root")).lstrip(SEPARATOR)
         # Joined as text, so that the folder stays as the user spelt it.
         path = os.path.join(given, below) if below else given  # noqa: PTH118
+        location = os.fsdecode(row.location)
         typed: dict[str, Any] = {
             "path": os.fsdecode(path),
-            "location": Path(os.fsdecode(row.location)),
+            "location": Path(location),
+            "url": location if in_archive(location) else None,
             "verdict": Verdict(row.verdict),
             "marker": row.marker or "unknown",
             "study_side": row.study_side or "unknown",

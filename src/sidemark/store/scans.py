@@ -10,6 +10,9 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, se
 from sidemark.store.database import now
 from sidemark.store.schema import Kind, files, scans
 
+Root = Path | str
+"""A folder, or an archive's URL."""
+
 SEPARATOR = os.fsencode(os.sep)
 _PAGE = 500
 
@@ -22,7 +25,7 @@ class Sighting:
     problem: str | None = None
 
 
-def under(root: Path | None) -> ColumnElement[bool]:
+def under(root: Root | None) -> ColumnElement[bool]:
     """Files at or below `root`, as a range that the index can serve. None means all."""
     if root is None:
         return true()
@@ -32,7 +35,29 @@ def under(root: Path | None) -> ColumnElement[bool]:
 
 
 def audited_roots(db: Connection) -> list[Path]:
-    return [Path(os.fsdecode(root)) for root in db.scalars(select(scans.c.root).distinct())]
+    """The folders."""
+    return [Path(root) for root in _roots(db) if not in_archive(root)]
+
+
+def audited_archives(db: Connection) -> list[str]:
+    return [root for root in _roots(db) if in_archive(root)]
+
+
+def in_archive(location: str) -> bool:
+    return not location.startswith(os.sep)
+
+
+def _roots(db: Connection) -> list[str]:
+    return [os.fsdecode(root) for root in db.scalars(select(scans.c.root).distinct())]
+
+
+def begin_scan(db: Connection, root: Root, given: str) -> int:
+    row = {"root": os.fsencode(root), "given": os.fsencode(given), "started_at": now()}
+    return int(db.execute(scans.insert().returning(scans.c.id), row).scalar_one())
+
+
+def finish_scan(db: Connection, scan_id: int) -> None:
+    db.execute(scans.update().where(scans.c.id == scan_id).values(finished_at=now()))
 
 
 def last_scan_unfinished(db: Connection) -> bool:
@@ -42,8 +67,7 @@ def last_scan_unfinished(db: Connection) -> bool:
 class Scan:
     def __init__(self, db: Connection, root: Path, given: str, examiner: str) -> None:
         self._db, self._root = db, root
-        row = {"root": os.fsencode(root), "given": os.fsencode(given), "started_at": now()}
-        self._id: int = db.execute(scans.insert().returning(scans.c.id), row).scalar_one()
+        self._id = begin_scan(db, root, given)
         # What failed is tried again: permissions get mended and memory gets freed.
         self._pending = and_(
             files.c.scan_id == self._id,
@@ -101,4 +125,4 @@ class Scan:
             last = page[-1].id
 
     def finish(self) -> None:
-        self._db.execute(scans.update().where(scans.c.id == self._id).values(finished_at=now()))
+        finish_scan(self._db, self._id)

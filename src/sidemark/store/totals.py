@@ -3,14 +3,15 @@
 import os
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
 from sidemark.laterality.findings import Verdict
-from sidemark.store.scans import under
+from sidemark.store.scans import SEPARATOR, Root, under
 from sidemark.store.schema import Kind, files, findings, scans
 from sidemark.store.stations import Station, load_stations
+
+_IN_FOLDER = func.substr(files.c.location, 1, 1) == SEPARATOR
 
 
 @dataclass
@@ -69,9 +70,13 @@ class Totals:
     unfinished: int
     """Files left out because the last audit of their folder was interrupted."""
     held: tuple[Station, ...]
+    partial_studies: int = 0
+    """Those of which an archive may hold more than it listed."""
+    gaps: tuple[str, ...] = ()
+    """When and why an archive may hold studies that it did not list."""
 
 
-def load_totals(db: Connection, root: Path | None) -> Totals:
+def load_totals(db: Connection, root: Root | None) -> Totals:
     counts = Counts()
     by_station: dict[str, Counts] = defaultdict(Counts)
     by_body_part: dict[str, Counts] = defaultdict(Counts)
@@ -90,15 +95,18 @@ def load_totals(db: Connection, root: Path | None) -> Totals:
 
     studies = select(func.count(files.c.study_instance_uid.distinct())).select_from(judged)
     seen = select(func.count()).select_from(files.join(scans))
-    strays, unlisted, unfinished, study_count = (
+    not_listed, study = files.c.kind == Kind.UNLISTED, files.c.study_instance_uid
+    strays, unlisted, partial, unfinished, study_count = (
         db.execute(query.where(under(root))).scalar_one()
         for query in (
             seen.where(files.c.kind == Kind.STRAY),
-            seen.where(files.c.kind == Kind.UNLISTED),
+            seen.where(not_listed, _IN_FOLDER),
+            seen.where(not_listed, study.is_not(None)),
             seen.where(scans.c.finished_at.is_(None)),
             studies,
         )
     )
+    gaps = select(files.c.error).where(not_listed, ~_IN_FOLDER, study.is_(None), under(root))
     held = tuple(s for s in load_stations(db).values() if s.held and s.name in by_station)
     return Totals(
         counts,
@@ -109,11 +117,14 @@ def load_totals(db: Connection, root: Path | None) -> Totals:
         unlisted,
         unfinished,
         held,
+        partial,
+        tuple(db.scalars(gaps.order_by(files.c.location))),
     )
 
 
-def unlisted_places(db: Connection, root: Path | None, limit: int) -> list[tuple[str, str]]:
-    """Each with its cause."""
-    query = select(files.c.location, files.c.error).where(files.c.kind == Kind.UNLISTED)
+def unlisted_places(db: Connection, root: Root | None, limit: int) -> list[tuple[str, str]]:
+    """Folders, links and an archive's studies, each with its cause."""
+    a_place = _IN_FOLDER | files.c.study_instance_uid.is_not(None)
+    query = select(files.c.location, files.c.error).where(files.c.kind == Kind.UNLISTED, a_place)
     rows = db.execute(query.where(under(root)).order_by(files.c.location).limit(limit))
     return [(os.fsdecode(location), cause) for location, cause in rows]

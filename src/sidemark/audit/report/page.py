@@ -7,20 +7,22 @@ from datetime import datetime
 from functools import partial
 from importlib.metadata import version
 from itertools import islice
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from sqlalchemy import Connection
 
+from sidemark.archives.remote import Archive
 from sidemark.audit.progress import Progress
-from sidemark.audit.report.pictures import Pictures, draw
-from sidemark.audit.summary import OUTCOMES, hold_notice, omissions
+from sidemark.audit.report.pictures import Pictures, Subject, draw_subject
+from sidemark.audit.report.sources import subjects
+from sidemark.audit.summary import OUTCOMES, gap_notices, hold_notice, omissions
 from sidemark.audit.text import counted, printable
 from sidemark.audit.workers import Failure, Workers
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.wording import SIDE_WORDS
 from sidemark.store.findings import ImageFinding, stream_findings
+from sidemark.store.scans import Root
 from sidemark.store.totals import Counts, Totals, unlisted_places
 
 LISTED = 500
@@ -58,11 +60,12 @@ def summary_page(totals: Totals) -> Iterator[str]:
 
 def full_page(
     db: Connection,
-    root: Path | None,
+    root: Root | None,
     totals: Totals,
     pool: Workers,
     pictures: int,
     progress: Progress,
+    archive: Archive | None = None,
 ) -> Iterator[str]:
     findings = partial(stream_findings, db, root)
     conflicts = findings(Verdict.CONFLICT, limit=pictures + LISTED)
@@ -71,7 +74,7 @@ def full_page(
         "full.html",
         totals,
         pictured=pictured,
-        cards=_cards(islice(conflicts, pictured), pictured, pool, progress),
+        cards=_cards(subjects(islice(conflicts, pictured), archive), pictured, pool, progress),
         other_conflicts=conflicts,
         lists={
             "to_confirm": findings(Verdict.MISSING, automatic=False, limit=LISTED),
@@ -84,9 +87,10 @@ def full_page(
 
 
 def _cards(
-    conflicts: Iterable[ImageFinding], total: int, pool: Workers, progress: Progress
+    conflicts: Iterable[Subject], total: int, pool: Workers, progress: Progress
 ) -> Iterator[Card]:
-    for done, (finding, drawn) in enumerate(pool.map(draw, conflicts), 1):
+    for done, (subject, drawn) in enumerate(pool.map(draw_subject, conflicts, ahead=2), 1):
+        finding = subject.finding
         progress("Drawing", done, total)
         yield (
             Card(finding, None, drawn.cause) if isinstance(drawn, Failure) else Card(finding, drawn)
@@ -117,6 +121,7 @@ def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
         counts=totals.counts,
         outcomes=OUTCOMES,
         omissions=omissions(totals),
+        gaps=gap_notices(totals, COMPARED),
         stations=_worst_first(totals.by_station),
         body_parts=_worst_first(totals.by_body_part),
         listed=LISTED,

@@ -1,10 +1,12 @@
 """A conflict's pictures, drawn from its file. This runs in a worker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from sidemark.archives.copies import temporary_copy
 from sidemark.archives.folder import stamp_of
 from sidemark.dicom.guards import failing_as
 from sidemark.dicom.pictures import load_radiograph
+from sidemark.dicom.radiograph import Radiograph
 from sidemark.errors import UnreadableError
 from sidemark.laterality.reading import Marker, Source
 from sidemark.store.findings import ImageFinding
@@ -22,13 +24,21 @@ class Pictures:
     markers: tuple[tuple[Marker, bytes], ...]
 
 
+@dataclass(frozen=True)
+class Subject:
+    """An archive's image comes with its content, or with why there is none."""
+
+    finding: ImageFinding
+    content: bytes | None = field(default=None, repr=False)
+    problem: str | None = None
+
+
 def draw(finding: ImageFinding) -> Pictures:
-    location, markers = finding.location, finding.markers
-    with failing_as("the file cannot be read"):
-        # Another image beside this finding could lead a person to the wrong side.
-        if stamp_of(location.stat()) != finding.stamp:
-            raise UnreadableError("the file has changed since it was audited")
-    radiograph = load_radiograph(location)
+    return draw_subject(Subject(finding))
+
+
+def draw_subject(subject: Subject) -> Pictures:
+    radiograph, markers = _radiograph(subject), subject.finding.markers
     # One for each side and source: the most confident, which comes first.
     surest = {(marker.side, marker.source): marker for marker in reversed(markers)}
     close_ups = tuple(
@@ -37,3 +47,17 @@ def draw(finding: ImageFinding) -> Pictures:
         if marker.box and marker.source is not Source.PRESENTATION_STATE
     )
     return Pictures(as_jpeg(annotated(radiograph, markers, _WHOLE_SIZE)), close_ups)
+
+
+def _radiograph(subject: Subject) -> Radiograph:
+    if subject.problem:
+        raise UnreadableError(subject.problem)
+    if subject.content is not None:
+        with temporary_copy(subject.content) as path:
+            return load_radiograph(path)
+    finding = subject.finding
+    with failing_as("the file cannot be read"):
+        # Another image beside this finding could lead a person to the wrong side.
+        if stamp_of(finding.location.stat()) != finding.stamp:
+            raise UnreadableError("the file has changed since it was audited")
+    return load_radiograph(finding.location)

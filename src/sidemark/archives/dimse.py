@@ -1,0 +1,249 @@
+"""C-FIND, C-GET, C-MOVE and C-STORE, in the Study Root model."""
+
+import socket
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from pydicom import Dataset, config, uid
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import DataElement
+from pynetdicom import _config, build_context, build_role, evt
+from pynetdicom.ae import ApplicationEntity
+from pynetdicom.association import Association
+from pynetdicom.events import Event
+from pynetdicom.presentation import PresentationContext
+
+from sidemark.archives.addresses import Address, Reference, is_uid
+from sidemark.archives.copies import temporary_copy
+from sidemark.archives.errors import ArchiveError, RefusedError, UnavailableError
+from sidemark.archives.protocol import Answer, Delivery, Level, Row, row_of, silence_loggers
+from sidemark.archives.receiver import Receiver
+from sidemark.archives.settings import ArchiveSettings
+from sidemark.dicom.attributes import texts
+from sidemark.dicom.guards import silence_libraries
+
+FIND, MOVE, GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{number}") for number in (1, 2, 3))
+_USUAL_CLASSES = (
+    uid.ComputedRadiographyImageStorage,
+    uid.DigitalXRayImageStorageForPresentation,
+    uid.DigitalXRayImageStorageForProcessing,
+    uid.SecondaryCaptureImageStorage,
+    uid.GrayscaleSoftcopyPresentationStateStorage,
+)
+_COMMON_SYNTAXES = (
+    uid.ExplicitVRLittleEndian,
+    uid.ImplicitVRLittleEndian,
+    uid.JPEGBaseline8Bit,
+    uid.JPEGExtended12Bit,
+    uid.JPEGLosslessSV1,
+    uid.JPEGLSLossless,
+    uid.JPEG2000Lossless,
+    uid.JPEG2000,
+    uid.RLELossless,
+)
+_SYNTAXES = (
+    *_COMMON_SYNTAXES,
+    uid.ExplicitVRBigEndian,
+    uid.DeflatedExplicitVRLittleEndian,
+    uid.JPEGLossless,
+    uid.JPEGLSNearLossless,
+    uid.JPEG2000MCLossless,
+    uid.JPEG2000MC,
+    uid.HTJ2KLossless,
+    uid.HTJ2KLosslessRPCL,
+    uid.HTJ2K,
+)
+_SUCCESS, _PENDING, _UNKNOWN_DESTINATION = 0, (0xFF00, 0xFF01), 0xA801
+_STORED_WITH_WARNING = (0xB000, 0xB006, 0xB007)
+_CUT_SHORT = (0xFE00, 0xB001)
+_BROKE_OFF = "the archive broke off or fell silent, as some do to an AE title that they do not know"
+
+
+class Dimse:
+    def __init__(
+        self, address: Address, settings: ArchiveSettings, take_turn: Callable[[], None]
+    ) -> None:
+        silence_loggers("pynetdicom")
+        silence_libraries()
+        _config.STORE_SEND_CHUNKED_DATASET = True  # or it decodes a file and encodes it again
+        self._address, self._settings, self._take_turn = address, settings, take_turn
+        self._ae = ae = ApplicationEntity(settings.ae_title)
+        ae.connection_timeout = ae.acse_timeout = settings.timeout
+        ae.dimse_timeout = ae.network_timeout = settings.timeout
+        ae.maximum_pdu_size = 128 * 1024
+        self._receiver = Receiver(ae)
+        self._association: Association | None = None
+        self._classes: tuple[str, ...] = _USUAL_CLASSES
+
+    def find(
+        self, level: Level, match: Mapping[str, str], keys: Sequence[str], most: int
+    ) -> Answer:
+        association = self._ready_for(FIND)
+        rows: list[Row] = []
+        query = _identifier(level, dict.fromkeys(keys, "") | dict(match))
+        status, damaged = None, False
+        with suppress(RuntimeError):  # the association ended just now
+            for response, found in association.send_c_find(query, FIND):
+                if (status := response.get("Status")) not in _PENDING:
+                    continue
+                if found is None:
+                    damaged = True
+                elif len(rows) < most:
+                    rows.append(row_of((keyword, texts(found, keyword)) for keyword in keys))
+                    if len(rows) == most:
+                        association.send_c_cancel(1, query_model=FIND)
+        # Some archives end a capped answer with "out of resources".
+        if status == _SUCCESS or status in _CUT_SHORT or (status and rows and status >> 8 != 0xFF):
+            return Answer(rows, status != _SUCCESS or damaged or len(rows) == most)
+        raise self._failure(status, "C-FIND")
+
+    def headers(self, study_uid: str, keys: Sequence[str]) -> list[Row]:
+        return []
+
+    def retrieve(self, reference: Reference) -> Delivery:
+        port, sop_class = self._settings.move_port, reference.sop_class_uid
+        if not port and _is_short_uid(sop_class) and sop_class not in self._classes:
+            # An association has room for 128 pairs of a class and a syntax.
+            self._classes = (*_USUAL_CLASSES, *self._classes[len(_USUAL_CLASSES) :][-1:], sop_class)
+            self._release()
+        association = self._ready_for(MOVE if port else GET)
+        keys = {
+            "StudyInstanceUID": reference.study_uid,
+            "SeriesInstanceUID": reference.series_uid,
+            "SOPInstanceUID": reference.sop_uid,
+        }
+        query, status = _identifier(Level.IMAGE, keys), None
+        with self._receiver.awaiting(reference.sop_uid) as received, suppress(RuntimeError):
+            if port:
+                self._receiver.listen(association.requestor.address, port)
+                responses = association.send_c_move(query, self._ae.ae_title, MOVE)
+            else:
+                responses = association.send_c_get(query, GET)
+            for response, _ in responses:
+                status = response.get("Status")
+        if not received:
+            raise self._failure(status, "C-MOVE" if port else "C-GET")
+        # An archive that will not send in some syntax converts what it keeps in it.
+        declined = {(c.abstract_syntax, c.transfer_syntax[0]) for c in _declined(association)}
+        doubtful = any((kind, ts) in declined for kind, _ in received for ts in _COMMON_SYNTAXES)
+        return Delivery([content for _, content in received], doubtful)
+
+    def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> bool:
+        if not all(
+            map(_is_short_uid, (reference.sop_class_uid, reference.sop_uid, transfer_syntax))
+        ):
+            raise RefusedError("it has a UID that C-STORE cannot carry")
+        self._take_turn()
+        association = self._associate([build_context(reference.sop_class_uid, transfer_syntax)])
+        status = None
+        try:
+            if not association.accepted_contexts:
+                raise RefusedError("the archive does not take its SOP class in its transfer syntax")
+            with temporary_copy(content) as path, suppress(RuntimeError):
+                status = association.send_c_store(path).get("Status")
+        finally:
+            association.release()
+        if status == _SUCCESS or status in _STORED_WITH_WARNING:
+            return bool(status == _SUCCESS)
+        raise self._failure(status, "C-STORE")
+
+    def close(self) -> None:
+        self._ae.shutdown()
+
+    def _release(self) -> None:
+        if self._association:
+            self._association.release()
+
+    def _ready_for(self, service: str) -> Association:
+        self._take_turn()
+        if not (self._association and self._association.is_established):
+            moving = self._settings.move_port
+            classes = () if moving else self._classes
+            # One syntax to a context, so that the archive can pick the one that it keeps.
+            storage = [build_context(kind, syntax) for kind in classes for syntax in _SYNTAXES]
+            services = [build_context(FIND), build_context(MOVE if moving else GET)]
+            self._association = self._associate([*services, *storage], classes)
+        if service not in {each.abstract_syntax for each in self._association.accepted_contexts}:
+            name = {FIND: "C-FIND", MOVE: "C-MOVE", GET: "C-GET: try --move-port"}[uid.UID(service)]
+            raise ArchiveError(f"the archive does not offer Study Root {name}")
+        return self._association
+
+    def _associate(
+        self, contexts: list[PresentationContext], receiving: Sequence[str] = ()
+    ) -> Association:
+        try:
+            association = self._ae.associate(
+                self._address.host,
+                self._address.port,
+                contexts,
+                self._address.ae_title,
+                max_pdu=self._ae.maximum_pdu_size,
+                ext_neg=[build_role(kind, scp_role=True) for kind in receiving],
+                evt_handlers=[
+                    (evt.EVT_CONN_OPEN, _no_delay),
+                    (evt.EVT_C_STORE, self._receiver.take),
+                ],
+            )
+        except OSError:
+            raise UnavailableError("the archive's host cannot be found") from None
+        if association.is_rejected:
+            rejection = association.acceptor.primitive
+            if rejection and rejection.result == 2:
+                raise UnavailableError("the archive is too busy for another association")
+            raise ArchiveError(
+                f"the archive rejects the association: check that it is {self._address.ae_title}, "
+                f"and that it knows the AE title {self._ae.ae_title}"
+            )
+        if not (association.is_established or association.rejected_contexts):
+            raise UnavailableError("the archive cannot be reached")
+        _keep_responses_for_the_caller(association)
+        return association
+
+    def _failure(self, status: int | None, service: str) -> ArchiveError:
+        if status is None or status in _PENDING:
+            if self._association:
+                self._association.abort()
+            return UnavailableError(_BROKE_OFF)
+        cause = f"the archive answered {service} with status 0x{status:04X}"
+        if status == _UNKNOWN_DESTINATION:
+            return ArchiveError(f"{cause}: register {self._ae.ae_title} in it as a destination")
+        if status >> 8 == 0xA7 and status != 0xA702:  # that one is about the object
+            return UnavailableError(f"{cause} (out of resources)")
+        if status == _SUCCESS:
+            cause = f"the archive answered {service}, but nothing arrived"
+        if service == "C-MOVE":
+            cause += f" (it must know {self._ae.ae_title} as port {self._settings.move_port} here)"
+        return RefusedError(cause)
+
+
+def _is_short_uid(text: str) -> bool:
+    return is_uid(text) and len(text) <= 64
+
+
+def _declined(association: Association) -> list[PresentationContext]:
+    """As they were proposed: the answer to a declined context need not name its syntax."""
+    accepted = {context.context_id for context in association.accepted_contexts}
+    return [c for c in association.requestor.requested_contexts if c.context_id not in accepted]
+
+
+def _identifier(level: Level, keys: Mapping[str, str]) -> Dataset:
+    identifier = Dataset()
+    for keyword, value in {"QueryRetrieveLevel": level.value, **keys}.items():
+        vr = dictionary_VR(keyword)
+        identifier.add(DataElement(keyword, vr, value or None, validation_mode=config.IGNORE))
+    return identifier
+
+
+def _keep_responses_for_the_caller(association: Association) -> None:
+    """Between two requests in quick succession, pynetdicom's own thread can fail to pause.
+
+    It then polls for a message, takes the response, and leaves the request to time out.
+    """
+    get = association.dimse.get_msg
+    association.dimse.get_msg = lambda block=False: get(True) if block else (None, None)  # type: ignore[method-assign]
+
+
+def _no_delay(event: Event) -> None:
+    """A request is two small packets, and the second would wait 40 ms for the first's receipt."""
+    if (transport := event.assoc.dul.socket) and transport.socket:
+        transport.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,0 +1,63 @@
+"""What DICOMweb and DIMSE have in common. It has no way to delete."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+from sidemark.archives.addresses import Reference
+
+Row = dict[str, str]
+"""One match of a query, by keyword, without empty values. It can hold a patient's ID."""
+
+
+class Level(StrEnum):
+    STUDY = "STUDY"
+    SERIES = "SERIES"
+    IMAGE = "IMAGE"
+
+
+@dataclass(frozen=True)
+class Answer:
+    rows: list[Row]
+    cut_short: bool
+    """Whether that is known. Many archives drop the rest without a word."""
+
+
+@dataclass(frozen=True)
+class Delivery:
+    contents: list[bytes]
+    """DICOM files. An archive may send namesakes from other series too."""
+    may_be_transcoded: bool = False
+
+
+class Transport(Protocol):
+    """Each call is one try, and raises only `ArchiveError`."""
+
+    def find(
+        self, level: Level, match: Mapping[str, str], keys: Sequence[str], most: int
+    ) -> Answer:
+        """Stops at about `most` rows."""
+
+    def headers(self, study_uid: str, keys: Sequence[str]) -> list[Row]:
+        """A row for each object of a study, where there is a way that needs no query."""
+
+    def retrieve(self, reference: Reference) -> Delivery: ...
+
+    def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> bool:
+        """Whether the archive took it without a warning."""
+
+    def close(self) -> None: ...
+
+
+def silence_loggers(*names: str) -> None:
+    """These libraries log URLs, identifiers and whole query results."""
+    for name in names:
+        logger = logging.getLogger(name)
+        logger.propagate = False
+        logger.handlers = [logging.NullHandler()]
+
+
+def row_of(values: Iterable[tuple[str, Sequence[str]]]) -> Row:
+    return {keyword: "\\".join(each) for keyword, each in values if each}

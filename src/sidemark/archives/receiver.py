@@ -1,0 +1,68 @@
+"""The receiving end of C-GET and C-MOVE. It takes only the object that was asked for."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+
+from pynetdicom import build_context, evt
+from pynetdicom.ae import ApplicationEntity
+from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.events import Event
+
+from sidemark.archives.errors import ArchiveError
+
+_SUCCESS, _NOT_AUTHORISED = 0, 0x0124
+_VERIFICATION = "1.2.840.10008.1.1"
+
+
+class Receiver:
+    def __init__(self, ae: ApplicationEntity) -> None:
+        self._ae, self._listening = ae, False
+        self._awaited: dict[str, list[tuple[str, bytes]]] = {}
+
+    @contextmanager
+    def awaiting(self, sop_uid: str) -> Iterator[list[tuple[str, bytes]]]:
+        """A list that fills with each arrival's SOP class and content."""
+        self._awaited = {sop_uid: []}
+        try:
+            yield self._awaited[sop_uid]
+        finally:
+            self._awaited = {}
+
+    def take(self, event: Event) -> int:
+        request = cast(C_STORE, event.request)
+        received = self._awaited.get(str(request.AffectedSOPInstanceUID))
+        if received is None:  # a sender that is told "stored" may delete its own copy
+            return _NOT_AUTHORISED
+        received.append((str(request.AffectedSOPClassUID), event.encoded_dataset()))
+        return _SUCCESS
+
+    def listen(self, host: str, port: int) -> None:
+        """`host` is this machine's address as the archive sees it. Lasts as long as the AE."""
+        if self._listening:
+            return
+        try:
+            self._ae.start_server(
+                (host, port),
+                block=False,
+                contexts=[build_context(_VERIFICATION)],
+                evt_handlers=[
+                    (evt.EVT_REQUESTED, _accept_as_offered),
+                    (evt.EVT_C_STORE, self.take),
+                ],
+            )
+        except OSError as error:
+            raise ArchiveError(f"cannot listen on port {port}: {error.strerror}") from None
+        self._listening = True
+
+
+def _accept_as_offered(event: Event) -> None:
+    """A sender names the stored syntax first. Any preference of ours would make it transcode."""
+    request = event.assoc.requestor.primitive
+    offers = request.presentation_context_definition_list if request else []
+    syntaxes: dict[str, list[str]] = defaultdict(list)
+    for choices in (slice(1), slice(1, None)):
+        for offer in offers:
+            syntaxes[str(offer.abstract_syntax)] += offer.transfer_syntax[choices]
+    event.assoc.acceptor.supported_contexts = [build_context(*each) for each in syntaxes.items()]

@@ -1,0 +1,102 @@
+"""Ways to cut a study query into smaller ones. Each gives none where it would not help."""
+
+import re
+import string
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import pairwise
+from statistics import median_low
+
+from sidemark.archives.protocol import Row
+
+_ALL_SECONDS = range(24 * 60 * 60)
+_USUAL_CHARACTERS = string.digits + string.ascii_uppercase
+_MATCHABLE = set(string.ascii_letters + string.digits + "-_./:#")
+
+
+@dataclass(frozen=True)
+class StudyQuery:
+    days: range
+    """As ordinals."""
+    seconds: range = _ALL_SECONDS
+    patterns: tuple[tuple[str, str], ...] = ()
+    """By keyword: a whole value, or its start and a star."""
+
+    @classmethod
+    def between(cls, first: date, last: date) -> "StudyQuery":
+        return cls(range(first.toordinal(), last.toordinal() + 1))
+
+    @property
+    def first_day(self) -> date:
+        return date.fromordinal(self.days[0])
+
+    @property
+    def last_day(self) -> date:
+        return date.fromordinal(self.days[-1])
+
+    def match(self) -> dict[str, str]:
+        first, last = (
+            "" if day == open_end else day.isoformat().replace("-", "")
+            for day, open_end in ((self.first_day, date.min), (self.last_day, date.max))
+        )
+        # Ranges of time overlap by an instant, so that no fraction of a second falls between.
+        start, stop = (
+            f"{second // 3600:02}{second // 60 % 60:02}{second % 60:02}" if second % 86400 else ""
+            for second in (self.seconds.start, self.seconds.stop)
+        )
+        ranges = {"StudyDate": f"{first}-{last}", "StudyTime": f"{start}-{stop}"}
+        return {key: text for key, text in ranges.items() if text != "-"} | dict(self.patterns)
+
+
+Split = Callable[[StudyQuery, Collection[Row]], list[StudyQuery]]
+
+
+def day_of(row: Row) -> date | None:
+    found = re.fullmatch(r"(\d{4})[.-]?(\d\d)[.-]?(\d\d)", row.get("StudyDate", ""))
+    try:
+        return date(*map(int, found.groups())) if found else None
+    except ValueError:
+        return None
+
+
+def by_date(query: StudyQuery, rows: Collection[Row]) -> list[StudyQuery]:
+    days = [day.toordinal() for day in map(day_of, rows) if day]
+    return [replace(query, days=part) for part in _cut(query.days, days)]
+
+
+def by_time(query: StudyQuery, rows: Collection[Row]) -> list[StudyQuery]:
+    times = (re.match(r"(\d\d):?(\d\d)?:?(\d\d)?", row.get("StudyTime", "")) for row in rows)
+    seconds = (int(t[1]) * 3600 + int(t[2] or 0) * 60 + int(t[3] or 0) for t in times if t)
+    within = [second for second in seconds if second < 86400 and second != query.seconds.stop]
+    return [replace(query, seconds=part) for part in _cut(query.seconds, within)]
+
+
+def _cut(whole: range, seen: list[int]) -> list[range]:
+    """Around the middle value, which is quick, and in half, which bounds the depth."""
+    # A value from outside shows that the archive ignores this key.
+    if len(whole) == 1 or not seen or any(value not in whole for value in seen):
+        return []
+    middle = median_low(seen)
+    cuts = {whole.start, middle, middle + 1, whole[len(whole) // 2], whole.stop}
+    return [range(*ends) for ends in pairwise(sorted(cuts))]
+
+
+def by_start_of(keyword: str) -> Split:
+    def split(query: StudyQuery, rows: Collection[Row]) -> list[StudyQuery]:
+        patterns = dict(query.patterns)
+        start = patterns.get(keyword, "*").removesuffix("*")
+        values = {row[keyword] for row in rows if keyword in row}
+        if len(values) < 2 or not all(value.startswith(start) for value in values):
+            return []
+        if len(start) >= 64 or patterns.get(keyword) == start:
+            return []
+        seen = {value[len(start) : len(start) + 1] for value in values} & _MATCHABLE
+        longer = (f"{start}{c}*" for c in sorted({*_USUAL_CHARACTERS, *seen}))
+        return [
+            replace(query, patterns=tuple((patterns | {keyword: pattern}).items()))
+            for pattern in (start, *longer)
+            if pattern
+        ]
+
+    return split

@@ -1,0 +1,215 @@
+"""The `audit` job for an archive: list study by study, retrieve what is new, judge, and export."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from pydicom import Dataset
+from sqlalchemy import Connection
+
+from sidemark.archives.contents import Contents, Instance
+from sidemark.archives.copies import temporary_copy
+from sidemark.archives.errors import ArchiveError, RefusedError, UnavailableError
+from sidemark.archives.remote import Archive, Study, open_archive
+from sidemark.archives.settings import ArchiveSettings, Selection
+from sidemark.archives.studies import Gap
+from sidemark.audit.examine import examine, header_alone, salvaged
+from sidemark.audit.exports import Exports
+from sidemark.audit.folder import SECONDS_BETWEEN_COMMITS, AuditResult
+from sidemark.audit.judging import judge_all
+from sidemark.audit.progress import Progress, unwatched
+from sidemark.audit.report import DEFAULT_PICTURES
+from sidemark.audit.settings import ReaderSettings
+from sidemark.audit.workers import Failure, Workers
+from sidemark.dicom.facts import header_facts
+from sidemark.dicom.scope import out_of_scope
+from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.evidence import Evidence, Examination
+from sidemark.laterality.header import HeaderFacts
+from sidemark.store import DEFAULT_DATABASE
+from sidemark.store.archive_scans import ArchiveScan, Listing
+from sidemark.store.database import open_database
+from sidemark.store.evidence import save_examination
+from sidemark.store.scans import audited_roots
+
+_FAILURES_IN_A_ROW = 20
+"""Of objects that had not failed before. So many mean a wrong setting, and not damaged files."""
+_STATE_CLASSES = "1.2.840.10008.5.1.4.1.1.11."
+
+
+def audit_archive(
+    url: str,
+    *,
+    settings: ArchiveSettings | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    modalities: str | Iterable[str] = (),
+    db: str | Path = DEFAULT_DATABASE,
+    report: str | Path | None = None,
+    summary_only: bool = False,
+    pictures: int = DEFAULT_PICTURES,
+    csv: str | Path | None = None,
+    model: str | Path | None = None,
+    alphabet: Alphabet | str = Alphabet.L_R,
+    workers: int | None = None,
+    progress: Progress = unwatched,
+) -> AuditResult:
+    """Give a verdict to every object of the chosen studies, and keep the findings in `db`.
+
+    The archive is only ever read. After an interruption, the same call carries on. The totals and
+    exports cover all that `db` knows of this archive.
+    """
+    selection = Selection.of(since, until, modalities)
+    reader = ReaderSettings(Path(model) if model else None, Alphabet(alphabet))
+    examiner = reader.identity()
+    exports = Exports(report, summary_only, pictures, csv)
+    exports.check(db, [])
+    with open_archive(url, settings, lambda why: progress(why, 0, None)) as archive:
+        archive.check()  # a mistyped address must not mark earlier findings as out of date
+        with open_database(db, write=True, create=True) as connection, Workers(workers) as pool:
+            exports.check(db, audited_roots(connection))
+            audit = _Audit(connection, archive, selection, examiner, progress)
+            try:
+                audit.run(pool, reader)
+            except ArchiveError as error:
+                connection.commit()
+                raise type(error)(f"{error}; the same command will carry on from here") from None
+            progress("Judging", 0, None)
+            judge_all(connection)
+            connection.commit()
+            totals = exports.write(connection, archive.url, pool, progress, archive)
+            return AuditResult(totals, audit.examined)
+
+
+@dataclass(frozen=True)
+class _Copy:
+    file_id: int
+    instance: Instance
+    digest: str
+    content: bytes = field(repr=False)
+
+
+class _Audit:
+    def __init__(
+        self,
+        db: Connection,
+        archive: Archive,
+        selection: Selection,
+        examiner: str,
+        progress: Progress,
+    ) -> None:
+        self._db, self._archive, self._selection = db, archive, selection
+        self._examiner, self._progress = examiner, progress
+        self._scan = ArchiveScan(db, archive.url, examiner)
+        self._committed = time.monotonic()
+        self._failures = self._listed = self.examined = 0
+
+    def run(self, pool: Workers, reader: ReaderSettings) -> None:
+        for copy, outcome in pool.map(partial(_examine, reader), self._copies(), ahead=2):
+            if isinstance(outcome, Failure):
+                outcome = salvaged(pool.call(_header_alone, copy), outcome.cause)
+            if not (outcome.evidence and outcome.evidence.header.sop_instance_uid):
+                outcome = _unreadable(copy.instance, "its header cannot be read")
+            self._save(copy.file_id, copy.instance, outcome, copy.digest)
+        chosen = self._selection
+        self._scan.finish(chosen.since, chosen.until, chosen.modalities)
+
+    def _copies(self) -> Iterator[_Copy]:
+        for uid, contents in self._studies():
+            instances = {each.location(self._archive.url): each for each in contents.instances}
+            listings = [Listing(at, i.stamp, i.stamp_shows_sides) for at, i in instances.items()]
+            for location, file_id in self._scan.register(uid, listings, contents.gap).items():
+                instance = instances[location]
+                if _is_other_object(instance):
+                    facts = header_facts(instance.header())
+                    self._save(file_id, instance, Examination(Evidence(facts)))
+                elif copy := self._retrieve(file_id, instance):
+                    yield copy
+            self._listed += 1
+            self._keep_up()
+
+    def _studies(self) -> Iterator[tuple[str, Contents]]:
+        chosen = self._selection
+        for found in self._archive.studies(chosen):
+            if isinstance(found, Gap):
+                self._scan.add_gap(found.since, found.until, chosen.modalities, found.cause)
+            elif not self._scan.has_seen(found.uid):
+                contents = self._contents(found)
+                held = {each.listed.get("Modality", "").upper() for each in contents.instances}
+                if contents.gap or not chosen.modalities or held & {"", *chosen.modalities}:
+                    yield found.uid, contents
+        # A study is forgotten only when the archive, asked for it by name, no longer has it.
+        for uid in self._scan.unlisted_studies(chosen.since, chosen.until, chosen.modalities):
+            yield uid, self._contents(uid)
+
+    def _contents(self, study: Study | str) -> Contents:
+        try:
+            return self._archive.contents(study)
+        except UnavailableError as error:
+            self._archive.check(retry=False)  # if it answers, this study is the trouble
+            return Contents([], str(error))
+
+    def _retrieve(self, file_id: int, instance: Instance) -> _Copy | None:
+        try:
+            retrieved = self._archive.retrieve(instance, accept_transcoded=True)
+        except (RefusedError, UnavailableError) as error:
+            if isinstance(error, UnavailableError):
+                self._archive.check(retry=False)
+            self._failures += not self._scan.failed_before(file_id)
+            self._save(file_id, instance, _unreadable(instance, str(error)))
+            if self._failures == _FAILURES_IN_A_ROW:
+                raise ArchiveError(f"{self._failures} objects in a row failed: {error}") from None
+            return None
+        self._failures = 0
+        return _Copy(file_id, instance, retrieved.digest, retrieved.content)
+
+    def _save(self, file_id: int, instance: Instance, found: Examination, digest: str = "") -> None:
+        save_examination(self._db, file_id, found, self._examiner)
+        self._scan.stamp(file_id, instance.stamp, digest)
+        self.examined += 1
+        self._keep_up()
+
+    def _keep_up(self) -> None:
+        if time.monotonic() - self._committed > SECONDS_BETWEEN_COMMITS:
+            self._db.commit()
+            self._committed = time.monotonic()
+        self._progress("Studies", self._listed, None)
+
+
+def _is_other_object(instance: Instance) -> bool:
+    """Whether its listing shows that it is neither a radiograph nor a marker for one."""
+    header, known = instance.header(), Dataset()
+    if instance.sop_class_uid.startswith(_STATE_CLASSES) or header.get("Modality") == "PR":
+        return False
+    # The modality is the series', so it counts only where the object's own class is unknown.
+    if (keyword := "SOPClassUID" if instance.sop_class_uid else "Modality") in header:
+        known.add(header[keyword])
+    return out_of_scope(known) is not None
+
+
+def _unreadable(instance: Instance, cause: str) -> Examination:
+    """Without the listed body part and class, by which it could pass as not applicable."""
+    listed = header_facts(instance.header())
+    facts = HeaderFacts(
+        instance.study_uid,
+        instance.series_uid,
+        instance.sop_uid,
+        modality=listed.modality,
+        station=listed.station,
+        study_date=listed.study_date,
+        accession_number=listed.accession_number,
+    )
+    return Examination(Evidence(facts, error=cause))
+
+
+def _examine(reader: ReaderSettings, copy: _Copy) -> Examination:
+    with temporary_copy(copy.content) as path:
+        return examine(reader, (copy.file_id, path))
+
+
+def _header_alone(copy: _Copy) -> HeaderFacts:
+    with temporary_copy(copy.content) as path:
+        return header_alone(path)
