@@ -1,4 +1,4 @@
-"""Sidemark reads the L/R marker on radiographs and audits laterality in DICOM archives.
+"""Sidemark reads the L/R marker on radiographs and audits and repairs DICOM laterality.
 
 Each job's libraries are loaded when the job is first used.
 """
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sidemark.errors import SidemarkError as SidemarkError
 
 if TYPE_CHECKING:
+    from sidemark.audit.archive import audit_archive as audit_archive
     from sidemark.audit.exports import export_findings as export_findings
     from sidemark.audit.exports import list_findings as list_findings
     from sidemark.audit.folder import audit_folder as audit_folder
@@ -17,18 +18,39 @@ if TYPE_CHECKING:
     from sidemark.audit.holds import list_stations as list_stations
     from sidemark.audit.read import read_images as read_images
     from sidemark.demo.job import run_demo as run_demo
+    from sidemark.repair.fix import apply_fix as apply_fix
+    from sidemark.repair.fix import plan_fix as plan_fix
+    from sidemark.repair.review import approve_proposals as approve_proposals
+    from sidemark.repair.review import list_proposals as list_proposals
+    from sidemark.repair.review import reject_proposals as reject_proposals
+    from sidemark.repair.review import withdraw_decisions as withdraw_decisions
+    from sidemark.repair.sample import draw_sample as draw_sample
+    from sidemark.repair.sample import sign_off_sample as sign_off_sample
+    from sidemark.repair.undo import list_runs as list_runs
+    from sidemark.repair.undo import undo_fix as undo_fix
     from sidemark.training.job import train as train
 
 _JOBS = {
+    "apply_fix": "repair.fix",
+    "approve_proposals": "repair.review",
+    "audit_archive": "audit.archive",
     "audit_folder": "audit.folder",
     "clear_station": "audit.holds",
+    "draw_sample": "repair.sample",
     "export_findings": "audit.exports",
     "hold_station": "audit.holds",
     "list_findings": "audit.exports",
+    "list_proposals": "repair.review",
+    "list_runs": "repair.undo",
     "list_stations": "audit.holds",
+    "plan_fix": "repair.fix",
     "read_images": "audit.read",
+    "reject_proposals": "repair.review",
     "run_demo": "demo.job",
+    "sign_off_sample": "repair.sample",
     "train": "training.job",
+    "undo_fix": "repair.undo",
+    "withdraw_decisions": "repair.review",
 }
 
 

@@ -19,7 +19,7 @@ def commands(group, prefix="sidemark"):
     for name, command in group.commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, f"{prefix} {name}")
-        else:
+        if not hasattr(command, "commands") or command.invoke_without_command:
             yield f"{prefix} {name}", command
 
 
@@ -31,7 +31,7 @@ def test_every_command_and_option_is_in_the_reference(name):
     reference = (DOCS / "commands.md").read_text()
     assert f"\n{name} " in reference
     usage = reference.split(f"\n{name} ")[1].split("```")[0].split("\nsidemark ")[0]
-    documented = {word.strip("[]") for word in usage.split() if "--" in word}
+    documented = {word.strip("[]()") for word in usage.split() if "--" in word}
     options = {opt for parameter in COMMANDS[name].params for opt in parameter.opts if "--" in opt}
     assert documented == options
     assert [option for option in options if f"| `{option}" not in reference] == []
@@ -47,7 +47,18 @@ def test_every_function_and_field_is_in_the_reference(page, names):
 
 @pytest.mark.parametrize(
     "call",
-    ["audit", "audit a --workers 0", "audit a --summary-only", "read a --alphabet X/Y", "nothing"],
+    [
+        "audit",
+        "audit a --workers 0",
+        "audit a --summary-only",
+        "fix --apply",
+        "fix --apply --in-place --output a",
+        "nothing",
+        "read a --alphabet X/Y",
+        "review --db a approve b --by QA",
+        "undo",
+        "undo --last --run 1",
+    ],
 )
 def test_a_wrong_call_exits_with_2(call):
     assert CliRunner().invoke(app, call).exit_code == 2

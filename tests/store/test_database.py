@@ -1,10 +1,12 @@
 import sqlite3
 from contextlib import closing
+from io import BytesIO
 from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from pydicom import dcmread
 from samples import L, limb, mode, store
 
 import sidemark
@@ -35,6 +37,27 @@ def test_a_stored_database_of_format_1_opens_and_is_judged_again(db):
     assert rulings() == stored
     sidemark.clear_station("ROOM2", by="QA", db=db)
     assert rulings() == stored | {"/export/held": ("missing", "L", True)}
+
+
+def test_a_database_of_format_1_takes_decisions_once_it_is_upgraded(db):
+    execute(db, Path(__file__).with_name("format-1.sql").read_text())
+    assert sidemark.approve_proposals("/export/held", by="QA", db=db).count == 1
+    assert [each.path for each in sidemark.list_proposals(db, status="approved")] == [
+        "/export/held"
+    ]
+
+
+def test_a_stored_database_of_format_2_keeps_its_decisions_and_can_undo(db, archive):
+    """Its journal is of a fix to the file in `format-2.hex`, which is put where it expects it."""
+    dump = Path(__file__).with_name("format-2.sql").read_text()
+    execute(db, dump.replace(b"/export".hex().upper(), bytes(archive).hex()))
+    fixed = bytes.fromhex(Path(__file__).with_name("format-2.hex").read_text())
+    (archive / "fixed").write_bytes(fixed)
+    decided = {Path(each.path).name: each.status for each in sidemark.list_proposals(db)}
+    assert decided == {"approved": "approved", "fixed": "recorded", "vetoed": "rejected"}
+    assert sidemark.sign_off_sample(1, by="QA", db=db).wrong == 1
+    assert sidemark.undo_fix(db, last=True).counts == {"restored": 1}
+    assert [dcmread(file).Laterality for file in (BytesIO(fixed), archive / "fixed")] == ["R", "L"]
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(db):

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from sidemark.cli import audit, demo, read, stations, train
+from sidemark.cli import audit, demo, fix, read, review, stations, train, undo
 from sidemark.cli.terminal import complain
-from sidemark.errors import SidemarkError
+from sidemark.errors import SettingError, SidemarkError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -15,8 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so patient data
     rich_markup_mode=None,
 )
-for command in (demo.demo, audit.audit, audit.export, read.read, train.train):
+for command in (demo.demo, audit.audit, audit.export, fix.fix, undo.undo, read.read, train.train):
     app.command()(command)
+app.add_typer(review.app, name="review")
 app.add_typer(stations.app, name="stations")
 
 
@@ -33,7 +34,7 @@ def _sidemark(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Read the side marker on radiographs, and audit laterality in DICOM archives."""
+    """Read the side marker on radiographs, and audit and repair laterality in DICOM archives."""
 
 
 def main() -> None:
@@ -41,7 +42,7 @@ def main() -> None:
         app(prog_name="sidemark")
     except SidemarkError as error:
         complain(str(error))
-        raise SystemExit(1) from None
+        raise SystemExit(2 if isinstance(error, SettingError) else 1) from None
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         raise SystemExit(1) from None

@@ -1,0 +1,238 @@
+"""`sidemark review`."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import sidemark
+from sidemark.audit.text import counted
+from sidemark.cli.filters import BodyPart, Since, Station, Until
+from sidemark.cli.options import DATABASE, Database, Json, WorkerCount
+from sidemark.cli.outcomes import command
+from sidemark.cli.stations import Person
+from sidemark.cli.terminal import complain, print_json, say
+from sidemark.laterality.sides import Side
+from sidemark.laterality.wording import SIDE_WORDS
+from sidemark.repair import DEFAULT_SAMPLE_PAGE, MAX_SAMPLE
+from sidemark.repair.status import Status
+
+if TYPE_CHECKING:
+    from sidemark.repair.proposals import Proposal
+    from sidemark.repair.review import Decided
+    from sidemark.repair.sample import Sample
+
+app = typer.Typer()
+
+Images = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="IMAGE", help="Paths, SOP Instance UIDs or Study Instance UIDs."),
+]
+Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for the record.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every image that the action fits.")]
+
+
+@app.callback(invoke_without_command=True)
+def review(
+    context: typer.Context,
+    db: Database = DATABASE,
+    status: Annotated[
+        Status | None, typer.Option(case_sensitive=False, help="Only proposals in this state.")
+    ] = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=MAX_SAMPLE, metavar="N", help="Show random automatic proposals on a page."
+        ),
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.html", help=f"The sample's page.  [default: {DEFAULT_SAMPLE_PAGE}]"
+        ),
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    station: Station = None,
+    body_part: BodyPart = None,
+    json: Json = False,
+    workers: WorkerCount = None,
+) -> None:
+    """List, sample, approve and reject proposals. With no command, list them."""
+    from sidemark.cli.progress import showing_progress
+
+    if context.invoked_subcommand:
+        sources = (context.get_parameter_source(name) for name in context.params)
+        if any(source and source.name == "COMMANDLINE" for source in sources):
+            raise typer.BadParameter(f"give the options after `{context.invoked_subcommand}`")
+        return
+    chosen = _filters(since, until, station, body_part)
+    if sample is None:
+        if report:
+            raise typer.BadParameter("it needs --sample", param_hint="--report")
+        _list(db, status, chosen, json)
+        return
+    if status:
+        raise typer.BadParameter("a sample is of automatic proposals", param_hint="--status")
+    with showing_progress() as progress:
+        page = report or DEFAULT_SAMPLE_PAGE
+        drawn = sidemark.draw_sample(
+            sample, db=db, report=page, workers=workers, progress=progress, **chosen
+        )
+    _present_sample(drawn, db, json)
+
+
+@app.command()
+def approve(
+    by: Person,
+    images: Images = None,
+    side: Annotated[
+        Side | None, typer.Option(case_sensitive=False, help="In place of the proposed side.")
+    ] = None,
+    reason: Reason = "",
+    everything: Everything = False,
+    since: Since = None,
+    until: Until = None,
+    station: Station = None,
+    body_part: BodyPart = None,
+    db: Database = DATABASE,
+) -> None:
+    """Let `fix` write these proposals. A conflict or an overwrite needs --reason."""
+    chosen = _filters(since, until, station, body_part)
+    chosen["everything"] = everything
+    decided = sidemark.approve_proposals(
+        *images or (), by=by, reason=reason, side=side, db=db, **chosen
+    )
+    _present(decided, "approved")
+
+
+@app.command()
+def reject(
+    by: Person,
+    images: Images = None,
+    reason: Reason = "",
+    everything: Everything = False,
+    since: Since = None,
+    until: Until = None,
+    station: Station = None,
+    body_part: BodyPart = None,
+    db: Database = DATABASE,
+) -> None:
+    """Keep `fix` from writing a side into these images."""
+    chosen = _filters(since, until, station, body_part)
+    chosen["everything"] = everything
+    decided = sidemark.reject_proposals(*images or (), by=by, reason=reason, db=db, **chosen)
+    _present(decided, "rejected")
+
+
+@app.command()
+def withdraw(
+    by: Person,
+    images: Images = None,
+    reason: Reason = "",
+    everything: Everything = False,
+    since: Since = None,
+    until: Until = None,
+    station: Station = None,
+    body_part: BodyPart = None,
+    db: Database = DATABASE,
+) -> None:
+    """Take back approvals and rejections. To take back what was written, use `undo`."""
+    chosen = _filters(since, until, station, body_part)
+    chosen["everything"] = everything
+    decided = sidemark.withdraw_decisions(*images or (), by=by, reason=reason, db=db, **chosen)
+    _present(decided, "undecided again")
+
+
+@app.command("sign-off")
+def sign_off(
+    sample: Annotated[
+        int, typer.Argument(min=1, max=2**63 - 1, metavar="SAMPLE", help="The number on its page.")
+    ],
+    by: Person,
+    veto: Annotated[
+        list[int] | None,
+        typer.Option(metavar="NUMBER", help="An image that is wrong. Repeat it for each."),
+    ] = None,
+    reason: Reason = "",
+    db: Database = DATABASE,
+    json: Json = False,
+) -> None:
+    """Record that you have checked a sample, and get the bound on the error rate."""
+    bound = sidemark.sign_off_sample(sample, by=by, veto=veto or (), reason=reason, db=db)
+    if json:
+        print_json(bound.as_json())
+    say(
+        f"{bound.wrong:,} of {bound.checked:,} wrong. With 95% confidence, at most "
+        f"{_percent(bound.error_rate)} of the {bound.population:,} automatic proposals are wrong.",
+        aside=json,
+    )
+    if bound.wrong:
+        advice = "the vetoed images will not be written, but find the cause before you fix the rest"
+        say(f"Next: {advice}.", aside=json)
+    else:
+        say(f"Next: plan a small first batch: {command(db, 'fix', '--limit', 5)}", aside=json)
+
+
+def _filters(*values: str | None) -> dict[str, Any]:
+    return dict(zip(("since", "until", "station", "body_part"), values, strict=True))
+
+
+def _list(db: str, status: Status | None, chosen: dict[str, Any], json: bool) -> None:
+    counts: Counter[Status | None] = Counter()
+    for proposal in sidemark.list_proposals(db, status=status, **chosen):
+        counts[proposal.status] += 1
+        if json:
+            print_json(proposal.as_json())
+        else:
+            _describe(proposal)
+    totals = ", ".join(f"{counts[each]:,} {each}" for each in Status if counts[each])
+    say(f"{totals or 'No proposals'}.", aside=json)
+    if counts[Status.PENDING]:
+        approval = command(db, "review", "approve", "PATH", "--by", "YOUR NAME")
+        say(f"Next: look at each pending image, and if its side is right: {approval}", aside=json)
+
+
+def _describe(proposal: "Proposal") -> None:
+    side = SIDE_WORDS[proposal.side] if proposal.side else "no side proposed"
+    say(f"{proposal.path}: {proposal.status}, {side}")
+    say(f"  {proposal.case.ruling.reason}")
+    if decision := proposal.decision:
+        what = f"{decision.action} {decision.side or ''}".rstrip()
+        why = f": {decision.reason}" if decision.reason else ""
+        say(f"  {decision.at:%Y-%m-%d %H:%M} UTC  {what}, by {decision.person}{why}")
+    if proposal.note:
+        say(f"  A person must look, because {proposal.note}.")
+
+
+def _present(decided: "Decided", what: str) -> None:
+    for name, cause in decided.refused:
+        complain(f"{name}: {cause}")
+    say(f"{counted(decided.count, 'image')} {what}, {len(decided.refused):,} refused.")
+    raise typer.Exit(1 if decided.refused else 0)
+
+
+def _present_sample(sample: "Sample", db: str, json: bool) -> None:
+    for path, cause in sample.unseen:
+        complain(f"{path}: left out of the sample: {cause}")
+    for number, proposal in enumerate(sample.proposals, 1):
+        if json:
+            print_json({"sample": sample.id, "number": number} | proposal.as_json())
+        else:
+            say(f"{number}. {proposal.path}: {SIDE_WORDS[proposal.side or '']}")
+    sign = command(db, "review", "sign-off", sample.id, "--by", "YOUR NAME")
+    for line in (
+        f"Sample {sample.id}: {len(sample.proposals):,} of {sample.population:,} automatic "
+        f"proposals. If none is wrong, at most {_percent(sample.best_bound)} of them all are, "
+        "with 95% confidence.",
+        f"Next: open {sample.page.absolute()} in a browser and check each picture.",
+        f"Then, adding --veto NUMBER for each that is wrong: {sign}",
+    ):
+        say(line, aside=json)
+
+
+def _percent(bound: float) -> str:
+    """Rounded up, so that it stays a bound."""
+    return f"{math.ceil(bound * 10_000) / 100:g}%"

@@ -1,0 +1,76 @@
+"""The seam between deciding what to write, and the place that holds the images."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import BinaryIO, Protocol
+
+from sidemark.errors import EditError, UnreadableError
+from sidemark.laterality.series import SideAttributes
+from sidemark.store.cases import Case, Version
+from sidemark.store.journal import Entry
+
+FAILURES = (EditError, UnreadableError, OSError)
+"""What costs one batch, and not the run."""
+
+
+def cause_of(error: Exception) -> str:
+    return error.strerror or "it cannot be used" if isinstance(error, OSError) else str(error)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """How a study stands now, against its audit. Images are known by their audited location."""
+
+    absent: Mapping[str, str | None]
+    """Images that are not there to be written, with the reason if it is worth telling."""
+    stale: str | None = None
+    """Why the findings can no longer be trusted."""
+    whole: bool = True
+    """False if the study may have images that the audit could not see."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """What would be written for one audited image."""
+
+    location: str
+    current: Version
+    """Of the object that the change starts from."""
+    attributes: SideAttributes
+    created: bool = False
+    """Whether `location` is a copy that is yet to be made."""
+    obstacle: str | None = None
+
+
+class Content(Enum):
+    """What is at an entry's location."""
+
+    OLD = auto()
+    NEW = auto()
+    OTHER = auto()
+    GONE = auto()
+
+
+class Destination(Protocol):
+    """Every method may raise one of `FAILURES`."""
+
+    def survey(self, study: Sequence[Case]) -> Survey: ...
+
+    def target(self, case: Case) -> Target: ...
+
+    def open(self, case: Case, target: Target) -> AbstractContextManager[BinaryIO]:
+        """The object that the change starts from, as it is stored."""
+
+    def write(self, batch: Sequence[Entry]) -> list[Version]:
+        """Apply each entry's patch, and give what was read back."""
+
+    def examine(self, entry: Entry) -> tuple[Content, Version | None]:
+        """The version is None if nothing is there, or nothing known."""
+
+    def restore(self, batch: Sequence[Entry]) -> list[Version | None]:
+        """Turn objects that are `NEW` into what they were. None is a copy that was removed."""
+
+    def tidy(self, batch: Sequence[Entry]) -> None:
+        """Remove what an interrupted `write` or `restore` left behind."""

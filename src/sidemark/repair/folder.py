@@ -1,0 +1,198 @@
+"""Audited folders as a destination: changed in place, or left beside corrected copies."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+from sqlalchemy import Connection
+
+from sidemark.archives.folder import stamp_of
+from sidemark.audit.progress import Progress, unwatched
+from sidemark.dicom.facts import header_facts
+from sidemark.dicom.files import read_header
+from sidemark.dicom.side_edit import side_attributes
+from sidemark.errors import EditError, OutputError
+from sidemark.repair.destination import Content, Survey, Target
+from sidemark.repair.drafts import DRAFT_PREFIX, digest_of, holding, make_folders, write_draft
+from sidemark.repair.survey import CHANGED, Surveyor
+from sidemark.store.cases import Case, Version, forget_file
+from sidemark.store.journal import Entry, written_from
+from sidemark.store.private import refuse_inside
+from sidemark.store.runs import stream_runs
+from sidemark.store.scans import audited_roots
+
+
+class Folder:
+    def __init__(self, db: Connection, output: Path | None, progress: Progress = unwatched) -> None:
+        self._db, self._output, self._progress = db, output, progress
+
+    @classmethod
+    def checked(cls, db: Connection, output: str | Path | None, progress: Progress) -> Self:
+        """In place if there is no `output`."""
+        if output is None:
+            return cls(db, None, progress)
+        folder = cls(db, real := Path(os.path.realpath(output)), progress)
+        refuse_inside(Path(output), folder._roots, "--output")
+        if any(root.is_relative_to(real) for root in folder._roots):
+            raise OutputError(f"{output} holds an audited folder: give --output a place apart")
+        if real.exists() and not real.is_dir():
+            raise OutputError(f"{output} is not a folder")
+        return folder
+
+    @classmethod
+    def of_run(cls, db: Connection, recorded: Mapping[str, Any]) -> Self:
+        return cls(db, Path(recorded["output"]) if recorded["output"] else None)
+
+    def as_recorded(self) -> dict[str, object]:
+        return {"kind": "folder", "output": self._output and str(self._output)}
+
+    @cached_property
+    def _roots(self) -> list[Path]:
+        """Corrected copies may have been audited to check them. They are not copied again."""
+        roots = set(audited_roots(self._db))
+        earlier = (run.destination for run in stream_runs(self._db))
+        if self._output and self.as_recorded() in earlier:
+            roots = {root for root in roots if not root.is_relative_to(self._output)}
+        return sorted(root for root in roots if roots.isdisjoint(root.parents))
+
+    @cached_property
+    def _surveyor(self) -> Surveyor:
+        return Surveyor(self._db, self._roots, self._progress)
+
+    @cached_property
+    def _top(self) -> str:
+        """The folder whose layout the copies repeat."""
+        return os.path.commonpath([root.parent if root.is_file() else root for root in self._roots])
+
+    def survey(self, study: Sequence[Case]) -> Survey:
+        return self._surveyor.survey(study)
+
+    def target(self, case: Case) -> Target:
+        source = Path(case.location)
+        if self._output is None:
+            return _target(source, source, _why_not_in_place(source))
+        # An earlier copy is carried on from, so a repeat finds nothing to do.
+        for entry in reversed(written_from(self._db, case.location)):
+            copy = Path(entry.location)
+            current = entry.source_stamp == case.stamp and copy.is_relative_to(self._output)
+            if current and copy.exists():
+                ours = stamp_of(copy.stat()) == entry.stamp or digest_of(copy) == entry.new_digest
+                if ours:
+                    return _target(copy, copy, None)
+                break
+        copy = self._output / source.relative_to(self._top)
+        obstacle = None
+        if os.path.lexists(copy):
+            obstacle = f"another file is already at {copy}"
+        elif os.path.realpath(copy) != str(copy):
+            obstacle = f"{copy} lies behind a link"
+        return _target(copy, source, obstacle)
+
+    @contextmanager
+    def open(self, case: Case, target: Target) -> Iterator[BinaryIO]:
+        start = case.location if target.created else target.location
+        expected = case.stamp if start == case.location else target.current.stamp
+        with Path(start).open("rb") as file:
+            yield file
+            if stamp_of(os.fstat(file.fileno())) != expected:
+                raise EditError(CHANGED)
+
+    def write(self, batch: Sequence[Entry]) -> list[Version]:
+        for entry in batch:
+            source = Path(entry.source if entry.created else entry.location)
+            if entry.created:
+                make_folders(Path(entry.location).parent)
+            write_draft(_draft(entry), source, entry.patch, entry.new_digest, copy=entry.created)
+            if side_attributes(read_header(_draft(entry))) != entry.after:
+                raise EditError("the side was not read back from the new file")
+        return [version for version in self._swap(batch, [e.stamp for e in batch]) if version]
+
+    def examine(self, entry: Entry) -> tuple[Content, Version | None]:
+        path = Path(entry.location)
+        if not os.path.lexists(path):
+            return Content.OLD if self._output else Content.GONE, None
+        if path.is_symlink() or not path.is_file():
+            return Content.OTHER, None
+        stamp = stamp_of(path.stat())
+        known = {entry.old_digest: Content.OLD, entry.new_digest: Content.NEW}
+        if content := known.get(digest_of(path)):
+            return content, Version(stamp, header_facts(read_header(path)))
+        return Content.OTHER, None
+
+    def restore(self, batch: Sequence[Entry]) -> list[Version | None]:
+        stamps = [stamp_of(Path(entry.location).stat()) for entry in batch]
+        for entry in batch:
+            path = Path(entry.location)
+            if entry.created and _still_there(Path(entry.source), entry.old_digest):
+                if digest_of(path) != entry.new_digest:
+                    raise EditError("it has been changed by someone else")
+                continue
+            # A copy whose original is gone may be the only one, so it is restored and not removed.
+            mtime_ns = int(entry.source_stamp.split(":")[1])
+            inverse = entry.patch.inverse()
+            write_draft(
+                _draft(entry), path, inverse, entry.old_digest, copy=False, mtime_ns=mtime_ns
+            )
+        versions = self._swap(batch, stamps, removing=[e for e in batch if not _draft(e).exists()])
+        self.tidy(batch)
+        return versions
+
+    def tidy(self, batch: Sequence[Entry]) -> None:
+        for entry in batch:
+            draft = _draft(entry)
+            if os.path.lexists(draft):
+                draft.unlink()
+            forget_file(self._db, str(draft))  # an audit may have come by since
+            with suppress(OSError):  # raised by the first folder that is not empty
+                for folder in draft.parents:
+                    if self._output not in folder.parents:
+                        break
+                    folder.rmdir()
+
+    def _swap(
+        self, batch: Sequence[Entry], stamps: Sequence[str], removing: Sequence[Entry] = ()
+    ) -> list[Version | None]:
+        """Every draft is ready first, so that a series is mixed only between its renames."""
+        paths = [Path(entry.location) for entry in batch]
+        headers = {e.id: header_facts(read_header(_draft(e))) for e in batch if e not in removing}
+        with holding(path.parent for path in paths):
+            if [_stamp(path) for path in paths] != list(stamps):
+                raise EditError("someone else changed it meanwhile")
+            for entry, path in zip(batch, paths, strict=True):
+                if entry.id in headers:
+                    _draft(entry).replace(path)
+                else:
+                    path.unlink()
+            return [
+                Version(_stamp(path), headers[entry.id]) if entry.id in headers else None
+                for entry, path in zip(batch, paths, strict=True)
+            ]
+
+
+def _target(location: Path, start: Path, obstacle: str | None) -> Target:
+    stamp, ds = stamp_of(start.stat()), read_header(start)
+    current = Version(stamp, header_facts(ds))
+    return Target(str(location), current, side_attributes(ds), location != start, obstacle)
+
+
+def _why_not_in_place(path: Path) -> str | None:
+    if (real := os.path.realpath(path)) != str(path):
+        return f"it is a link to {real}: audit the folder that holds that, or use --output"
+    if path.stat().st_nlink > 1:
+        return "it has other hard links, which would keep the old header: use --output"
+    return None
+
+
+def _draft(entry: Entry) -> Path:
+    return Path(entry.location).with_name(f"{DRAFT_PREFIX}{entry.batch}-{entry.id}")
+
+
+def _stamp(path: Path) -> str:
+    return stamp_of(path.lstat()) if os.path.lexists(path) else ""
+
+
+def _still_there(original: Path, digest: str) -> bool:
+    return original.is_file() and digest_of(original) == digest

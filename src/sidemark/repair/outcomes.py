@@ -1,0 +1,87 @@
+"""What `fix` and `undo` tell of each file, and of a run."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sidemark.laterality.series import SideAttributes
+from sidemark.laterality.sides import Side
+from sidemark.repair.status import Result
+from sidemark.store.journal import Entry
+
+_KEYWORDS = {"laterality": "Laterality", "image_laterality": "ImageLaterality"}
+_NEITHER = SideAttributes()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    path: str
+    study_instance_uid: str
+    sop_instance_uid: str
+    result: Result
+    reason: str
+    side: Side | None = None
+    """None for an image that only makes way for the side of another in its series."""
+    before: SideAttributes = _NEITHER
+    after: SideAttributes = _NEITHER
+    output: str | None = None
+    """The corrected copy."""
+    run: int | None = None
+
+    @property
+    def changes(self) -> dict[str, dict[str, str | None]]:
+        """By keyword. None is an absent attribute."""
+        return {
+            keyword: {"from": getattr(self.before, name), "to": getattr(self.after, name)}
+            for name, keyword in _KEYWORDS.items()
+            if getattr(self.before, name) != getattr(self.after, name)
+        }
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "path": self.path,
+            "study_instance_uid": self.study_instance_uid or None,
+            "sop_instance_uid": self.sop_instance_uid or None,
+            "result": self.result,
+            "reason": self.reason,
+            "side": self.side,
+            "changes": self.changes,
+            "output": self.output,
+            "run": self.run,
+        } | ({"error": self.reason} if self.result is Result.FAILED else {})
+
+
+def outcome_of(entry: Entry, result: Result, reason: str) -> Outcome:
+    changes = {
+        Result.FIXED: (entry.before, entry.after),
+        Result.RESTORED: (entry.after, entry.before),
+    }
+    return Outcome(
+        entry.path,
+        entry.study_instance_uid,
+        entry.sop_instance_uid,
+        result,
+        reason,
+        entry.side,
+        *changes.get(result, (_NEITHER, _NEITHER)),
+        output=None if entry.location == entry.source else entry.location,
+        run=entry.run_id,
+    )
+
+
+Listener = Callable[[Outcome], None]
+
+
+def unheard(outcome: Outcome) -> None:
+    """For a caller that wants only the totals."""
+
+
+@dataclass(frozen=True)
+class RunResult:
+    run: int | None
+    """The run of `fix` that was made or undone, if there was one."""
+    counts: Counter[Result]
+
+    @property
+    def failed(self) -> int:
+        return self.counts[Result.FAILED]

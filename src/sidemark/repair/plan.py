@@ -1,0 +1,222 @@
+"""From a study's proposals to the changes that are safe to make. Nothing here writes."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sidemark.dicom.side_edit import side_patch, takes_laterality
+from sidemark.errors import EditError, UnreadableError
+from sidemark.laterality.findings import Verdict
+from sidemark.laterality.series import Blocked, Member, SideAttributes, arrange_series
+from sidemark.laterality.sides import Side
+from sidemark.repair.destination import FAILURES, Destination, Target, cause_of
+from sidemark.repair.outcomes import Outcome
+from sidemark.repair.proposals import Proposal
+from sidemark.repair.selection import Selection
+from sidemark.repair.status import Result, Status
+from sidemark.store.decisions import Decision
+from sidemark.store.journal import Write
+
+_IN_DOUBT = "an interrupted run left this study unsettled: `sidemark fix --apply` settles it first"
+
+
+@dataclass(frozen=True)
+class Change:
+    proposal: Proposal
+    target: Target
+    side: Side | None
+    """None where the image only gives up the series' Laterality, for another image's sake."""
+    attributes: SideAttributes
+
+    @property
+    def reason(self) -> str:
+        if self.side is None:
+            return "its series can no longer hold a side for all its images"
+        return f"approved by {self.approval.person}" if self.approval else "automatic"
+
+    @property
+    def approval(self) -> Decision | None:
+        by_person = self.side and self.proposal.status is not Status.AUTOMATIC
+        return self.proposal.decision if by_person else None
+
+    def outcome(self, result: Result, reason: str | None = None) -> Outcome:
+        told = _outcome(self.proposal, result, reason or self.reason)
+        if result is not Result.PLANNED:
+            return replace(told, side=self.side)
+        location = self.target.location
+        return replace(
+            told,
+            side=self.side,
+            before=self.target.attributes,
+            after=self.attributes,
+            output=None if location == self.proposal.case.location else location,
+        )
+
+    def prepare(self, destination: Destination) -> Write:
+        """Reads the whole object, for the digests by which its two versions are known."""
+        case, decision = self.proposal.case, self.approval
+        with destination.open(case, self.target) as source:
+            patch = side_patch(source, self.attributes, self.side, datetime.now().astimezone())
+            source.seek(0)
+            old, new = hashlib.sha256(), hashlib.sha256()
+            while piece := source.read(1 << 20):
+                old.update(piece)
+            for piece in patch.apply(source):
+                new.update(piece)
+        return Write(
+            path=case.path,
+            source=case.location,
+            source_stamp=case.stamp,
+            location=self.target.location,
+            stamp="" if self.target.created else self.target.current.stamp,
+            created=self.target.created,
+            study_instance_uid=case.study_instance_uid,
+            series_instance_uid=case.header.series_instance_uid,
+            sop_instance_uid=case.header.sop_instance_uid,
+            side=self.side,
+            decision_id=decision.id if decision else None,
+            before=self.target.attributes,
+            after=self.attributes,
+            patch=patch,
+            old_digest=old.hexdigest(),
+            new_digest=new.hexdigest(),
+        )
+
+
+Batch = list[Change]
+"""Changes that are made together or not at all, since a part would leave a series inconsistent."""
+
+
+def plan_study(
+    study: Sequence[Proposal],
+    selection: Selection,
+    destination: Destination,
+    in_doubt: Container[str] = (),
+) -> Iterator[Batch | Outcome]:
+    """An outcome is of an image that is cleared but cannot be written.
+
+    `in_doubt` holds the locations of images whose last write is not settled.
+    """
+    wanted = {p.case.location: p for p in study if p.cleared and selection.holds(p.case)}
+    if not wanted:
+        return
+    survey = destination.survey([proposal.case for proposal in study])
+    unsettled = any(proposal.case.location in in_doubt for proposal in study)
+    stale = _IN_DOUBT if unsettled else survey.stale
+    for location, proposal in wanted.items():
+        if reason := survey.absent.get(location, stale):
+            yield _outcome(proposal, Result.LEFT_ALONE, reason)
+    if stale:
+        return
+
+    series: dict[str, list[Proposal]] = defaultdict(list)
+    for proposal in study:
+        series[proposal.case.header.series_instance_uid or proposal.case.location].append(proposal)
+    whole = survey.whole and all(
+        case.study_instance_uid and case.header.series_instance_uid
+        for case in (proposal.case for proposal in study)
+    )
+    for images in series.values():
+        present = [image for image in images if image.case.location not in survey.absent]
+        if any(image.case.location in wanted for image in present):
+            complete = _instances(present) == _instances(images)
+            yield from _plan_series(present, wanted, destination, whole=whole and complete)
+
+
+def _instances(images: Sequence[Proposal]) -> set[str]:
+    return {image.case.header.sop_instance_uid or image.case.location for image in images}
+
+
+def _plan_series(
+    images: Sequence[Proposal], wanted: Container[str], destination: Destination, *, whole: bool
+) -> Iterator[Batch | Outcome]:
+    try:
+        targets = [destination.target(image.case) for image in images]
+        sides = [_side_for(*pair, wanted) for pair in zip(images, targets, strict=True)]
+        members = [
+            _member(image, target, side, destination)
+            for image, target, side in zip(images, targets, sides, strict=True)
+        ]
+    except FAILURES as error:
+        reason = f"an image of its series cannot be read: {cause_of(error)}"
+        yield from (
+            _outcome(image, Result.FAILED, reason)
+            for image in images
+            if image.case.location in wanted
+        )
+        return
+
+    arranged = arrange_series(members, whole=whole)
+    changes = []
+    for index, (image, target, member) in enumerate(zip(images, targets, members, strict=True)):
+        if sides[index] and member.obstacle:
+            yield _outcome(image, Result.LEFT_ALONE, member.obstacle)
+        elif isinstance(arranged, Blocked):
+            if member.cleared:
+                other = images[arranged.member].path
+                reason = (
+                    f"{other} of the same series would have to change too, but {arranged.cause}"
+                )
+                yield _outcome(image, Result.LEFT_ALONE, reason)
+        elif arranged[index] != member.attributes or _misrecords(target, member.cleared):
+            changes.append(Change(image, target, member.cleared, arranged[index]))
+    if any(c.attributes.laterality != c.target.attributes.laterality for c in changes):
+        yield changes
+    else:
+        yield from ([change] for change in changes)
+
+
+def _side_for(image: Proposal, target: Target, wanted: Container[str]) -> Side | None:
+    """A side such as "LEFT" that a person has confirmed may be respelt, for its series' sake."""
+    if image.status is Status.RECORDED and image.side and target.attributes.contradict(image.side):
+        return image.side
+    return image.cleared if image.case.location in wanted else None
+
+
+def _misrecords(target: Target, side: Side | None) -> bool:
+    """A coded modifier can be wrong beside attributes that are right."""
+    return side is not None and any(c.side != side for c in target.current.header.recorded)
+
+
+def _member(image: Proposal, target: Target, side: Side | None, destination: Destination) -> Member:
+    obstacle = target.obstacle
+    if side and target.attributes.contradict(side) and not _has_reason(image):
+        obstacle = (
+            "it already holds another value for its side: "
+            "a person must approve overwriting that, with a reason"
+        )
+    if not obstacle and (side or target.attributes.laterality is not None):
+        obstacle = _why_uneditable(image, target, side, destination)
+    return Member(
+        target.attributes,
+        takes_laterality(image.case.header.sop_class_uid),
+        cleared=None if obstacle else side,
+        disputed=image.case.ruling.verdict in (Verdict.CONFLICT, Verdict.UNREADABLE)
+        and image.status is not Status.RECORDED,
+        obstacle=obstacle,
+    )
+
+
+def _has_reason(image: Proposal) -> bool:
+    explained = image.status is Status.APPROVED and bool(image.decision and image.decision.reason)
+    return explained or image.status is Status.RECORDED
+
+
+def _why_uneditable(
+    image: Proposal, target: Target, side: Side | None, destination: Destination
+) -> str | None:
+    """By a trial, so that the plan promises nothing that the edit would refuse."""
+    with destination.open(image.case, target) as source:
+        try:
+            side_patch(source, SideAttributes(), side, datetime.now().astimezone())
+        except (EditError, UnreadableError) as error:
+            return str(error)
+    return None
+
+
+def _outcome(proposal: Proposal, result: Result, reason: str) -> Outcome:
+    case = proposal.case
+    uids = (case.study_instance_uid, case.header.sop_instance_uid)
+    return Outcome(case.path, *uids, result, reason, proposal.cleared)

@@ -1,0 +1,59 @@
+"""Narrowing a fix or a review to some of the images."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from sqlalchemy import ColumnElement, and_, true
+
+from sidemark.audit.text import printable
+from sidemark.errors import SettingError
+from sidemark.store.cases import Case
+from sidemark.store.schema import findings
+
+
+@dataclass(frozen=True)
+class Selection:
+    since: str | None = None
+    until: str | None = None
+    """Study dates as YYYY-MM-DD, both included. An image with no date fits neither."""
+    station: str | None = None
+    body_part: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        station: str | None = None,
+        body_part: str | None = None,
+    ) -> "Selection":
+        first, last = _day(since, "since"), _day(until, "until")
+        if first and last and first > last:
+            raise SettingError("since must not be later than until")
+        return cls(first, last, station, body_part and body_part.upper())
+
+    def holds(self, case: Case) -> bool:
+        day, station = case.header.study_date, case.header.station
+        return (
+            (self.since is None or day >= self.since)
+            and (self.until is None or "" < day <= self.until)
+            # A station may be given as `stations list` shows it.
+            and self.station in (None, station, printable(station or "(no name)"))
+            and self.body_part in (None, case.body_part)
+        )
+
+    def roughly(self) -> ColumnElement[bool]:
+        """Lets the database pass over most studies that `holds` would turn down."""
+        return and_(
+            findings.c.study_date >= (self.since or ""),
+            findings.c.study_date <= self.until if self.until else true(),
+            findings.c.body_part == self.body_part if self.body_part else true(),
+        )
+
+
+def _day(given: date | str | None, name: str) -> str | None:
+    try:
+        day = date.fromisoformat(given) if isinstance(given, str) else given
+    except ValueError:
+        raise SettingError(f"{name} must be a date such as 2024-03-31") from None
+    return None if day is None else date.isoformat(day)

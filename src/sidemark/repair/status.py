@@ -1,0 +1,21 @@
+"""The words for where an image stands, and for what became of it."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    AUTOMATIC = "automatic"
+    PENDING = "pending"
+    """It waits for a person."""
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    RECORDED = "recorded"
+    """The header holds the side that a person approved."""
+
+
+class Result(StrEnum):
+    PLANNED = "planned"
+    FIXED = "fixed"
+    RESTORED = "restored"
+    LEFT_ALONE = "left_alone"
+    FAILED = "failed"

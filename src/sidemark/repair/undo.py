@@ -1,0 +1,137 @@
+"""The `undo` job: put back, byte for byte, what `fix` changed."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from sidemark.audit.judging import judge_all
+from sidemark.audit.progress import Progress, unwatched
+from sidemark.errors import EditError, SettingError, StoreError
+from sidemark.repair.destination import FAILURES, Content, Destination, cause_of
+from sidemark.repair.outcomes import Listener, Outcome, RunResult, outcome_of, unheard
+from sidemark.repair.status import Result
+from sidemark.repair.writing import Examined, destination_for, put_back, settle_interrupted
+from sidemark.store import DEFAULT_DATABASE
+from sidemark.store.database import open_database
+from sidemark.store.journal import (
+    Entry,
+    State,
+    knows_study,
+    set_state,
+    written_batches,
+    written_later_in_series,
+)
+from sidemark.store.runs import (
+    Run,
+    begin_run,
+    destination_of,
+    end_run,
+    last_changing_run,
+    stream_runs,
+)
+
+
+def list_runs(db: str | Path = DEFAULT_DATABASE) -> list[Run]:
+    """The runs of `fix` that changed something, oldest first."""
+    with open_database(db) as connection:
+        return list(stream_runs(connection))
+
+
+def undo_fix(
+    db: str | Path = DEFAULT_DATABASE,
+    *,
+    last: bool = False,
+    run: int | None = None,
+    study: str | None = None,
+    each: Listener = unheard,
+    progress: Progress = unwatched,
+) -> RunResult:
+    """Take back the `last` run that changed something, a `run`, or all changes to a `study`.
+
+    A run and a study together mean that run's changes to that study. `each` is called with every
+    file's outcome. After an interruption, the same call carries on.
+    """
+    if (last and run is not None) or not (last or run is not None or study):
+        raise SettingError("choose last, a run or a study")
+    counts: Counter[Result] = Counter()
+    with open_database(db, write=True) as connection:
+        if run is not None and destination_of(connection, run) is None:
+            raise StoreError(f"there is no run {run} of fix: see `sidemark undo --list`")
+        if study is not None and not knows_study(connection, study):
+            raise StoreError("Sidemark has changed no study with that Study Instance UID")
+        # Kept with the run, or a repeat after an interruption could go on to the run before.
+        chosen = last_changing_run(connection) if last else run
+        request = {"last": last, "run": run, "study": study}
+        begun = begin_run(connection, "undo", request, undoes=chosen)
+        nothing_to_undo = last and begun.undoes is None
+        batches = () if nothing_to_undo else written_batches(connection, begun.undoes, study)
+        undone = (each for batch in batches for each in _undo(connection, begun.id, batch))
+        for outcome in chain(settle_interrupted(connection), undone):
+            counts[outcome.result] += 1
+            each(outcome)
+            progress("Restoring", counts.total(), None)
+        progress("Judging", 0, None)
+        judge_all(connection)
+        end_run(connection, begun.id)
+        return RunResult(begun.undoes, counts)
+
+
+def _undo(db: Connection, undo_id: int, batch: Sequence[Entry]) -> Iterator[Outcome]:
+    destination = destination_for(db, batch[0].run_id)
+    try:
+        if later := _later_run(db, batch[0]):
+            raise EditError(f"run {later} has changed its series since: undo that first")
+        found = [destination.examine(entry) for entry in batch]
+    except FAILURES as error:
+        yield from (outcome_of(entry, Result.FAILED, cause_of(error)) for entry in batch)
+        return
+    examined = list(zip(batch, found, strict=True))
+    if altered := [entry for entry, (content, _) in examined if content is Content.OTHER]:
+        for entry in batch:
+            what = "it" if entry in altered else f"{altered[0].path} of the same series"
+            reason = f"someone else has changed {what} since it was fixed"
+            yield outcome_of(entry, Result.FAILED, reason)
+        return
+
+    for entry, (content, _) in examined:
+        if content is not Content.GONE:
+            set_state(db, entry, State.UNDOING, undone_by=undo_id)
+    db.commit()
+    try:
+        put_back(db, destination, batch, found)
+    except FAILURES as error:
+        _give_up(db, destination, batch, found)
+        reason = f"it cannot be restored: {cause_of(error)}"
+        yield from (outcome_of(entry, Result.FAILED, reason) for entry in batch)
+        return
+    for entry, (content, version) in examined:
+        if content is Content.GONE:
+            yield outcome_of(entry, Result.FAILED, "it is no longer there")
+        elif content is Content.NEW:
+            yield outcome_of(entry, Result.RESTORED, f"as before run {entry.run_id}")
+        else:
+            reason = "it was already as before" if version else "the copy is no longer there"
+            yield outcome_of(entry, Result.RESTORED, reason)
+
+
+def _later_run(db: Connection, entry: Entry) -> int | None:
+    """What a later run wrote in the same place may rest on this one."""
+    place = destination_of(db, entry.run_id)
+    later = {other.run_id for other in written_later_in_series(db, entry)}
+    return max((run for run in later if destination_of(db, run) == place), default=None)
+
+
+def _give_up(
+    db: Connection, destination: Destination, batch: Sequence[Entry], found: Sequence[Examined]
+) -> None:
+    """A batch that is untouched stands as written. Any other stays in doubt for the next run."""
+    with suppress(*FAILURES):
+        destination.tidy(batch)
+        if [destination.examine(entry)[0] for entry in batch] == [content for content, _ in found]:
+            for entry in batch:
+                set_state(db, entry, State.WRITTEN, undone_by=None)
+    db.commit()

@@ -1,0 +1,58 @@
+"""An administrator's first run, with the shipped model."""
+
+import json
+
+from samples import radiograph, write
+from typer.testing import CliRunner
+
+from sidemark.cli import app
+from sidemark.demo.pictures import left_leg, right_leg, trimmed
+
+
+def test_audit_sample_fix_verify_and_undo(archive, db, monkeypatch):
+    def run(*words, status=0):
+        done = CliRunner().invoke(app, [*map(str, words), "--db", str(db)])
+        assert done.exit_code == status, done.output
+        assert "SECRET" not in done.output
+        return done.stdout
+
+    def lines(*words, status=0):
+        return [json.loads(line) for line in run(*words, "--json", status=status).splitlines()]
+
+    monkeypatch.chdir(archive.parent)
+    missing = write(radiograph(trimmed(left_leg()), "missing"), archive / "missing")
+    wrong = write(radiograph(right_leg(), "wrong", Laterality="L"), archive / "wrong")
+    before = [missing.read_bytes(), wrong.read_bytes()]
+    run("audit", "archive", "--workers", 1)
+    assert {line["path"]: line["status"] for line in lines("review")} == {
+        "archive/missing": "automatic",
+        "archive/wrong": "pending",
+    }
+    assert "1. archive/missing: left" in run("review", "--sample", 5, "--workers", 1)
+    assert "at most 95" in run("review", "sign-off", 1, "--by", "QA")
+
+    assert "archive/missing: would change Laterality from absent to L" in run("fix")
+    assert "undo --run 1" in run("fix", "--apply", "--in-place", "--limit", 1)
+    run("review", "approve", "archive/wrong", "--by", "QA", status=1)
+    run("review", "approve", "archive/wrong", "--by", "QA", "--reason", "as requested")
+    assert "approve R, by QA: as requested" in run("review")
+    (fixed,) = lines("fix", "--apply", "--in-place")
+    assert (fixed["result"], fixed["changes"]) == (
+        "fixed",
+        {"Laterality": {"from": "L", "to": "R"}},
+    )
+    assert [line["verdict"] for line in lines("audit", "archive", "--workers", 1)] == ["ok", "ok"]
+    assert [line["written"] for line in lines("undo", "--list")] == [1, 1]
+
+    ours = wrong.read_bytes()
+    wrong.write_bytes(ours + b"\0\0")
+    assert "someone else" in lines("undo", "--last", status=1)[0]["error"]
+    wrong.write_bytes(ours)
+    for _ in range(2):
+        assert "1 file restored" in run("undo", "--last")
+    assert [missing.read_bytes(), wrong.read_bytes()] == before
+
+
+def test_the_help_warns_of_a_pacs_storage_folder_and_a_bad_date_is_a_wrong_call(cli):
+    assert "through the PACS" in " ".join(CliRunner().invoke(app, "fix --help").stdout.split())
+    assert "since" in cli("fix", "--since", "March", status=2).stderr

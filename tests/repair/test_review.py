@@ -1,0 +1,161 @@
+"""Decisions, and how long they hold."""
+
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+from repair_samples import audit, fix, put, results, sides, statuses, undo
+from samples import L, R, mode
+
+import sidemark
+from sidemark.errors import OutputError, SettingError
+from sidemark.laterality.bounds import error_bound
+
+
+@pytest.fixture
+def mixed(db, archive):
+    put(archive, "sure/1", L)
+    put(archive, "described/1", StudyDescription="XR LEG RIGHT")
+    put(archive, "conflict/1", R, Laterality="L")
+    put(archive, "unmarked/1")
+    put(archive, "chest/1", L, BodyPartExamined="CHEST", StudyDescription="XR CHEST")
+    audit(db, archive)
+    return archive
+
+
+def test_a_decision_records_who_when_and_why(db, mixed):
+    assert statuses(db) == {
+        "sure/1": "automatic",
+        "described/1": "pending",
+        "conflict/1": "pending",
+    }
+    started = datetime.now(UTC)
+    sidemark.approve_proposals(mixed / "conflict/1", by="QA", reason="per request", db=db)
+    (approved,) = sidemark.list_proposals(db, status="approved")
+    decision = approved.decision
+    assert (decision.side, decision.person, decision.reason) == (R, "QA", "per request")
+    assert started <= decision.at <= datetime.now(UTC)
+
+
+def test_a_filter_approves_no_overwrite_without_a_reason_and_no_rejected_image(db, mixed):
+    sidemark.reject_proposals(mixed / "sure/1", by="QA", db=db)
+    decided = sidemark.approve_proposals(station="ROOM 1", by="QA", db=db)
+    assert decided.count == 1
+    assert ["needs a reason" in cause for _, cause in decided.refused] == [True]
+    assert results(fix(db)) == {"described/1": "fixed"}
+    assert statuses(db) == {
+        "sure/1": "rejected",
+        "described/1": "recorded",
+        "conflict/1": "pending",
+    }
+    sidemark.withdraw_decisions(everything=True, by="QA", db=db)
+    assert results(fix(db)) == {"sure/1": "fixed"}
+
+
+def test_a_person_may_give_any_side_but_not_to_a_chest(db, mixed):
+    names = ("unmarked/1", "chest/1", "absent/1")
+    decided = sidemark.approve_proposals(*(mixed / n for n in names), side="both", by="QA", db=db)
+    assert (decided.count, len(decided.refused)) == (1, 2)
+    fix(db)
+    assert sides(mixed)["unmarked/1"] == (None, "B")
+
+
+def test_images_are_named_by_instance_or_study_uid(db, mixed):
+    (sure,) = sidemark.list_proposals(db, status="automatic")
+    sidemark.reject_proposals(sure.case.header.sop_instance_uid, by="QA", db=db)
+    assert statuses(db)["sure/1"] == "rejected"
+    sidemark.withdraw_decisions(sure.case.study_instance_uid, by="QA", db=db)
+    assert statuses(db)["sure/1"] == "automatic"
+
+
+def test_a_side_given_against_the_marker_is_not_overturned_by_a_filter(db, archive):
+    path = put(archive, "a/1", L)
+    put(archive, "a/2", L, series=2)
+    audit(db, archive)
+    assert sidemark.approve_proposals(path, side="R", by="QA", db=db).refused
+    sidemark.approve_proposals(path, side="R", reason="wrong marker", by="QA", db=db)
+    assert statuses(db) == {"a/1": "approved", "a/2": "pending"}
+    fix(db)
+    audit(db, archive)
+    sidemark.approve_proposals(everything=True, reason="markers are right", by="QA", db=db)
+    assert statuses(db)["a/1"] == "recorded"
+    fix(db)
+    assert sides(archive)["a/1"] == ("R", None)
+
+
+@pytest.mark.parametrize("change", ["content", "evidence", "hold"])
+def test_an_approval_lapses_when_what_was_seen_changes(db, archive, change):
+    path = put(archive, "a/1", StudyDescription="XR LEG RIGHT")
+    audit(db, archive)
+    sidemark.approve_proposals(path, by="QA", db=db)
+    if change == "content":
+        put(archive, "a/1", StudyDescription="XR LEG RIGHT", PixelData=bytes(48 * 64))
+    elif change == "evidence":
+        put(archive, "a/2", L, series=2)
+    else:
+        sidemark.hold_station("ROOM 1", by="QA", db=db)
+    audit(db, archive)
+    assert statuses(db)["a/1"] == "pending"
+    sidemark.approve_proposals(everything=True, by="QA", db=db)
+    assert "a/1" not in fix(db)
+    sidemark.approve_proposals(path, by="QA", db=db)
+    assert results(fix(db)) == {"a/1": "fixed"}
+
+
+def test_an_approval_outlives_audits_fixes_and_undo(db, archive):
+    put(archive, "a/1", L, Laterality="")
+    unmarked = put(archive, "a/2", Laterality="", StationName="ROOM 2")
+    audit(db, archive)
+    sidemark.approve_proposals(unmarked, by="QA", db=db)
+    for step in (lambda: fix(db, station="ROOM 1"), lambda: undo(db)):
+        assert len(step()) == 2
+        audit(db, archive)
+        assert statuses(db)["a/2"] == "approved"
+
+
+def test_a_rejection_follows_the_image_to_copies_and_new_places(db, archive):
+    path = put(archive, "a/1", L)
+    audit(db, archive)
+    sidemark.reject_proposals(path, by="QA", db=db)
+    shutil.copy(path.rename(archive / "a/moved"), archive / "a/copy")
+    audit(db, archive)
+    assert statuses(db) == {"a/moved": "rejected", "a/copy": "rejected"}
+    assert fix(db) == {}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"by": "QA"}, {"by": " ", "everything": True}, {"by": "QA", "everything": True, "side": "L"}],
+)
+def test_a_decision_needs_a_person_and_a_choice_of_images(db, options):
+    with pytest.raises(SettingError):
+        sidemark.approve_proposals(db=db, **options)
+
+
+def test_a_sample_shows_pictures_takes_vetoes_and_bounds_the_error(db, archive, open_umask):
+    for study in "abcdef":
+        put(archive, f"{study}/1", L, StationName="<b>ROOM</b>")
+    put(archive, "g/1", StudyDescription="XR LEG RIGHT")
+    audit(db, archive)
+    page = db.with_name("sample.html")
+    with pytest.raises(OutputError, match="inside"):
+        sidemark.draw_sample(4, db=db, report=archive / "sample.html")
+    sample = sidemark.draw_sample(4, db=db, report=page, workers=1)
+    html = page.read_text()
+    assert (sample.population, html.count("<article>"), html.count("<img")) == (6, 4, 8)
+    assert ("<b>" in html, "SECRET" in html, mode(page)) == (False, False, 0o600)
+
+    sidemark.reject_proposals(sample.proposals[0].path, by="QA", db=db)
+    bound = sidemark.sign_off_sample(sample.id, by="QA", veto=[2], db=db)
+    assert (bound.checked, bound.wrong, bound.error_rate) == (4, 2, error_bound(2, 4))
+    written = {outcome.path for outcome in fix(db).values()}
+    assert len(written) == 4
+    assert written.isdisjoint(proposal.path for proposal in sample.proposals[:2])
+
+
+@pytest.mark.parametrize(
+    ("wrong", "checked", "bound"),
+    [(0, 59, 1 - 0.05 ** (1 / 59)), (1, 100, 0.04656), (2, 3, 0.95 ** (1 / 3)), (5, 5, 1)],
+)
+def test_the_bound_is_clopper_and_pearsons(wrong, checked, bound):
+    assert error_bound(wrong, checked) == pytest.approx(bound, abs=1e-5)
