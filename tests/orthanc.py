@@ -94,8 +94,7 @@ class Orthanc:
 
     @property
     def base(self):
-        scheme = "https" if self._settings.get("SslEnabled") else "http"
-        return f"{scheme}://127.0.0.1:{self.http_port}"
+        return f"http://127.0.0.1:{self.http_port}"
 
     def url(self, way="dicomweb"):
         if way == "dicomweb":
@@ -110,7 +109,7 @@ class Orthanc:
         return ArchiveSettings(**{"move_port": port, "retries": 0} | more)
 
     def start(self, **changes):
-        """Returns once it answers. `changes` are to its settings, and last."""
+        """Returns once it answers. `changes` to its settings last. It ends with this thread."""
         self._settings |= changes
         configuration = {
             "StorageDirectory": str(self.folder),

@@ -58,6 +58,8 @@ class Index:
         if key in ("StudyDate", "StudyTime"):
             first, last = wanted.split("-")
             return first <= value <= (last or "~")
+        if "case" in self.ignores:
+            value, wanted = value.upper(), wanted.upper()
         return fnmatchcase(value, wanted) if "*" in wanted else value == wanted
 
 

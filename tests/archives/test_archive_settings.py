@@ -143,12 +143,12 @@ def test_requests_keep_to_the_rate_and_the_hours(monkeypatch):
         "audit folder --modality CR",
         "audit folder --rate 1",
         "export --move-port 104",
-        "audit http://127.0.0.1 --since 01/02/2024",
-        "audit http://127.0.0.1 --since 2024-02-01 --until 2024-01-01",
-        "audit http://127.0.0.1 --modality C*",
-        "audit http://127.0.0.1 --hours night",
-        "audit http://127.0.0.1 --rate nan",
-        "audit http://127.0.0.1 --timeout 0",
+        "audit http://127.0.0.1:0 --since 01/02/2024",
+        "audit http://127.0.0.1:0 --since 2024-02-01 --until 2024-01-01",
+        "audit http://127.0.0.1:0 --modality C*",
+        "audit http://127.0.0.1:0 --hours night",
+        "audit http://127.0.0.1:0 --rate nan",
+        "audit http://127.0.0.1:0 --timeout 0",
     ],
 )
 def test_a_wrong_call_exits_with_2(call):

@@ -112,7 +112,7 @@ def test_other_kinds_of_image_are_not_retrieved(pacs, db, monkeypatch):
     assert audit(pacs, db).totals.counts.not_applicable == 1
 
 
-@pytest.mark.parametrize("way", WAYS)
+@BOTH_PROTOCOLS
 def test_an_archive_dies_and_the_next_run_finishes(pacs, db, way):
     pacs.add(*(chest(f"study {n}") for n in range(4)))
 

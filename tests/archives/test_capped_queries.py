@@ -32,7 +32,7 @@ def visit(number, days=1):
     return {
         "StudyDate": day(number % days),
         "StudyTime": f"{8 + number // 60 % 12:02}{number % 60:02}07.5",
-        "PatientID": f"P{number * 37 % 10007}",
+        "PatientID": f"{chr(ord('A') + number % 26)}{number}",
         "AccessionNumber": f"A{number:04}",
     }
 
@@ -42,7 +42,7 @@ studies = st.lists(
         {
             "StudyDate": st.sampled_from(["", day(0), day(0), day(1), day(400)]),
             "StudyTime": st.sampled_from(["", "000000", "1200", "120000.5", "120001", "235959.9"]),
-            "PatientID": st.text("01A", min_size=1, max_size=3),
+            "PatientID": st.text("1Az", min_size=1, max_size=3),
         }
     ),
     min_size=4,
@@ -56,7 +56,7 @@ studies = st.lists(
     st.integers(5, 12),
     st.booleans(),
     st.booleans(),
-    st.sets(st.sampled_from(["StudyDate", "StudyTime", "PatientID"]), max_size=1),
+    st.sets(st.sampled_from(["StudyDate", "StudyTime", "PatientID", "case"]), max_size=1),
     st.booleans(),
 )
 def test_every_study_is_found_or_lies_in_a_gap(visits, cap, admits, blanks, ignores, dated):
@@ -82,6 +82,15 @@ def test_studies_with_no_date_or_time_are_found_behind_the_cap():
     rows += [row(n, PatientID=f"Q{n}") for n in range(10, 15)]
     found, gaps = search(Index(rows, cap=10))
     assert (len(found), gaps) == (15, [])
+
+
+@pytest.mark.parametrize("ignores", [(), ("case",)])
+def test_studies_of_one_moment_are_found_by_patient(ignores):
+    names = [f"patient{n}" for n in range(12)] + ["zoe", "Yann", "#1"]
+    rows = [row(n, StudyDate=day(0), PatientID=name) for n, name in enumerate(names)]
+    index = Index(rows, cap=10, ignores=ignores)
+    found, gaps = search(index)
+    assert (len(found), gaps, index.queries < 3000) == (15, [], True)
 
 
 def test_an_archive_with_no_cap_costs_few_queries():

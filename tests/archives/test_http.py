@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import ssl
 import subprocess
 import threading
+from dataclasses import replace
 from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -60,30 +62,37 @@ def check(url, settings=TOKEN):
         archive.check()
 
 
-def test_orthanc_behind_tls_and_a_password(tmp_path, db, cli, monkeypatch):
+def test_a_certificate_must_be_trusted_and_for_the_right_name(server, tmp_path):
     if not shutil.which("openssl"):
         pytest.skip("needs the Debian package openssl")
-    ca, key, both = (tmp_path / name for name in ("ca.pem", "key.pem", "both.pem"))
+    ca, key = tmp_path / "ca.pem", tmp_path / "key.pem"
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", ca], check=True)
-    both.write_text(key.read_text() + ca.read_text())
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(ca, key)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    url, trusting = server.url.replace("http", "https"), replace(TOKEN, ca_file=ca)
+    for call in ((url, TOKEN), (url.replace("127.0.0.1", "localhost"), trusting)):
+        with pytest.raises(ArchiveError, match="certificate is not trusted"):
+            check(*call)
+    assert server.requests == []
+    server.replies = [NOTHING]
+    check(url, trusting)
+    assert len(server.requests) == 1
+
+
+def test_orthanc_behind_a_password(tmp_path, db, cli, monkeypatch):
     users = {"AuthenticationEnabled": True, "RegisteredUsers": {"audit": "SECRET word"}}
-    with Orthanc(tmp_path / "pacs", SslEnabled=True, SslCertificate=str(both), **users) as pacs:
-        pacs.rest.verify, pacs.rest.auth = str(ca), ("audit", "SECRET word")
+    with Orthanc(tmp_path / "pacs", **users) as pacs:
+        pacs.rest.auth = ("audit", "SECRET word")
         pacs.add(chest())
-        right, wrong = Credentials("audit", "SECRET word"), Credentials("audit", "SECRET")
-        for url, settings, cause in [
-            (pacs.url(), ArchiveSettings(right), "--ca-file"),
-            (pacs.url().replace("127.0.0.1", "localhost"), ArchiveSettings(right, ca), "name"),
-            (pacs.url(), ArchiveSettings(None, ca), "asks for credentials"),
-            (pacs.url(), ArchiveSettings(wrong, ca), "does not accept"),
-        ]:
+        for cause, given in {"asks for": None, "not accept": Credentials("audit", "x")}.items():
             with pytest.raises(ArchiveError, match=cause):
-                audit_archive(url, settings=settings, db=db)
+                audit_archive(pacs.url(), settings=ArchiveSettings(given), db=db)
         assert not db.exists()
         monkeypatch.setenv("SIDEMARK_USERNAME", "audit")
         monkeypatch.setenv("SIDEMARK_PASSWORD", "SECRET word")
-        done = cli("audit", pacs.url(), "--ca-file", ca, "--report", "report.html")
+        done = cli("audit", pacs.url(), "--report", "report.html")
     assert "1 DICOM file" in done.stdout
     written = db.read_bytes() + (tmp_path / "report.html").read_bytes()
     assert b"SECRET" not in written + (done.stdout + done.stderr).encode()

@@ -10,7 +10,7 @@ from sidemark.errors import SettingError
 _PORTS = {"http": 80, "https": 443, "dicom": 104}
 _FORMS = "https://HOST/PATH for DICOMweb, or dicom://AE_TITLE@HOST:PORT"
 _HOST = re.compile(r"[\w.-]+|[0-9a-f:.]+", re.ASCII)
-_PATH = re.compile(r"(/(?!\.\.?(/|$))[\w.~%:@+=,-]+)*", re.ASCII)
+_PATH = re.compile(r"(/(?!\.\.?(/|$))[\w.~%:+=,-]+)*", re.ASCII)
 _AE_TITLE = re.compile(r"(?! *$)[ -\[\]-~]{1,16}")
 # Looser than the standard, which real devices break with leading zeros and extra length.
 _UID = re.compile(r"[0-9][0-9.]{0,127}")

@@ -122,14 +122,11 @@ def _children(
     counted = counted if counted and counted >= len(rows) else None
     if not first.cut_short and (len(rows) == counted if counted else not first.doubtful):
         return rows, True
-    tried = False
     for more in _by_number(queries, level, parent, first) if insist else ():
         rows |= more
-        tried = True
         if counted and len(rows) >= counted:
             return rows, True
-    # With no count, a doubt is lifted only if the numbers lead to nothing new.
-    return rows, tried and not counted and not first.cut_short and len(rows) == len(first.rows)
+    return rows, False  # numbers can jump, so only a count can show that none is left
 
 
 def _by_number(

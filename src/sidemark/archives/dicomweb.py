@@ -53,7 +53,7 @@ class DicomWeb:
         while len(rows) < most:
             page = _rows(partial(search, offset=len(rows) or None), keys)
             more = bool(_MORE_RESULTS.search(self._session.last_warning))
-            if rows and page == rows[: len(page)] and page:  # it ignores the offset
+            if page and page == rows[: len(page)]:  # it ignores the offset
                 break
             rows += page
             if not page or (len(page) < _PAGE and not more):

@@ -56,6 +56,7 @@ _SYNTAXES = (
 _SUCCESS, _PENDING, _UNKNOWN_DESTINATION = 0, (0xFF00, 0xFF01), 0xA801
 _STORED_WITH_WARNING = (0xB000, 0xB006, 0xB007)
 _CUT_SHORT = (0xFE00, 0xB001)
+_SECONDS_TO_PART = 2
 _BROKE_OFF = "the archive broke off or fell silent, as some do to an AE title that they do not know"
 
 
@@ -148,6 +149,8 @@ class Dimse:
         raise self._failure(status, "C-STORE")
 
     def close(self) -> None:
+        self._ae.acse_timeout = _SECONDS_TO_PART
+        self._release()
         self._ae.shutdown()
 
     def _release(self) -> None:

@@ -142,6 +142,8 @@ def open_archive(
     address, settings = Address.parse(url), settings or ArchiveSettings()
     if settings.ca_file and address.scheme != "https":
         raise SettingError("a CA file is for https, and this connection would not be encrypted")
+    if address.scheme == "dicom" and settings.credentials and settings.credentials.file:
+        raise SettingError("credentials are for DICOMweb: a DIMSE peer knows Sidemark by AE title")
     pace = Pace(settings, waiting)
     transport: Transport
     if address.scheme == "dicom":

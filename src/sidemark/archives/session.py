@@ -36,6 +36,7 @@ class Session(requests.Session):
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         request.headers.pop("Host", None)  # dicomweb-client's lacks the port
+        request.url = str(request.url).replace("%2A", "*")  # Orthanc takes no escaped wildcard
         if "dicom+json" in request.headers["Accept"]:  # Orthanc logs an error for a list of types
             request.headers["Accept"] = "application/dicom+json"
         response = self._exchange(request)
@@ -50,7 +51,7 @@ class Session(requests.Session):
         if credentials := self._settings.credentials:
             request.headers["Authorization"] = credentials.authorization()
         # The adapter, unlike the session, knows nothing of redirects.
-        adapter, timeout = self.get_adapter(request.url or ""), self._settings.timeout
+        adapter, timeout = self.get_adapter(str(request.url)), self._settings.timeout
         try:
             with adapter.send(request, True, timeout, self.verify) as response:
                 response._content = _body(response)

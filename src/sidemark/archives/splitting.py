@@ -11,8 +11,7 @@ from statistics import median_low
 from sidemark.archives.protocol import Row
 
 _ALL_SECONDS = range(24 * 60 * 60)
-_USUAL_CHARACTERS = string.digits + string.ascii_uppercase
-_MATCHABLE = set(string.ascii_letters + string.digits + "-_./:#")
+_CHARACTERS = string.digits + string.ascii_letters + "-_./:#"
 
 
 @dataclass(frozen=True)
@@ -87,12 +86,11 @@ def by_start_of(keyword: str) -> Split:
         patterns = dict(query.patterns)
         start = patterns.get(keyword, "*").removesuffix("*")
         values = {row[keyword] for row in rows if keyword in row}
-        if len(values) < 2 or not all(value.startswith(start) for value in values):
+        if len(values) < 2 or not all(v.upper().startswith(start.upper()) for v in values):
             return []
         if len(start) >= 64 or patterns.get(keyword) == start:
             return []
-        seen = {value[len(start) : len(start) + 1] for value in values} & _MATCHABLE
-        longer = (f"{start}{c}*" for c in sorted({*_USUAL_CHARACTERS, *seen}))
+        longer = (f"{start}{character}*" for character in _CHARACTERS)
         return [
             replace(query, patterns=tuple((patterns | {keyword: pattern}).items()))
             for pattern in (start, *longer)
@@ -100,3 +98,14 @@ def by_start_of(keyword: str) -> Split:
         ]
 
     return split
+
+
+def repeats_capitals(query: StudyQuery, rows: Collection[Row]) -> bool:
+    """Whether the archive ignores case, so that the same query in capitals covers this one."""
+    starts = ((keyword, pattern.removesuffix("*")) for keyword, pattern in query.patterns)
+    return any(
+        start != start.upper() and not value.startswith(start)
+        for keyword, start in starts
+        for row in rows
+        if (value := row.get(keyword, "")).upper().startswith(start.upper())
+    )

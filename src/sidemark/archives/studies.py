@@ -7,10 +7,17 @@ from datetime import date
 from sidemark.archives.errors import RefusedError
 from sidemark.archives.protocol import Level, Row
 from sidemark.archives.queries import UID, Matches, Queries
-from sidemark.archives.splitting import Split, StudyQuery, by_date, by_start_of, by_time
+from sidemark.archives.splitting import (
+    Split,
+    StudyQuery,
+    by_date,
+    by_start_of,
+    by_time,
+    repeats_capitals,
+)
 
 _BY_NAME = (by_start_of("PatientID"), by_start_of("AccessionNumber"))
-_BY_ANYTHING = (by_date, by_time, *_BY_NAME)
+_BY_ANYTHING = (by_date, by_time, *reversed(_BY_NAME))
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ def _sweep(
     queries: Queries, query: StudyQuery, matches: Matches, splits: Sequence[Split]
 ) -> Iterator[Row | None]:
     """Every study that splitting reaches, and None wherever some may remain."""
-    if not matches.doubtful:
+    if not matches.doubtful or repeats_capitals(query, matches.rows.values()):
         yield from matches.rows.values()
         return
     unaccounted = dict(matches.rows)

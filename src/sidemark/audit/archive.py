@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -11,12 +10,12 @@ from pydicom import Dataset
 from sqlalchemy import Connection
 
 from sidemark.archives.contents import Contents, Instance
-from sidemark.archives.copies import temporary_copy
 from sidemark.archives.errors import ArchiveError, RefusedError, UnavailableError
 from sidemark.archives.remote import Archive, Study, open_archive
 from sidemark.archives.settings import ArchiveSettings, Selection
 from sidemark.archives.studies import Gap
-from sidemark.audit.examine import examine, header_alone, salvaged
+from sidemark.audit.copies import Copy, examine_copy, header_of_copy
+from sidemark.audit.examine import salvaged
 from sidemark.audit.exports import Exports
 from sidemark.audit.folder import SECONDS_BETWEEN_COMMITS, AuditResult
 from sidemark.audit.judging import judge_all
@@ -84,14 +83,6 @@ def audit_archive(
             return AuditResult(totals, audit.examined)
 
 
-@dataclass(frozen=True)
-class _Copy:
-    file_id: int
-    instance: Instance
-    digest: str
-    content: bytes = field(repr=False)
-
-
 class _Audit:
     def __init__(
         self,
@@ -108,16 +99,16 @@ class _Audit:
         self._failures = self._listed = self.examined = 0
 
     def run(self, pool: Workers, reader: ReaderSettings) -> None:
-        for copy, outcome in pool.map(partial(_examine, reader), self._copies(), ahead=2):
+        for copy, outcome in pool.map(partial(examine_copy, reader), self._copies(), ahead=2):
             if isinstance(outcome, Failure):
-                outcome = salvaged(pool.call(_header_alone, copy), outcome.cause)
+                outcome = salvaged(pool.call(header_of_copy, copy), outcome.cause)
             if not (outcome.evidence and outcome.evidence.header.sop_instance_uid):
                 outcome = _unreadable(copy.instance, "its header cannot be read")
             self._save(copy.file_id, copy.instance, outcome, copy.digest)
         chosen = self._selection
         self._scan.finish(chosen.since, chosen.until, chosen.modalities)
 
-    def _copies(self) -> Iterator[_Copy]:
+    def _copies(self) -> Iterator[Copy]:
         for uid, contents in self._studies():
             instances = {each.location(self._archive.url): each for each in contents.instances}
             listings = [Listing(at, i.stamp, i.stamp_shows_sides) for at, i in instances.items()]
@@ -152,7 +143,7 @@ class _Audit:
             self._archive.check(retry=False)  # if it answers, this study is the trouble
             return Contents([], str(error))
 
-    def _retrieve(self, file_id: int, instance: Instance) -> _Copy | None:
+    def _retrieve(self, file_id: int, instance: Instance) -> Copy | None:
         try:
             retrieved = self._archive.retrieve(instance, accept_transcoded=True)
         except (RefusedError, UnavailableError) as error:
@@ -164,7 +155,7 @@ class _Audit:
                 raise ArchiveError(f"{self._failures} objects in a row failed: {error}") from None
             return None
         self._failures = 0
-        return _Copy(file_id, instance, retrieved.digest, retrieved.content)
+        return Copy(file_id, instance, retrieved.digest, retrieved.content)
 
     def _save(self, file_id: int, instance: Instance, found: Examination, digest: str = "") -> None:
         save_examination(self._db, file_id, found, self._examiner)
@@ -203,13 +194,3 @@ def _unreadable(instance: Instance, cause: str) -> Examination:
         accession_number=listed.accession_number,
     )
     return Examination(Evidence(facts, error=cause))
-
-
-def _examine(reader: ReaderSettings, copy: _Copy) -> Examination:
-    with temporary_copy(copy.content) as path:
-        return examine(reader, (copy.file_id, path))
-
-
-def _header_alone(copy: _Copy) -> HeaderFacts:
-    with temporary_copy(copy.content) as path:
-        return header_alone(path)

@@ -40,6 +40,7 @@ def _bar() -> Iterator[Progress]:
             if step not in steps:
                 for earlier in display.task_ids:
                     display.remove_task(earlier)
+                steps.clear()  # a step comes back after a wait
                 steps[step] = display.add_task(step, total=total)
             display.update(steps[step], completed=done)
 
