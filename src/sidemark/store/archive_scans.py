@@ -39,7 +39,7 @@ class ArchiveScan:
 
     def has_seen(self, study_uid: str) -> bool:
         one = select(files.c.scan_id).where(self._of(study_uid)).limit(1)
-        return self._db.scalar(one) == self._id
+        return bool(self._db.scalar(one) == self._id)
 
     def register(
         self, study_uid: str, listings: Sequence[Listing], gap: str | None
@@ -91,13 +91,13 @@ class ArchiveScan:
         day, modality = (
             func.json_extract(files.c.header, k) for k in ("$.study_date", "$.modality")
         )
-        query = select(study).where(self._ours, earlier)
+        last = f"{self._url}/studies/".encode()  # one range, so that each page starts in the index
+        query = select(study).where(files.c.location < last + b"\xff", earlier)
         if (since, until) != (date.min, date.max):
             query = query.where(or_(_IS_GAP, day.between(since.isoformat(), until.isoformat())))
         if modalities:
             query = query.where(or_(_IS_GAP, modality.in_(modalities)))
         query = query.add_columns(files.c.location).order_by(files.c.location).limit(_PAGE)
-        last = b""
         while page := self._db.execute(query.where(files.c.location > last)).all():
             yield from dict.fromkeys(row.study_instance_uid for row in page)
             last = page[-1].location
