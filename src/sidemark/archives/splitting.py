@@ -90,7 +90,9 @@ def by_start_of(keyword: str) -> Split:
             return []
         if len(start) >= 64 or patterns.get(keyword) == start:
             return []
-        longer = (f"{start}{character}*" for character in _CHARACTERS)
+        # Orthanc searches its index for "_*" as for "*", and so calls even an empty answer capped.
+        underscore = start or any(value.startswith("_") for value in values)
+        longer = (f"{start}{each}*" for each in _CHARACTERS if each != "_" or underscore)
         return [
             replace(query, patterns=tuple((patterns | {keyword: pattern}).items()))
             for pattern in (start, *longer)
