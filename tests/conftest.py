@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from hypothesis import settings
+from orthanc import Orthanc
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,6 +25,19 @@ def db(tmp_path):
 def archive(tmp_path):
     (tmp_path / "archive").mkdir()
     return tmp_path / "archive"
+
+
+@pytest.fixture(scope="session")
+def shared_orthanc(tmp_path_factory):
+    with Orthanc(tmp_path_factory.mktemp("orthanc"), OverwriteInstances=True) as server:
+        yield server
+
+
+@pytest.fixture
+def pacs(shared_orthanc):
+    """An empty Orthanc that overwrites."""
+    shared_orthanc.empty()
+    return shared_orthanc
 
 
 @pytest.fixture

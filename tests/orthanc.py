@@ -162,6 +162,12 @@ class Orthanc:
         """The bytes of the file that it keeps."""
         return self.call("GET", f"/instances/{self._id(sop_instance_uid)}/file").content
 
+    def objects(self):
+        """Every file that it keeps, by SOP Instance UID."""
+        listed = self.call("GET", "/instances?expand").json()
+        uids = (each["MainDicomTags"]["SOPInstanceUID"] for each in listed)
+        return {uid: self.stored(uid) for uid in uids}
+
     def remove(self, sop_instance_uid):
         self.call("DELETE", f"/instances/{self._id(sop_instance_uid)}")
 

@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
+import traceback
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,7 @@ import pydicom
 import pytest
 from pydicom import uid
 from samples import BOTH, ONE_HAND, TWO_HANDS, L, marker, radiograph, store, write
+from sqlalchemy import Connection
 
 import sidemark
 from sidemark.archives.folder import walk
@@ -29,21 +33,26 @@ needs_validators = pytest.mark.skipif(
 )
 
 
-def put(root, name, shows="", series=1, **attributes):
+def image(name, shows="", series=1, **attributes):
     """`name` is STUDY/NUMBER."""
     study, number = name.split("/")
     series_uid = uid.generate_uid(entropy_srcs=[study, str(series)])
     defaults = {"ImageComments": str(shows), "SeriesInstanceUID": series_uid}
-    ds = radiograph(PIXELS, study, int(number), **defaults | attributes)
-    return write(ds, root / name)
+    return radiograph(
+        PIXELS, study, int(number), DerivationDescription=name, **defaults | attributes
+    )
+
+
+def put(root, name, shows="", series=1, **attributes):
+    return write(image(name, shows, series, **attributes), root / name)
 
 
 def audit(db, root):
     names = [entry.relative for entry in walk(root) if entry.stamp]
-    store(db, root, {name: _evidence(root / name) for name in names})
+    store(db, root, {name: evidence_of(root / name) for name in names})
 
 
-def _evidence(path):
+def evidence_of(path):
     try:
         ds = read_header(path)
     except UnreadableError as error:
@@ -68,6 +77,32 @@ def _outcomes(job, db, **options):
     outcomes = []
     job(db, each=outcomes.append, **options)
     return {name_of(outcome): outcome for outcome in outcomes}
+
+
+def killed(job, step, functions=((os, "fsync"), (Path, "replace"), (Connection, "commit"))):
+    """Runs the job in a child, which is killed before its `step`th call of these."""
+    if child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, -signal.SIGKILL)
+        return status != 0
+    steps = count()
+
+    def fatal(function):
+        def call(*arguments):
+            if next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return function(*arguments)
+
+        return call
+
+    try:
+        for owner, name in functions:
+            setattr(owner, name, fatal(getattr(owner, name)))
+        job()
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
 
 
 def name_of(outcome):

@@ -3,18 +3,15 @@
 import errno
 import os
 import shutil
-import signal
 import subprocess
 import sys
-import traceback
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 import pytest
-from repair_samples import audit, contents, fix, put, results, sides, undo
+from repair_samples import audit, contents, fix, killed, put, results, sides, undo
 from samples import L
-from sqlalchemy import Connection
 
 from sidemark.errors import StoreError
 from sidemark.repair import folder
@@ -30,32 +27,6 @@ def before(db, archive):
         put(archive, name, side, Laterality="")
     audit(db, archive)
     return contents(archive)
-
-
-def killed(job, step):
-    """Runs the job in a child, which is killed before its `step`th sync, rename or commit."""
-    if child := os.fork():
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        assert status in (0, -signal.SIGKILL)
-        return status != 0
-    steps = count()
-
-    def fatal(function):
-        def call(*arguments):
-            if next(steps) == step:
-                os.kill(os.getpid(), signal.SIGKILL)
-            return function(*arguments)
-
-        return call
-
-    try:
-        for owner, name in ((os, "fsync"), (Path, "replace"), (Connection, "commit")):
-            setattr(owner, name, fatal(getattr(owner, name)))
-        job()
-        os._exit(0)
-    except BaseException:
-        traceback.print_exc()
-        os._exit(1)
 
 
 def assert_old_or_new(root, before):

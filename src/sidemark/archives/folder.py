@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+DRAFT_PREFIX = ".sidemark-draft-"
+"""Of a file that a fix is writing, or left behind when it was killed."""
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -28,7 +31,7 @@ def stamp_of(status: os.stat_result) -> str:
 
 
 def walk(root: Path) -> Iterator[Entry]:
-    """Everything under `root` but its folders, in name order. `root` may be a single file.
+    """Everything under `root` but folders and drafts, in name order. `root` may be one file.
 
     Links are followed, except to a folder that is walked anyway or that holds the link.
     """
@@ -51,7 +54,8 @@ def walk(root: Path) -> Iterator[Entry]:
                 tops.add(path)
             elif relative and path in tops:
                 continue
-            names = sorted((child.name for child in path.iterdir()), reverse=True)
+            found = (child.name for child in path.iterdir())
+            names = sorted((n for n in found if not n.startswith(DRAFT_PREFIX)), reverse=True)
             pending.extend((path_under(relative, name), path / name) for name in names)
         except OSError as error:
             yield Entry(relative, problem=error.strerror)

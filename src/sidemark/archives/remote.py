@@ -35,14 +35,21 @@ class Retrieved:
     content: bytes = field(repr=False)
     """A DICOM file as it came. DIMSE carries no file meta information, so that is made here."""
     transfer_syntax: str
+    may_be_transcoded: bool = False
+    storable: bool = True
+    """Whether it has a preamble, and file meta information that names it."""
+
+    @property
+    def data_set(self) -> memoryview:
+        start = 0
+        if self.content[128:140] == b"DICM\2\0\0\0UL\4\0":
+            start = 144 + int.from_bytes(self.content[140:144], "little")
+        return memoryview(self.content)[start:]
 
     @property
     def digest(self) -> str:
         """Of the data set alone: archives write the file meta information afresh."""
-        start = 0
-        if self.content[128:140] == b"DICM\2\0\0\0UL\4\0":
-            start = 144 + int.from_bytes(self.content[140:144], "little")
-        return hashlib.sha256(memoryview(self.content)[start:]).hexdigest()
+        return hashlib.sha256(self.data_set).hexdigest()
 
 
 class Archive:
@@ -119,7 +126,8 @@ class Archive:
         doubtful = stored != identity.transfer_syntax if single else delivery.may_be_transcoded
         if doubtful and not accept_transcoded:
             raise RefusedError("the archive may have sent a transcoded copy, and not the original")
-        return Retrieved(content, identity.transfer_syntax)
+        storable = identity.meta_agrees and content[128:132] == b"DICM"
+        return Retrieved(content, identity.transfer_syntax, doubtful, storable)
 
     def store(self, content: bytes) -> bool:
         """Send a DICOM file unchanged. False means that the archive took it with a warning.

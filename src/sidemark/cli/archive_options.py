@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from sidemark.archives import is_url
 from sidemark.archives import settings as defaults
 from sidemark.archives.credentials import Credentials
 from sidemark.archives.settings import ArchiveSettings, Hours
@@ -13,6 +14,10 @@ from sidemark.errors import SettingError
 
 Value = TypeVar("Value")
 
+Url = Annotated[
+    str | None,
+    typer.Argument(metavar="URL", help="The archive, as it was audited. Leave it out for folders."),
+]
 CredentialsFile = Annotated[
     Path | None,
     typer.Option(
@@ -78,10 +83,19 @@ def archive_words(context: typer.Context, *others: str) -> list[str]:
     return words
 
 
-def refuse_for_folder(context: typer.Context, *others: str) -> None:
+def refuse_for_folder(
+    context: typer.Context, *others: str, needs: str = "an archive's URL as the source"
+) -> None:
     """An ignored filter or limit would be taken for one that worked."""
     if words := archive_words(context, *others):
-        raise typer.BadParameter("it needs an archive's URL as the source", param_hint=words[0])
+        raise typer.BadParameter(f"it needs {needs}", param_hint=words[0])
+
+
+def require_url(source: str | None) -> None:
+    if source is not None and not is_url(source):
+        raise typer.BadParameter(
+            "only an archive is named: folders are known from --db", param_hint="URL"
+        )
 
 
 def as_usage_error(make: Callable[[], Value]) -> Value:

@@ -8,17 +8,32 @@ import typer
 
 import sidemark
 from sidemark.audit.text import counted
+from sidemark.cli import archive_options as reach
 from sidemark.cli import filters, options
 from sidemark.cli.outcomes import command, progress_beside_outcomes, show
 from sidemark.cli.terminal import say
-from sidemark.repair.status import Result
+from sidemark.repair.status import Result, Undo
+
+_WAY_BACK = {
+    Undo.EXACT: "Undo sends back each object byte for byte as it was retrieved.",
+    Undo.EQUIVALENT: "Undo will not be exact. Over DIMSE it restores every attribute and pixel, "
+    "but the archive may encode them in other bytes than it first had. DICOMweb avoids that.",
+    Undo.IMPOSSIBLE: "Undo will be impossible: an archive takes no rejected UID again. One that "
+    "ignores rejection notes is found out at the first image, which it then shows twice.",
+}
 
 
 def fix(
+    context: typer.Context,
+    archive: reach.Url = None,
     db: options.Database = options.DATABASE,
     apply: Annotated[bool, typer.Option("--apply", help="Write, and not only plan.")] = False,
     in_place: Annotated[
-        bool, typer.Option("--in-place", help="Change the audited files themselves.")
+        bool,
+        typer.Option("--in-place", help="Change the audited files, or overwrite in the archive."),
+    ] = False,
+    new_uid: Annotated[
+        bool, typer.Option("--new-uid", help="Archive: store under a new UID, and reject the old.")
     ] = False,
     output: Annotated[
         str | None, typer.Option(metavar="DIR", help="Write corrected copies into this folder.")
@@ -31,19 +46,42 @@ def fix(
         int | None, typer.Option(min=1, metavar="N", help="Stop after this many whole studies.")
     ] = None,
     json: options.Json = False,
+    credentials: reach.CredentialsFile = None,
+    ca_file: reach.CaFile = None,
+    plain_http: reach.PlainHttp = False,
+    ae_title: reach.AeTitle = reach.AE_TITLE,
+    move_port: reach.MovePort = None,
+    rate: reach.Rate = None,
+    hours: reach.WorkingHours = None,
+    retries: reach.Retries = reach.RETRIES,
+    timeout: reach.Timeout = reach.TIMEOUT,
 ) -> None:
     """Write the automatic and the approved sides. Without --apply, only print the plan.
 
     Never use --in-place on a PACS's own storage folder: its index would no longer match its
-    files. Those images must be corrected through the PACS.
+    files. Those images must be corrected through the PACS, by giving its URL.
     """
-    if in_place and output is not None:
-        raise typer.BadParameter("choose one", param_hint="--in-place and --output")
-    if apply and not in_place and output is None:
-        raise typer.BadParameter("it needs --in-place or --output DIR", param_hint="--apply")
+    reach.require_url(archive)
+    if archive is None:
+        reach.refuse_for_folder(context, "new_uid")
+    elif output is not None:
+        raise typer.BadParameter("it is for folders, and not an archive", param_hint="--output")
+    other = "--new-uid" if archive else "--output DIR"
+    ways = in_place + new_uid + (output is not None)
+    if ways > 1:
+        raise typer.BadParameter("choose one", param_hint=f"--in-place and {other.split()[0]}")
+    if apply and not ways:
+        raise typer.BadParameter(f"it needs --in-place or {other}", param_hint="--apply")
     chosen: dict[str, Any] = {"since": since, "until": until, "station": station}
     chosen |= {"body_part": body_part, "limit": limit, "output": output}
     each, tell = partial(show, json=json), partial(say, aside=json)
+    if archive:
+        chosen |= {
+            "archive": archive,
+            "settings": reach.archive_settings(context),
+            "new_uid": new_uid,
+        }
+        tell(_before_writing(archive, db, new_uid))
     with progress_beside_outcomes() as progress:
         if apply:
             result = sidemark.apply_fix(
@@ -59,11 +97,24 @@ def fix(
     done = counted(counts[Result.FIXED if apply else Result.PLANNED], "file")
     rest = f"{counts[Result.LEFT_ALONE]:,} left alone, {counts[Result.FAILED]:,} failed"
     tell(f"{done} changed, {rest}." if apply else f"Plan: {done} to change, {rest}.")
-    if run:
-        tell(f"Next: audit again to verify. To take it back: {command(db, 'undo', '--run', run)}")
+    if run and new_uid:
+        tell("Next: audit again to verify.")
+    elif run:
+        there = [archive, *reach.archive_words(context)] if archive else []
+        back = command(db, "undo", *there, "--run", run)
+        tell(f"Next: audit again to verify. To take it back: {back}")
     elif counts[Result.PLANNED]:
-        where = "" if in_place or output else " and either --in-place or --output DIR"
+        where = "" if ways else f" and either --in-place or {other}"
         tell(f"Nothing was changed. Next: run this again with --apply{where}.")
     elif not counts[Result.FAILED]:
         tell(f"Next: see what waits for a person: {command(db, 'review', '--status', 'pending')}")
     raise typer.Exit(1 if counts[Result.FAILED] else 0)
+
+
+def _before_writing(archive: str, db: str, new_uid: bool) -> str:
+    from sidemark.archives.addresses import Address
+    from sidemark.store.database import originals_folder
+
+    undo = Undo.IMPOSSIBLE if new_uid else Undo.over(Address.parse(archive).url)
+    policy = "With --new-uid" if new_uid else "With --in-place"
+    return f"{policy}, each original is first kept in {originals_folder(db)}. {_WAY_BACK[undo]}"

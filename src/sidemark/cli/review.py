@@ -9,6 +9,7 @@ import typer
 
 import sidemark
 from sidemark.audit.text import counted
+from sidemark.cli import archive_options as reach
 from sidemark.cli.filters import BodyPart, Since, Station, Until
 from sidemark.cli.options import DATABASE, Database, Json, WorkerCount
 from sidemark.cli.outcomes import command
@@ -59,6 +60,19 @@ def review(
     body_part: BodyPart = None,
     json: Json = False,
     workers: WorkerCount = None,
+    archive: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="The archive to fetch the sample's pictures from."),
+    ] = None,
+    credentials: reach.CredentialsFile = None,
+    ca_file: reach.CaFile = None,
+    plain_http: reach.PlainHttp = False,
+    ae_title: reach.AeTitle = reach.AE_TITLE,
+    move_port: reach.MovePort = None,
+    rate: reach.Rate = None,
+    hours: reach.WorkingHours = None,
+    retries: reach.Retries = reach.RETRIES,
+    timeout: reach.Timeout = reach.TIMEOUT,
 ) -> None:
     """List, sample, approve and reject proposals. With no command, list them."""
     from sidemark.cli.progress import showing_progress
@@ -69,13 +83,19 @@ def review(
             raise typer.BadParameter(f"give the options after `{context.invoked_subcommand}`")
         return
     chosen = _filters(since, until, station, body_part)
+    if archive is None:
+        reach.refuse_for_folder(context, needs="--archive URL")
     if sample is None:
-        if report:
-            raise typer.BadParameter("it needs --sample", param_hint="--report")
+        if report or archive:
+            raise typer.BadParameter(
+                "it needs --sample", param_hint="--report" if report else "--archive"
+            )
         _list(db, status, chosen, json)
         return
     if status:
         raise typer.BadParameter("a sample is of automatic proposals", param_hint="--status")
+    if archive is not None:
+        chosen |= {"archive": archive, "settings": reach.archive_settings(context)}
     with showing_progress() as progress:
         page = report or DEFAULT_SAMPLE_PAGE
         drawn = sidemark.draw_sample(

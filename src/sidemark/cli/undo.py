@@ -1,12 +1,13 @@
 """`sidemark undo`."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import sidemark
 from sidemark.audit.text import counted
+from sidemark.cli import archive_options as reach
 from sidemark.cli import options
 from sidemark.cli.outcomes import progress_beside_outcomes, show
 from sidemark.cli.terminal import print_json, say
@@ -14,6 +15,8 @@ from sidemark.repair.status import Result
 
 
 def undo(
+    context: typer.Context,
+    archive: reach.Url = None,
     db: options.Database = options.DATABASE,
     last: Annotated[
         bool, typer.Option("--last", help="The last run that changed something.")
@@ -27,19 +30,38 @@ def undo(
     ] = None,
     list_: Annotated[bool, typer.Option("--list", help="Show the runs, and undo none.")] = False,
     json: options.Json = False,
+    credentials: reach.CredentialsFile = None,
+    ca_file: reach.CaFile = None,
+    plain_http: reach.PlainHttp = False,
+    ae_title: reach.AeTitle = reach.AE_TITLE,
+    move_port: reach.MovePort = None,
+    rate: reach.Rate = None,
+    hours: reach.WorkingHours = None,
+    retries: reach.Retries = reach.RETRIES,
+    timeout: reach.Timeout = reach.TIMEOUT,
 ) -> None:
     """Take back what `fix` wrote, byte for byte.
 
-    A file that someone else has changed since is refused.
+    A file that someone else has changed since is refused. A run in an archive is undone there:
+    give its URL if it needs credentials.
     """
     if list_ == bool(last or run or study) or (last and run):
         raise typer.BadParameter("choose --last, --run N, --study UID or --list")
     if list_:
         _list_runs(db, json)
         return
+    reach.require_url(archive)
+    settings = reach.archive_settings(context)
     with progress_beside_outcomes() as progress:
         result = sidemark.undo_fix(
-            db, last=last, run=run, study=study, each=partial(show, json=json), progress=progress
+            db,
+            last=last,
+            run=run,
+            study=study,
+            archive=archive,
+            settings=settings,
+            each=partial(show, json=json),
+            progress=progress,
         )
     if result.counts:
         restored = counted(result.counts[Result.RESTORED], "file")
@@ -55,12 +77,17 @@ def _list_runs(db: str, json: bool) -> None:
         if json:
             print_json(run.as_json())
             continue
-        output = run.destination.get("output")
         say(
             f"Run {run.id}, {run.started_at:%Y-%m-%d %H:%M} UTC, "
-            f"{f'copies in {output}' if output else 'in place'}: "
+            f"{_where(run.destination)}: "
             f"{counted(run.written, 'file')} changed, {run.undone:,} undone"
             f"{'' if run.finished else '; it did not finish'}"
         )
     if not runs:
         say("No run has changed anything.", aside=json)
+
+
+def _where(destination: dict[str, Any]) -> str:
+    if archive := destination.get("archive"):
+        return f"{'under new UIDs' if destination['new_uid'] else 'in place'} in {archive}"
+    return f"copies in {destination['output']}" if destination["output"] else "in place"

@@ -23,6 +23,8 @@ from sidemark.dicom.patches import Patch, Splice
 from sidemark.errors import EditError, UnreadableError
 
 _SIGNATURE_TAGS = (0x4FFE0001, 0xFFFAFFFA)  # MAC Parameters, Digital Signatures
+_META = 132  # after the preamble and the prefix
+_META_LENGTH, _META_UID = 0x00020000, 0x00020003
 _CHARACTER_SET = 0x00080005
 _LENGTH_TO_END = 0x00080001
 _ITEM = 0xFFFEE000
@@ -132,6 +134,23 @@ class Layout:
             lengths[tag & 0xFFFF0000] = lengths.get(tag & 0xFFFF0000, 0) + grown
         every = {tag: self._lengthen(tag, grown) for tag, grown in lengths.items()} | dict(edits)
         return Patch(tuple(splice for tag in sorted(every) for splice in every[tag]))
+
+    def name_in_meta(self, sop_instance_uid: str) -> tuple[Splice, ...]:
+        """Gives the file meta information, which lies before all other splices, this UID."""
+        explicit, start = Encoding(implicit=False, little_endian=True), self._stream.seek(_META)
+        spans: dict[int, tuple[int, int]] = {}
+        for element in data_element_generator(
+            self._stream, False, True, stop_when=lambda tag, *_: tag.group != 2
+        ):
+            spans[element.tag] = (start, start := self._stream.tell())
+        if not spans.keys() >= {_META_LENGTH, _META_UID}:
+            raise EditError("its file meta information is incomplete")
+        old = self._read(*spans[_META_UID])
+        new = explicit.element(DataElement(_META_UID, "UI", sop_instance_uid))
+        at = spans[_META_LENGTH][1] - 4
+        length = self._read(at, at + 4)
+        grown = explicit.length(int.from_bytes(length, "little") + len(new) - len(old))
+        return Splice(at, length, grown), Splice(spans[_META_UID][0], old, new)
 
     def _lengthen(self, tag: int, grown: int) -> list[Splice]:
         span = self._spans.get(tag)

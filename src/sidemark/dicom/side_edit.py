@@ -18,6 +18,7 @@ from sidemark.laterality.series import SideAttributes
 from sidemark.laterality.sides import Side
 
 _LATERALITY, _IMAGE_LATERALITY = 0x00200060, 0x00200062
+_SOP_INSTANCE_UID = 0x00080018
 _CODES = {
     Side.LEFT: ("7771000", "Left"),
     Side.RIGHT: ("24028007", "Right"),
@@ -43,7 +44,11 @@ def side_attributes(ds: Dataset) -> SideAttributes:
 
 
 def side_patch(
-    source: BinaryIO, attributes: SideAttributes, side: Side | None, when: datetime
+    source: BinaryIO,
+    attributes: SideAttributes,
+    side: Side | None,
+    when: datetime,
+    new_uid: str | None = None,
 ) -> Patch:
     """The patch that gives an object these attributes, and records the correction.
 
@@ -58,7 +63,10 @@ def side_patch(
         if side:
             changes |= _modifier_changes(dcmread(BytesIO(header), force=True), side)
     try:
-        patch = correction(layout, changes, when)
+        renamed = layout.name_in_meta(new_uid) if new_uid else ()
+        if new_uid:
+            changes[_SOP_INSTANCE_UID] = DataElement(_SOP_INSTANCE_UID, "UI", new_uid)
+        patch = Patch(renamed + correction(layout, changes, when).splices)
         after = dcmread(BytesIO(b"".join(patch.apply(BytesIO(header)))), force=True)
     except EditError:
         raise

@@ -6,13 +6,19 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import BinaryIO, Protocol
 
+from sidemark.archives.errors import RefusedError
 from sidemark.errors import EditError, UnreadableError
 from sidemark.laterality.series import SideAttributes
+from sidemark.repair.status import Undo
 from sidemark.store.cases import Case, Version
 from sidemark.store.journal import Entry
 
-FAILURES = (EditError, UnreadableError, OSError)
+FAILURES = (EditError, UnreadableError, RefusedError, OSError)
 """What costs one batch, and not the run."""
+
+
+class HaltError(EditError):
+    """Every other batch would fail alike. The run ends once this one is settled."""
 
 
 def cause_of(error: Exception) -> str:
@@ -42,6 +48,9 @@ class Target:
     created: bool = False
     """Whether `location` is a copy that is yet to be made."""
     obstacle: str | None = None
+    undo: Undo = Undo.EXACT
+    new_uid: str | None = None
+    """The SOP Instance UID of the copy, if it is to have its own."""
 
 
 class Content(Enum):
@@ -66,6 +75,8 @@ class Destination(Protocol):
     def write(self, batch: Sequence[Entry]) -> list[Version]:
         """Apply each entry's patch, and give what was read back."""
 
+
+class Reversible(Destination, Protocol):
     def examine(self, entry: Entry) -> tuple[Content, Version | None]:
         """The version is None if nothing is there, or nothing known."""
 

@@ -12,8 +12,6 @@ from pathlib import Path
 from sidemark.dicom.patches import Patch
 from sidemark.errors import EditError
 
-DRAFT_PREFIX = ".sidemark-draft-"
-
 
 def digest_of(path: Path) -> str:
     with path.open("rb") as file:
@@ -24,7 +22,7 @@ def write_draft(
     draft: Path, source: Path, patch: Patch, digest: str, *, copy: bool, mtime_ns: int | None = None
 ) -> None:
     """The patched source with its permissions, on disk, and read back to match `digest`."""
-    with source.open("rb") as original, open(draft, "xb", opener=_private) as file:
+    with source.open("rb") as original, open(draft, "xb", opener=private) as file:
         file.writelines(patch.apply(original))
         file.flush()
         old, new = os.fstat(original.fileno()), os.fstat(file.fileno())
@@ -43,7 +41,7 @@ def write_draft(
         raise EditError("what was read back is not what should have been written")
 
 
-def _private(path: str, flags: int) -> int:
+def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 

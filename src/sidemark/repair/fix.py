@@ -1,18 +1,22 @@
 """The `fix` job: plan, and if asked to, write."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
+from itertools import chain
 from pathlib import Path
 
 from sqlalchemy import Connection
 
+from sidemark.archives.errors import UnavailableError
+from sidemark.archives.settings import ArchiveSettings
 from sidemark.audit.judging import judge_all
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.errors import SettingError
 from sidemark.repair.destination import Destination
 from sidemark.repair.folder import Folder
 from sidemark.repair.outcomes import Listener, Outcome, RunResult, unheard
+from sidemark.repair.places import Place, Places, archive_record
 from sidemark.repair.plan import Batch, plan_study
 from sidemark.repair.proposals import require_finished_audit, stream_proposals
 from sidemark.repair.selection import Selection
@@ -21,12 +25,15 @@ from sidemark.repair.writing import settle_interrupted, write_batch
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import open_database
 from sidemark.store.journal import batches_in_doubt, count_written, studies_written
-from sidemark.store.runs import begin_run, end_run
+from sidemark.store.runs import Begun, begin_run, end_run
 
 
 def plan_fix(
     db: str | Path = DEFAULT_DATABASE,
     *,
+    archive: str | None = None,
+    settings: ArchiveSettings | None = None,
+    new_uid: bool = False,
     output: str | Path | None = None,
     since: date | str | None = None,
     until: date | str | None = None,
@@ -35,13 +42,16 @@ def plan_fix(
     limit: int | None = None,
     progress: Progress = unwatched,
 ) -> Iterator[Outcome]:
-    """What `apply_fix` would do to each file: in place, or as copies in `output`."""
+    """What `apply_fix` would do to each image: in place, unless with `output` or `new_uid`."""
     selection = Selection.of(since, until, station, body_part)
-    _check(output, limit)
-    with open_database(db) as connection:
+    _check(archive, new_uid, output, limit)
+    with (
+        open_database(db) as connection,
+        Places(connection, db, archive, settings, progress) as places,
+    ):
         require_finished_audit(connection)
-        folder = Folder.checked(connection, output, progress)
-        for step in _steps(connection, folder, selection, limit, set()):
+        place, _ = _chosen(connection, places, output, new_uid, progress, applying=False)
+        for step in _steps(connection, place, selection, limit, set()):
             if isinstance(step, Outcome):
                 yield step
             else:
@@ -51,7 +61,10 @@ def plan_fix(
 def apply_fix(
     db: str | Path = DEFAULT_DATABASE,
     *,
+    archive: str | None = None,
+    settings: ArchiveSettings | None = None,
     in_place: bool = False,
+    new_uid: bool = False,
     output: str | Path | None = None,
     since: date | str | None = None,
     until: date | str | None = None,
@@ -63,46 +76,77 @@ def apply_fix(
 ) -> RunResult:
     """Write the automatic and the approved sides. `each` is called with every file's outcome.
 
-    A file that fails is counted, and the rest go on. After an interruption, the same call carries
-    on the same run.
+    They go into the audited folders, or else into the `archive` with this URL. A file that fails is
+    counted, and the rest go on. After an interruption, the same call carries on the same run.
     """
-    if in_place == (output is not None):
-        raise SettingError("choose either in_place or output")
+    if in_place + new_uid + (output is not None) != 1:
+        raise SettingError(f"choose either in_place or {'new_uid' if archive else 'output'}")
     selection = Selection.of(since, until, station, body_part)
-    _check(output, limit)
+    _check(archive, new_uid, output, limit)
     counts: Counter[Result] = Counter()
-    with open_database(db, write=True) as connection:
+    with (
+        open_database(db, write=True) as connection,
+        Places(connection, db, archive, settings, progress) as places,
+    ):
         require_finished_audit(connection)
-        folder = Folder.checked(connection, output, progress)
-        request = vars(selection) | {"limit": limit}
-        run = begin_run(connection, "fix", request, destination=folder.as_recorded())
-        for outcome in _write(connection, run.id, run.after_interruption, folder, selection, limit):
-            counts[outcome.result] += 1
-            each(outcome)
-            progress("Writing", counts.total(), None)
+        place, recorded = _chosen(connection, places, output, new_uid, progress, applying=True)
+        run = begin_run(connection, "fix", vars(selection) | {"limit": limit}, destination=recorded)
+        settled = _settle(connection, run, places, recorded)
+        try:
+            for outcome in chain(settled, _write(connection, run.id, place, selection, limit)):
+                counts[outcome.result] += 1
+                each(outcome)
+                progress("Writing", counts.total(), None)
+        except UnavailableError as error:
+            raise UnavailableError(f"{error}; the same command will carry on from here") from None
         end_run(connection, run.id)
         return RunResult(run.id if count_written(connection, run.id, None) else None, counts)
 
 
-def _check(output: str | Path | None, limit: int | None) -> None:
+def _chosen(
+    db: Connection,
+    places: Places,
+    output: str | Path | None,
+    new_uid: bool,
+    progress: Progress,
+    *,
+    applying: bool,
+) -> tuple[Place, dict[str, object]]:
+    """The destination, and how a run records it."""
+    if places.named:
+        recorded = archive_record(places.named, new_uid=new_uid)
+        return places.archive(recorded, applying=applying), recorded
+    folder = Folder.checked(db, output, progress)
+    return folder, folder.as_recorded()
+
+
+def _check(
+    archive: str | None, new_uid: bool, output: str | Path | None, limit: int | None
+) -> None:
+    if archive is None and new_uid:
+        raise SettingError("new_uid is for an archive")
+    if archive is not None and output is not None:
+        raise SettingError("output is for folders")
     if output == "":
         raise SettingError("the name of the output folder is empty")
     if limit is not None and limit < 1:
         raise SettingError("limit must be at least 1")
 
 
-def _write(
-    db: Connection,
-    run_id: int,
-    after_interruption: bool,
-    destination: Destination,
-    selection: Selection,
-    limit: int | None,
+def _settle(
+    db: Connection, run: Begun, places: Places, recorded: Mapping[str, object]
 ) -> Iterator[Outcome]:
-    if after_interruption or batches_in_doubt(db):
-        yield from settle_interrupted(db)
+    if run.after_interruption or batches_in_doubt(db):
+        yield from settle_interrupted(
+            db, places, lambda _, its: its["archive"] == places.named, recorded
+        )
         judge_all(db)
         db.commit()
+
+
+def _write(
+    db: Connection, run_id: int, destination: Place, selection: Selection, limit: int | None
+) -> Iterator[Outcome]:
     done = studies_written(db, run_id) if limit else set()
     for step in _steps(db, destination, selection, limit, done):
         if isinstance(step, Outcome):
@@ -119,7 +163,9 @@ def _steps(
     done: set[str],
 ) -> Iterator[Batch | Outcome]:
     """`limit` counts the studies in which there is something to write, with those `done`."""
-    in_doubt = {entry.source for batch in batches_in_doubt(db) for entry in batch}
+    in_doubt = {
+        at for batch in batches_in_doubt(db) for e in batch for at in (e.source, e.location)
+    }
     unfinished = set(done)  # one of them may have been interrupted between its series
     for study in stream_proposals(db, selection):
         key = study[0].case.study_instance_uid or study[0].case.location

@@ -9,16 +9,16 @@ from typing import Any, BinaryIO, Self
 
 from sqlalchemy import Connection
 
-from sidemark.archives.folder import stamp_of
+from sidemark.archives.folder import DRAFT_PREFIX, stamp_of
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.dicom.facts import header_facts
 from sidemark.dicom.files import read_header
 from sidemark.dicom.side_edit import side_attributes
 from sidemark.errors import EditError, OutputError
 from sidemark.repair.destination import Content, Survey, Target
-from sidemark.repair.drafts import DRAFT_PREFIX, digest_of, holding, make_folders, write_draft
+from sidemark.repair.drafts import digest_of, holding, make_folders, write_draft
 from sidemark.repair.survey import CHANGED, Surveyor
-from sidemark.store.cases import Case, Version, forget_file
+from sidemark.store.cases import Case, Version
 from sidemark.store.journal import Entry, written_from
 from sidemark.store.private import refuse_inside
 from sidemark.store.runs import stream_runs
@@ -145,7 +145,6 @@ class Folder:
             draft = _draft(entry)
             if os.path.lexists(draft):
                 draft.unlink()
-            forget_file(self._db, str(draft))  # an audit may have come by since
             with suppress(OSError):  # raised by the first folder that is not empty
                 for folder in draft.parents:
                     if self._output not in folder.parents:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sidemark.laterality.series import SideAttributes
 from sidemark.laterality.sides import Side
-from sidemark.repair.status import Result
+from sidemark.repair.status import Result, Undo
 from sidemark.store.journal import Entry
 
 _KEYWORDS = {"laterality": "Laterality", "image_laterality": "ImageLaterality"}
@@ -27,6 +27,8 @@ class Outcome:
     output: str | None = None
     """The corrected copy."""
     run: int | None = None
+    undo: Undo | None = None
+    """Of a change that is planned."""
 
     @property
     def changes(self) -> dict[str, dict[str, str | None]]:
@@ -48,6 +50,7 @@ class Outcome:
             "changes": self.changes,
             "output": self.output,
             "run": self.run,
+            "undo": self.undo,
         } | ({"error": self.reason} if self.result is Result.FAILED else {})
 
 

@@ -52,13 +52,15 @@ class Change:
             before=self.target.attributes,
             after=self.attributes,
             output=None if location == self.proposal.case.location else location,
+            undo=self.target.undo,
         )
 
     def prepare(self, destination: Destination) -> Write:
         """Reads the whole object, for the digests by which its two versions are known."""
         case, decision = self.proposal.case, self.approval
         with destination.open(case, self.target) as source:
-            patch = side_patch(source, self.attributes, self.side, datetime.now().astimezone())
+            now = datetime.now().astimezone()
+            patch = side_patch(source, self.attributes, self.side, now, self.target.new_uid)
             source.seek(0)
             old, new = hashlib.sha256(), hashlib.sha256()
             while piece := source.read(1 << 20):
@@ -210,7 +212,7 @@ def _why_uneditable(
     """By a trial, so that the plan promises nothing that the edit would refuse."""
     with destination.open(image.case, target) as source:
         try:
-            side_patch(source, SideAttributes(), side, datetime.now().astimezone())
+            side_patch(source, SideAttributes(), side, datetime.now().astimezone(), target.new_uid)
         except (EditError, UnreadableError) as error:
             return str(error)
     return None

@@ -3,6 +3,7 @@
 import base64
 import random
 from collections.abc import Collection, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -11,6 +12,8 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from sqlalchemy import Connection
 
+from sidemark.archives.remote import open_archive
+from sidemark.archives.settings import ArchiveSettings
 from sidemark.audit.exports import Exports
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.audit.report.pictures import Pictures, draw_subject
@@ -72,6 +75,8 @@ def draw_sample(
     *,
     db: str | Path = DEFAULT_DATABASE,
     report: str | Path = DEFAULT_SAMPLE_PAGE,
+    archive: str | None = None,
+    settings: ArchiveSettings | None = None,
     since: date | str | None = None,
     until: date | str | None = None,
     station: str | None = None,
@@ -79,11 +84,19 @@ def draw_sample(
     workers: int | None = None,
     progress: Progress = unwatched,
 ) -> Sample:
-    """Pick automatic proposals at random, and write a page with their pictures to `report`."""
+    """Pick automatic proposals at random, and write a page with their pictures to `report`.
+
+    The `archive` with this URL is reached with `settings`, and any other without credentials.
+    """
     if not 1 <= size <= MAX_SAMPLE:
         raise SettingError(f"a sample holds from 1 to {MAX_SAMPLE:,} images")
     selection = Selection.of(since, until, station, body_part)
-    with open_database(db, write=True) as connection, Workers(workers) as pool:
+    reaching = (
+        nullcontext()
+        if archive is None
+        else open_archive(archive, settings, lambda why: progress(why, 0, None))
+    )
+    with reaching as reached, open_database(db, write=True) as connection, Workers(workers) as pool:
         require_finished_audit(connection)
         Exports(report, summary_only=False, pictures=0, table=None).check(
             db, audited_roots(connection)
@@ -93,7 +106,7 @@ def draw_sample(
         if not picked:
             raise StoreError("there is no automatic proposal to sample")
         findings = [each for p in picked for each in stream_findings(connection, p.case.location)]
-        drawings = pool.map(draw_subject, subjects(findings, None), ahead=2)
+        drawings = pool.map(draw_subject, subjects(findings, reached, "--archive"), ahead=2)
         cards, unseen = [], []
         for proposal, (_, drawn) in zip(picked, drawings, strict=True):
             if isinstance(drawn, Failure):

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from sidemark.archives.addresses import split_location
 from sidemark.archives.folder import stamp_of, walk
 from sidemark.audit.examine import header_alone
 from sidemark.audit.progress import Progress
 from sidemark.errors import NotDicomError, UnreadableError
 from sidemark.repair.destination import Survey
-from sidemark.repair.drafts import DRAFT_PREFIX
 from sidemark.store.cases import Case, judged_stamps, unidentified
 from sidemark.store.scans import in_archive
 
@@ -34,7 +34,8 @@ class Surveyor:
             path = Path(case.location)
             try:
                 if in_archive(case.location):
-                    absent[case.location] = "it is in an archive, and not in a folder"
+                    url = split_location(case.location)[0]
+                    absent[case.location] = f"it is in an archive: sidemark fix {url}"
                 elif not any(path.is_relative_to(root) for root in self._roots):
                     absent[case.location] = None  # a corrected copy, audited in its turn
                 elif (real := os.path.realpath(path)) != case.location and real in locations:
@@ -59,7 +60,7 @@ class Surveyor:
         while batch := list(islice(files, 500)):
             audited = judged_stamps(self._db, [str(path) for path, _ in batch])
             for path, stamp in batch:
-                if not stamp or audited.get(str(path)) == stamp or self._is_no_image(path):
+                if not stamp or audited.get(str(path)) == stamp or self._is_alias(path):
                     continue
                 try:
                     studies.add(header_alone(path).study_instance_uid)
@@ -71,9 +72,7 @@ class Surveyor:
             self._progress("Looking for changes since the audit", listed, None)
         return studies - {""}, folders
 
-    def _is_no_image(self, path: Path) -> bool:
-        """A draft, or an audited second name for a file that is looked at under its first."""
-        if path.name.startswith(DRAFT_PREFIX):
-            return True
+    def _is_alias(self, path: Path) -> bool:
+        """An audited second name for a file that is looked at under its first."""
         names = {str(path), os.path.realpath(path)}
         return len(names) == 2 and len(judged_stamps(self._db, names)) == 2

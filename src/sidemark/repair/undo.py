@@ -1,20 +1,25 @@
 """The `undo` job: put back, byte for byte, what `fix` changed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection
 
+from sidemark.archives.errors import UnavailableError
+from sidemark.archives.settings import ArchiveSettings
 from sidemark.audit.judging import judge_all
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.errors import EditError, SettingError, StoreError
-from sidemark.repair.destination import FAILURES, Content, Destination, cause_of
+from sidemark.repair.destination import FAILURES, Content, Reversible, cause_of
 from sidemark.repair.outcomes import Listener, Outcome, RunResult, outcome_of, unheard
+from sidemark.repair.places import Places
+from sidemark.repair.replacing import Replacing
 from sidemark.repair.status import Result
-from sidemark.repair.writing import Examined, destination_for, put_back, settle_interrupted
+from sidemark.repair.writing import Examined, end_if_halted, put_back, settle_interrupted
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import open_database
 from sidemark.store.journal import (
@@ -34,6 +39,8 @@ from sidemark.store.runs import (
     stream_runs,
 )
 
+_NO_WAY_BACK = "gave its images new UIDs, and an archive takes no rejected UID again"
+
 
 def list_runs(db: str | Path = DEFAULT_DATABASE) -> list[Run]:
     """The runs of `fix` that changed something, oldest first."""
@@ -47,18 +54,24 @@ def undo_fix(
     last: bool = False,
     run: int | None = None,
     study: str | None = None,
+    archive: str | None = None,
+    settings: ArchiveSettings | None = None,
     each: Listener = unheard,
     progress: Progress = unwatched,
 ) -> RunResult:
     """Take back the `last` run that changed something, a `run`, or all changes to a `study`.
 
     A run and a study together mean that run's changes to that study. `each` is called with every
-    file's outcome. After an interruption, the same call carries on.
+    file's outcome. After an interruption, the same call carries on. A run in an archive is undone
+    there with `settings`, whose credentials are sent only if `archive` is its URL.
     """
     if (last and run is not None) or not (last or run is not None or study):
         raise SettingError("choose last, a run or a study")
     counts: Counter[Result] = Counter()
-    with open_database(db, write=True) as connection:
+    with (
+        open_database(db, write=True) as connection,
+        Places(connection, db, archive, settings, progress) as places,
+    ):
         if run is not None and destination_of(connection, run) is None:
             raise StoreError(f"there is no run {run} of fix: see `sidemark undo --list`")
         if study is not None and not knows_study(connection, study):
@@ -67,22 +80,44 @@ def undo_fix(
         chosen = last_changing_run(connection) if last else run
         request = {"last": last, "run": run, "study": study}
         begun = begin_run(connection, "undo", request, undoes=chosen)
+        if begun.undoes is not None and (why := _why_not(connection, begun.undoes, places.named)):
+            end_run(connection, begun.id)
+            raise StoreError(f"run {begun.undoes} {why}")
         nothing_to_undo = last and begun.undoes is None
         batches = () if nothing_to_undo else written_batches(connection, begun.undoes, study)
-        undone = (each for batch in batches for each in _undo(connection, begun.id, batch))
-        for outcome in chain(settle_interrupted(connection), undone):
-            counts[outcome.result] += 1
-            each(outcome)
-            progress("Restoring", counts.total(), None)
+        undone = (each for batch in batches for each in _undo(connection, begun.id, places, batch))
+
+        def concerns(entry: Entry, its: Mapping[str, Any]) -> bool:
+            asked = entry.run_id == begun.undoes or entry.study_instance_uid == study
+            return not its["new_uid"] and (asked or its["archive"] == places.named)
+
+        try:
+            for outcome in chain(settle_interrupted(connection, places, concerns), undone):
+                counts[outcome.result] += 1
+                each(outcome)
+                progress("Restoring", counts.total(), None)
+        except UnavailableError as error:
+            raise UnavailableError(f"{error}; the same command will carry on from here") from None
         progress("Judging", 0, None)
         judge_all(connection)
         end_run(connection, begun.id)
         return RunResult(begun.undoes, counts)
 
 
-def _undo(db: Connection, undo_id: int, batch: Sequence[Entry]) -> Iterator[Outcome]:
-    destination = destination_for(db, batch[0].run_id)
+def _why_not(db: Connection, run_id: int, named: str | None) -> str | None:
+    recorded = destination_of(db, run_id) or {}
+    if named and recorded.get("archive") != named:
+        return f"did not write to {named}: see `sidemark undo --list`"
+    return f"cannot be undone: it {_NO_WAY_BACK}" if recorded.get("new_uid") else None
+
+
+def _undo(
+    db: Connection, undo_id: int, places: Places, batch: Sequence[Entry]
+) -> Iterator[Outcome]:
+    destination = places.of_run(batch[0].run_id)
     try:
+        if isinstance(destination, Replacing):
+            raise EditError(f"run {batch[0].run_id} {_NO_WAY_BACK}")
         if later := _later_run(db, batch[0]):
             raise EditError(f"run {later} has changed its series since: undo that first")
         found = [destination.examine(entry) for entry in batch]
@@ -107,6 +142,7 @@ def _undo(db: Connection, undo_id: int, batch: Sequence[Entry]) -> Iterator[Outc
         _give_up(db, destination, batch, found)
         reason = f"it cannot be restored: {cause_of(error)}"
         yield from (outcome_of(entry, Result.FAILED, reason) for entry in batch)
+        end_if_halted(error)
         return
     for entry, (content, version) in examined:
         if content is Content.GONE:
@@ -120,13 +156,18 @@ def _undo(db: Connection, undo_id: int, batch: Sequence[Entry]) -> Iterator[Outc
 
 def _later_run(db: Connection, entry: Entry) -> int | None:
     """What a later run wrote in the same place may rest on this one."""
-    place = destination_of(db, entry.run_id)
+    place = _place_of(db, entry.run_id)
     later = {other.run_id for other in written_later_in_series(db, entry)}
-    return max((run for run in later if destination_of(db, run) == place), default=None)
+    return max((run for run in later if _place_of(db, run) == place), default=None)
+
+
+def _place_of(db: Connection, run_id: int) -> object:
+    recorded = destination_of(db, run_id) or {}
+    return recorded.get("archive") or recorded
 
 
 def _give_up(
-    db: Connection, destination: Destination, batch: Sequence[Entry], found: Sequence[Examined]
+    db: Connection, destination: Reversible, batch: Sequence[Entry], found: Sequence[Examined]
 ) -> None:
     """A batch that is untouched stands as written. Any other stays in doubt for the next run."""
     with suppress(*FAILURES):

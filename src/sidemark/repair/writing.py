@@ -1,19 +1,22 @@
 """Journalled writes and their reversal, in any destination.
 
-A batch that fails or is interrupted is always put back as it was. The next plan then starts from
-a consistent series, and weighs it afresh.
+A batch that fails or is interrupted is put back as it was. The next plan then starts from a
+consistent series, and weighs it afresh. Only new UIDs, which cannot be taken back, are finished.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 from sqlalchemy import Connection
 
-from sidemark.repair.destination import FAILURES, Content, Destination, cause_of
-from sidemark.repair.folder import Folder
+from sidemark.archives.errors import ArchiveError
+from sidemark.repair.destination import FAILURES, Content, HaltError, Reversible, cause_of
 from sidemark.repair.outcomes import Outcome, outcome_of
+from sidemark.repair.places import Place, Places
 from sidemark.repair.plan import Batch
+from sidemark.repair.replacing import Replacing
 from sidemark.repair.status import Result
-from sidemark.store.cases import Version, follow_write, forget_file, rule_again
+from sidemark.store.cases import Version, follow_replacement, follow_write, forget_file, rule_again
 from sidemark.store.journal import (
     Entry,
     State,
@@ -27,33 +30,43 @@ from sidemark.store.runs import destination_of
 Examined = tuple[Content, Version | None]
 
 
-def destination_for(db: Connection, run_id: int) -> Destination:
-    """Where an earlier run wrote."""
-    return Folder.of_run(db, destination_of(db, run_id) or {})
-
-
-def write_batch(
-    db: Connection, run_id: int, destination: Destination, batch: Batch
-) -> list[Outcome]:
+def write_batch(db: Connection, run_id: int, place: Place, batch: Batch) -> Iterator[Outcome]:
     try:
-        writes = [change.prepare(destination) for change in batch]
+        writes = [change.prepare(place) for change in batch]
     except FAILURES as error:
-        return [change.outcome(Result.FAILED, _blame(error, batch)) for change in batch]
+        yield from (change.outcome(Result.FAILED, _blame(error, batch)) for change in batch)
+        return
     entries = record_batch(db, run_id, writes)
     try:
-        versions = destination.write(entries)
+        versions = place.write(entries)
     except FAILURES as error:
         reason = _blame(error, batch)
-        if stuck := _settle(db, destination, entries, interrupted=False):
-            reason += f"; the next run will settle it, since putting it back failed: {stuck}"
-        return [change.outcome(Result.FAILED, reason) for change in batch]
+        if stuck := _settle(db, place, entries, interrupted=False):
+            reason += (
+                f"; the next run will settle it, since putting it back failed: {cause_of(stuck)}"
+            )
+        yield from (change.outcome(Result.FAILED, reason) for change in batch)
+        end_if_halted(error)
+        return
     for entry, version in zip(entries, versions, strict=True):
-        set_state(db, entry, State.WRITTEN, stamp=version.stamp)
-        follow_write(db, entry.location, [entry.stamp], version)
-        if entry.side and entry.location == entry.source:
-            rule_again(db, entry.location)
+        _record_written(db, place, entry, version)
     db.commit()
-    return [outcome_of(e, Result.FIXED, c.reason) for e, c in zip(entries, batch, strict=True)]
+    yield from (outcome_of(e, Result.FIXED, c.reason) for e, c in zip(entries, batch, strict=True))
+
+
+def end_if_halted(error: Exception) -> None:
+    if isinstance(error, HaltError):
+        raise ArchiveError(f"stopped, because {error}") from None
+
+
+def _record_written(db: Connection, place: Place, entry: Entry, version: Version) -> None:
+    set_state(db, entry, State.WRITTEN, stamp=version.stamp)
+    if replaced := isinstance(place, Replacing):
+        follow_replacement(db, entry.source, entry.sop_instance_uid, entry.location, version)
+    else:
+        follow_write(db, entry.location, [entry.stamp], version)
+    if entry.side and (replaced or entry.location == entry.source):
+        rule_again(db, entry.location)
 
 
 def _blame(error: Exception, batch: Sequence[object]) -> str:
@@ -61,39 +74,75 @@ def _blame(error: Exception, batch: Sequence[object]) -> str:
     return f"{what} cannot be written: {cause_of(error)}"
 
 
-def settle_interrupted(db: Connection) -> Iterator[Outcome]:
-    """Put back what a killed run left in doubt. The caller judges the findings again."""
+def settle_interrupted(
+    db: Connection,
+    places: Places,
+    concerns: Callable[[Entry, Mapping[str, Any]], bool],
+    about_to_write: Mapping[str, object] | None = None,
+) -> Iterator[Outcome]:
+    """Settle what a killed run left in doubt. The caller judges the findings again.
+
+    `concerns` is given an entry and its run's destination, and says whether to ask that archive.
+    """
     for batch in batches_in_doubt(db):
-        stuck = _settle(db, destination_for(db, batch[0].run_id), batch, interrupted=True)
-        for entry in load_batch(db, batch[0].batch):
-            if stuck:
-                reason = f"an interrupted run cannot be settled: {stuck}"
+        recorded = destination_of(db, batch[0].run_id) or {}
+        if "archive" in recorded and not concerns(batch[0], recorded):
+            continue
+        place = places.of_run(batch[0].run_id)
+        stuck = _settle(db, place, batch, interrupted=True)
+        settled = {entry.id for entry in batch}
+        for entry in (each for each in load_batch(db, batch[0].batch) if each.id in settled):
+            if entry.state is State.WRITTEN and isinstance(place, Replacing):
+                yield outcome_of(entry, Result.FIXED, "an interrupted fix was finished")
+            elif stuck:
+                reason = f"an interrupted run cannot be settled: {cause_of(stuck)}"
                 yield outcome_of(entry, Result.FAILED, reason)
             elif entry.state is State.UNDONE:
                 yield outcome_of(entry, Result.RESTORED, "an interrupted undo was finished")
+        if stuck and recorded == about_to_write:
+            end_if_halted(stuck)
 
 
 def _settle(
-    db: Connection, destination: Destination, batch: Sequence[Entry], *, interrupted: bool
-) -> str | None:
+    db: Connection, place: Place, batch: Sequence[Entry], *, interrupted: bool
+) -> Exception | None:
     """Gives the cause if the batch must stay in doubt."""
     try:
-        destination.tidy(batch)
-        found = [destination.examine(entry) for entry in batch]
+        if isinstance(place, Replacing):
+            _carry_on(db, place, batch, interrupted=interrupted)
+            return None
+        place.tidy(batch)
+        found = [place.examine(entry) for entry in batch]
         for entry, (content, _) in zip(batch, found, strict=True):
             if content is Content.OTHER and not interrupted:
                 set_state(db, entry, State.DROPPED)  # someone else's write is why ours failed
             elif content in (Content.OTHER, Content.GONE):
                 set_state(db, entry, State.WRITTEN)  # it may hold our change: undo will look again
-        put_back(db, destination, batch, found)
+        put_back(db, place, batch, found)
     except FAILURES as error:
         db.rollback()
-        return cause_of(error)
+        return error
     return None
 
 
+def _carry_on(
+    db: Connection, place: Replacing, batch: Sequence[Entry], *, interrupted: bool
+) -> None:
+    """A batch that has begun and has just failed is left for the next run."""
+    begun = place.has_begun(batch)
+    if begun and not interrupted:
+        return
+    versions = [place.finish(entry) if begun else None for entry in batch]
+    for entry, version in zip(batch, versions, strict=True):
+        if version:
+            _record_written(db, place, entry, version)
+        else:
+            set_state(db, entry, State.DROPPED)
+    db.commit()
+
+
 def put_back(
-    db: Connection, destination: Destination, batch: Sequence[Entry], found: Sequence[Examined]
+    db: Connection, destination: Reversible, batch: Sequence[Entry], found: Sequence[Examined]
 ) -> None:
     """Restore those entries that are `NEW`, and record them and the `OLD` as such. Commits."""
     examined = list(zip(batch, found, strict=True))

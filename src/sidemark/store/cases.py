@@ -129,6 +129,29 @@ def follow_write(db: Connection, location: str, stamps: Collection[str], now: Ve
     db.execute(audited.values(stamp=now.stamp, header=encode(now.header), examined_with=None))
 
 
+def follow_replacement(db: Connection, old: str, uid: str, new: str, now: Version) -> None:
+    """The image at `old`, whose UID was `uid`, goes on at `new` with the decisions made on it."""
+    was, place = os.fsencode(old), os.fsencode(new)
+    image = {"location": place, "sop_instance_uid": now.header.sop_instance_uid}
+    made = select(decisions).where(
+        decisions.c.study_instance_uid == now.header.study_instance_uid,
+        decisions.c.sop_instance_uid == uid,
+        or_(decisions.c.location == was, decisions.c.side.is_(None)),  # an approval is of one file
+    )
+    for row in db.execute(made.order_by(decisions.c.id)).all():
+        db.execute(decisions.insert(), row._asdict() | image | {"id": None})
+    if db.scalar(select(files.c.id).where(files.c.location == place)):  # an audit has come by
+        forget_file(db, old)
+    moved = image | {"stamp": now.stamp, "header": encode(now.header), "examined_with": None}
+    db.execute(files.update().where(files.c.location == was).values(moved))
+
+
+def examine_again(db: Connection, location: str) -> None:
+    """Has the next audit read it, whatever its stamp."""
+    here = files.c.location == os.fsencode(location)
+    db.execute(files.update().where(here).values(examined_with=None))
+
+
 def rule_again(db: Connection, location: str) -> None:
     """For an image that now records a side, and so is judged by itself.
 

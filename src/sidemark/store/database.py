@@ -40,6 +40,11 @@ def database_files(path: Path) -> list[Path]:
     return [Path(real + suffix) for suffix in ("", *_COMPANIONS)]
 
 
+def originals_folder(db: str | Path) -> Path:
+    """Where the objects that were replaced in an archive are kept."""
+    return Path(f"{os.path.realpath(database_path(db))}-originals")
+
+
 @contextmanager
 def open_database(
     db: str | Path, *, write: bool = False, create: bool = False

@@ -39,6 +39,8 @@ class Run:
             "started_at": self.started_at.isoformat(),
             "finished": self.finished,
             "output": self.destination.get("output"),
+            "archive": self.destination.get("archive"),
+            "new_uid": self.destination.get("new_uid", False),
             "written": self.written,
             "undone": self.undone,
         }

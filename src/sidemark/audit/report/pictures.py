@@ -33,10 +33,6 @@ class Subject:
     problem: str | None = None
 
 
-def draw(finding: ImageFinding) -> Pictures:
-    return draw_subject(Subject(finding))
-
-
 def draw_subject(subject: Subject) -> Pictures:
     radiograph, markers = _radiograph(subject), subject.finding.markers
     # One for each side and source: the most confident, which comes first.

@@ -15,7 +15,10 @@ _UNNAMED = ArchiveSettings(retries=0, timeout=20)
 """Credentials are for the archive that the user named, so any other is asked without them."""
 
 
-def subjects(findings: Iterable[ImageFinding], named: Archive | None) -> Iterator[Subject]:
+def subjects(
+    findings: Iterable[ImageFinding], named: Archive | None, naming: str = "sidemark export"
+) -> Iterator[Subject]:
+    """`naming` is the command that takes an archive's URL."""
     archives = {named.url: named} if named else {}
     failed: dict[str, str] = {}
     with ExitStack() as stack:
@@ -26,7 +29,7 @@ def subjects(findings: Iterable[ImageFinding], named: Archive | None) -> Iterato
             url, reference = split_location(finding.url, finding.header.sop_class_uid)
             if url not in archives:
                 archives[url] = stack.enter_context(open_archive(url, _UNNAMED))
-            hint = "" if archives[url] is named else f"; name the archive: sidemark export {url}"
+            hint = "" if archives[url] is named else f"; name the archive: {naming} {url}"
             if url in failed:
                 yield Subject(finding, problem=failed[url] + hint)
                 continue

@@ -1,0 +1,74 @@
+"""Write-back under the same SOP Instance UID, for an archive that overwrites."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sidemark.archives.errors import RefusedError
+from sidemark.errors import EditError
+from sidemark.repair.archive import ArchiveSource
+from sidemark.repair.destination import Content, HaltError
+from sidemark.store.archive_scans import digest_in
+from sidemark.store.cases import Version
+from sidemark.store.journal import Entry, State
+
+_KEPT = (
+    "the archive answered that it stored the image, but kept the one that it had. Set it to "
+    'overwrite an object of the same SOP Instance UID (in Orthanc, "OverwriteInstances": true)'
+)
+
+
+class Overwriting(ArchiveSource):
+    _unsent: frozenset[int] = frozenset()
+    """Entries of the batch in hand that the archive has not been sent."""
+
+    def write(self, batch: Sequence[Entry]) -> list[Version]:
+        self._unsent = frozenset(entry.id for entry in batch)
+        self._keep_originals(batch)
+        versions = []
+        for entry in batch:
+            old, new = self._versions(entry)
+            if not self._holdings.fetch(self._listed[entry.location]).equals(old):
+                raise EditError("someone else changed it meanwhile")
+            self._unsent -= {entry.id}
+            versions.append(self._overwrite(entry, old, new))
+        return versions
+
+    def examine(self, entry: Entry) -> tuple[Content, Version | None]:
+        held = self._holdings.at(entry.location)
+        if held is None:
+            return Content.GONE, None
+        if entry.state is State.PENDING and not self._originals.path(entry).exists():
+            untouched = held.copy.digest == digest_in(entry.stamp)  # nothing is sent before that
+            return (Content.OLD, held.describe()[0]) if untouched else (Content.OTHER, None)
+        for content, version in zip((Content.OLD, Content.NEW), self._versions(entry), strict=True):
+            if held.equals(version):
+                return content, held.describe()[0]
+        return Content.OTHER, None
+
+    def restore(self, batch: Sequence[Entry]) -> list[Version | None]:
+        return [self._overwrite(entry, *reversed(self._versions(entry))) for entry in batch]
+
+    def tidy(self, batch: Sequence[Entry]) -> None:
+        """An archive may drop the old object before it has the new one, and fail in between."""
+        for entry in batch:
+            in_doubt = entry.state is not State.WRITTEN and entry.id not in self._unsent
+            kept = in_doubt and self._originals.path(entry).exists()
+            lost = kept and not self._holdings.listed(entry.location)
+            if lost and not self._holdings.send(self._originals.load(entry), entry.location):
+                raise EditError(
+                    f"the archive has lost it: its original is {self._originals.path(entry)}"
+                )
+
+    def _overwrite(self, entry: Entry, was: bytes, content: bytes) -> Version:
+        held = self._holdings.send(content, entry.location, was)
+        if held and held.equals(content):
+            return held.describe()[0]
+        if held and held.equals(was):
+            raise HaltError(_KEPT)
+        with suppress(RefusedError):
+            self._holdings.store(self._originals.load(entry))
+        raise HaltError(
+            "the archive does not give back what it was sent. Set it to store objects unchanged, "
+            "with no transcoding or coercion, and check this image: its original was sent again, "
+            f"and is kept as {self._originals.path(entry)}"
+        )

@@ -1,0 +1,77 @@
+"""From what a run recorded of its destination, to that destination."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+
+from sidemark.archives.addresses import Address
+from sidemark.archives.errors import ArchiveError, UnavailableError
+from sidemark.archives.remote import open_archive
+from sidemark.archives.settings import ArchiveSettings
+from sidemark.audit.progress import Progress
+from sidemark.errors import StoreError
+from sidemark.repair.folder import Folder
+from sidemark.repair.holdings import Holdings
+from sidemark.repair.originals import Originals
+from sidemark.repair.overwriting import Overwriting
+from sidemark.repair.replacing import Replacing
+from sidemark.store.runs import destination_of
+from sidemark.store.scans import audited_archives
+
+Place = Folder | Overwriting | Replacing
+
+
+class Places(ExitStack):
+    """Connects to an archive when it is first needed. Only the `named` one gets the credentials."""
+
+    def __init__(
+        self,
+        db: Connection,
+        path: str | Path,
+        named: str | None,
+        settings: ArchiveSettings | None,
+        progress: Progress,
+    ) -> None:
+        super().__init__()
+        self.named = None if named is None else Address.parse(named).url
+        if self.named and self.named not in (audited := audited_archives(db)):
+            known = f", but of {', '.join(audited)}" if audited else ""
+            raise StoreError(f"the database holds no audit of {self.named}{known}")
+        self._db, self._originals, self._progress = db, Originals(path), progress
+        self._settings = settings or ArchiveSettings()
+        self._open: dict[str, Holdings] = {}
+
+    def of_run(self, run_id: int) -> Place:
+        recorded = destination_of(self._db, run_id) or {}
+        if recorded["kind"] == "folder":
+            return Folder.of_run(self._db, recorded)
+        return self.archive(recorded, applying=True)
+
+    def archive(self, recorded: Mapping[str, Any], *, applying: bool) -> Overwriting | Replacing:
+        policy = Replacing if recorded["new_uid"] else Overwriting
+        holdings = self._holdings(recorded["archive"])
+        return policy(self._db, holdings, self._originals, applying=applying)
+
+    def _holdings(self, url: str) -> Holdings:
+        if url not in self._open:
+            named = url == self.named
+            settings = self._settings if named else replace(self._settings, credentials=None)
+            archive = self.enter_context(
+                open_archive(url, settings, lambda why: self._progress(why, 0, None))
+            )
+            try:
+                archive.check()
+            except ArchiveError as error:
+                if named or isinstance(error, UnavailableError):
+                    raise
+                raise ArchiveError(f"{error}; and name the archive: sidemark undo {url}") from None
+            self._open[url] = Holdings(archive)
+        return self._open[url]
+
+
+def archive_record(url: str, *, new_uid: bool) -> dict[str, object]:
+    return {"kind": "archive", "archive": url, "new_uid": new_uid}

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_an_index(monkeypatch):
+    monkeypatch.setattr("sidemark.repair.holdings._PAUSES", (0,))
