@@ -109,7 +109,10 @@ class Orthanc:
         return ArchiveSettings(**{"move_port": port, "retries": 0} | more)
 
     def start(self, **changes):
-        """Returns once it answers. `changes` to its settings last. It ends with this thread."""
+        """Returns once it answers. `changes` to its settings last, and None unsets one.
+
+        It ends with this thread.
+        """
         self._settings |= changes
         configuration = {
             "StorageDirectory": str(self.folder),
@@ -123,7 +126,7 @@ class Orthanc:
             "DicomWeb": {"Enable": True},
         } | self._settings
         file, log = self.folder / "orthanc.json", self.folder / "orthanc.log"
-        file.write_text(json.dumps(configuration))
+        file.write_text(json.dumps({k: v for k, v in configuration.items() if v is not None}))
         environment = os.environ | {"LD_PRELOAD": _loopback_only()[1], "TCP_NODELAY": "1"}
         with log.open("wb") as output:
             self._process = subprocess.Popen([PROGRAM, file], stderr=output, env=environment)

@@ -89,15 +89,19 @@ def test_an_archive_that_keeps_the_old_object_stops_fix_and_undo(tmp_path):
         assert server.objects() == before
 
 
-def test_an_archive_that_transcodes_what_it_takes_stops_the_run(db, tmp_path):
+def test_an_archive_that_transcodes_gets_one_image_until_that_is_put_back(db, tmp_path):
     with Orthanc(tmp_path / "orthanc", OverwriteInstances=True) as server:
         site, before = audited(server, db)
         server.restart(IngestTranscoding=uid.JPEGLSLossless)
-        with pytest.raises(ArchiveError, match="store objects unchanged"):
-            site.fix()
-        (touched,) = (key for key, content in server.objects().items() if content != before[key])
-        assert before[touched] in [path.read_bytes() for path in originals_folder(db).glob("*/*")]
-        assert {each.result for each in site.outcomes} == {"failed"}
+        for _ in range(2):
+            with pytest.raises(ArchiveError, match="store objects unchanged"):
+                site.fix()
+            assert {each.result for each in site.outcomes} == {"failed"}
+            assert len(server.objects().items() - before.items()) == 1
+        server.restart(IngestTranscoding=None)
+        assert site.fix() == ["fixed"] * 3
+        assert site.undo() == ["restored"] * 3
+        assert server.objects() == before
 
 
 @BOTH_PROTOCOLS

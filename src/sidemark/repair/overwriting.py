@@ -1,15 +1,13 @@
 """Write-back under the same SOP Instance UID, for an archive that overwrites."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
-from sidemark.archives.errors import RefusedError
 from sidemark.errors import EditError
 from sidemark.repair.archive import ArchiveSource
 from sidemark.repair.destination import Content, HaltError
 from sidemark.store.archive_scans import digest_in
 from sidemark.store.cases import Version
-from sidemark.store.journal import Entry, State
+from sidemark.store.journal import Entry, State, record_altered
 
 _KEPT = (
     "the archive answered that it stored the image, but kept the one that it had. Set it to "
@@ -43,6 +41,8 @@ class Overwriting(ArchiveSource):
         for content, version in zip((Content.OLD, Content.NEW), self._versions(entry), strict=True):
             if held.equals(version):
                 return content, held.describe()[0]
+        if held.copy.digest == entry.new_digest:  # what the archive made of our last store
+            return Content.NEW, held.describe()[0]
         return Content.OTHER, None
 
     def restore(self, batch: Sequence[Entry]) -> list[Version | None]:
@@ -65,10 +65,10 @@ class Overwriting(ArchiveSource):
             return held.describe()[0]
         if held and held.equals(was):
             raise HaltError(_KEPT)
-        with suppress(RefusedError):
-            self._holdings.store(self._originals.load(entry))
+        if held:
+            record_altered(self._db, entry, held.copy.digest)
         raise HaltError(
             "the archive does not give back what it was sent. Set it to store objects unchanged, "
-            "with no transcoding or coercion, and check this image: its original was sent again, "
-            f"and is kept as {self._originals.path(entry)}"
+            "with no transcoding or coercion, and run this again: that puts back the original, "
+            f"which is kept as {self._originals.path(entry)}"
         )

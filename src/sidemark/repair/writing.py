@@ -41,7 +41,8 @@ def write_batch(db: Connection, run_id: int, place: Place, batch: Batch) -> Iter
         versions = place.write(entries)
     except FAILURES as error:
         reason = _blame(error, batch)
-        if stuck := _settle(db, place, entries, interrupted=False):
+        stuck = _settle(db, place, load_batch(db, entries[0].batch), interrupted=False)
+        if stuck and cause_of(stuck) != cause_of(error):
             reason += (
                 f"; the next run will settle it, since putting it back failed: {cause_of(stuck)}"
             )

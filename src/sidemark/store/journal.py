@@ -80,6 +80,12 @@ def set_state(db: Connection, entry: Entry, state: State, **columns: object) -> 
     db.execute(journal.update().where(journal.c.id == entry.id).values(state=state, **columns))
 
 
+def record_altered(db: Connection, entry: Entry, digest: str) -> None:
+    """An archive stored something other than it was sent. That is the new version. Commits."""
+    db.execute(journal.update().where(journal.c.id == entry.id).values(new_digest=digest))
+    db.commit()
+
+
 def batches_in_doubt(db: Connection) -> list[list[Entry]]:
     batches = db.scalars(select(journal.c.batch).where(_IN_DOUBT).distinct()).all()
     return [_entries(db, _IN_DOUBT, journal.c.batch == batch) for batch in batches]
