@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 from iocm_archive import iocm_archive
 from orthanc import WAYS, Orthanc, encoded
-from pydicom import dcmread, uid
+from pydicom import Dataset, dcmread, uid
 from repair_samples import PIXELS, complaints, fix, image, killed, needs_validators
 from samples import L, R, mode
 from sqlalchemy import Connection
@@ -196,6 +196,16 @@ def test_an_object_whose_file_meta_names_another_is_left_alone(db):
         site = Site(db, server.url())
         site.audit()
         assert site.fix() == ["left_alone"]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_attributes_that_c_store_would_lose_go_only_by_dicomweb(pacs, tmp_path, nested):
+    ds = image("a/1", L, ViewCodeSequence=[Dataset()])
+    (ds.ViewCodeSequence[0] if nested else ds).add_new(0x00050005, "LO", "kept")
+    for way, result in {"c-get": "left_alone", "dicomweb": "fixed"}.items():
+        site, _ = audited(pacs, tmp_path / f"{way}.db", way, [ds])
+        assert site.fix() == [result]
+        assert b"kept" in pacs.stored(ds.SOPInstanceUID)
 
 
 def test_nothing_is_sent_unless_its_original_is_kept(pacs, db):

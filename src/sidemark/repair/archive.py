@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from sidemark.archives.contents import Instance
 from sidemark.archives.errors import RefusedError
+from sidemark.dicom.groups import uses_forbidden_group
 from sidemark.dicom.rejection import note_uid
 from sidemark.errors import EditError
 from sidemark.repair.destination import Survey, Target
@@ -66,14 +67,18 @@ class ArchiveSource:
     def target(self, case: Case) -> Target:
         held = self._as_audited(case)
         version, attributes = held.describe()
-        obstacle = None
+        obstacle, undo = None, Undo.over(self._holdings.url)
         if held.copy.may_be_transcoded:
             obstacle = "the archive may have sent a transcoded copy, which must not replace it"
         elif not held.copy.storable:
             obstacle = "its file meta information is missing or wrong, so it cannot be sent back"
         elif case.evidence.error:
             obstacle = "the audit could not read it, and a damaged copy must not replace it"
-        undo = Undo.over(self._holdings.url)
+        elif undo is Undo.EQUIVALENT and uses_forbidden_group(held.copy.content):
+            obstacle = (
+                "it has attributes in a group that DICOM forbids, which C-STORE can lose: "
+                "fix it by DICOMweb"
+            )
         current = Version(case.stamp, version.header)
         return Target(case.location, current, attributes, obstacle=obstacle, undo=undo)
 
