@@ -124,9 +124,10 @@ class Folder:
 
     def restore(self, batch: Sequence[Entry]) -> list[Version | None]:
         stamps = [stamp_of(Path(entry.location).stat()) for entry in batch]
+        spare = [e for e in batch if e.created and _still_there(Path(e.source), e.old_digest)]
         for entry in batch:
             path = Path(entry.location)
-            if entry.created and _still_there(Path(entry.source), entry.old_digest):
+            if entry in spare:
                 if digest_of(path) != entry.new_digest:
                     raise EditError("it has been changed by someone else")
                 continue
@@ -136,7 +137,7 @@ class Folder:
             write_draft(
                 _draft(entry), path, inverse, entry.old_digest, copy=False, mtime_ns=mtime_ns
             )
-        versions = self._swap(batch, stamps, removing=[e for e in batch if not _draft(e).exists()])
+        versions = self._swap(batch, stamps, removing=spare)
         self.tidy(batch)
         return versions
 
