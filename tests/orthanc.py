@@ -74,6 +74,7 @@ class Orthanc:
             "orthanc": PROGRAM.exists(),
             "orthanc-dicomweb": PLUGIN.exists(),
             "gcc": shutil.which("gcc"),
+            "libc6-dev": Path("/usr/include/dlfcn.h").exists(),
         }.items():
             if not present:
                 pytest.skip(f"needs the Debian package {package}")
