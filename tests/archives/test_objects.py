@@ -50,12 +50,13 @@ def test_an_object_goes_in_and_comes_out_unchanged_in_its_own_syntax(pacs, way):
     with open_archive(pacs.url(way), pacs.settings(way)) as archive:
         for syntax in SYNTAXES:
             ds = in_syntax(syntax)
-            assert archive.store(encoded(ds))
+            archive.store(encoded(ds))
             kept = pacs.stored(ds.SOPInstanceUID)
             assert dcmread(io.BytesIO(kept)).file_meta.TransferSyntaxUID == syntax
             (instance,) = archive.contents(ds.StudyInstanceUID).instances
             copy = archive.retrieve(instance)
             assert (copy.transfer_syntax, copy.digest) == (syntax, digest(kept))
+            assert not copy.may_be_transcoded
             if way == "dicomweb":
                 assert copy.content == kept == encoded(ds)
             assert dcmread(io.BytesIO(copy.content)) == dcmread(io.BytesIO(encoded(ds)))
@@ -81,10 +82,9 @@ def test_a_transcoded_copy_is_not_passed_off_as_the_original(tmp_path):
     with Orthanc(tmp_path, AcceptedTransferSyntaxes=[uid.ExplicitVRLittleEndian]) as server:
         server.add(ds)
         with open_archive(server.url("c-get"), server.settings()) as archive:
-            copy = archive.retrieve(reference(ds), accept_transcoded=True)
+            copy = archive.retrieve(reference(ds))
             assert copy.transfer_syntax == uid.ExplicitVRLittleEndian
-            with pytest.raises(RefusedError, match="transcoded"):
-                archive.retrieve(reference(ds))
+            assert copy.may_be_transcoded
             with pytest.raises(RefusedError, match=r"does not take .* its transfer syntax"):
                 archive.store(encoded(ds))
 
@@ -94,8 +94,7 @@ def test_a_listing_that_names_the_stored_syntax_decides(pacs):
     with open_archive(pacs.url()) as archive:
         (instance,) = archive.contents(ds.StudyInstanceUID).instances
         instance.listed["AvailableTransferSyntaxUID"] = uid.JPEG2000
-        with pytest.raises(RefusedError, match="transcoded"):
-            archive.retrieve(instance)
+        assert archive.retrieve(instance).may_be_transcoded
 
 
 @pytest.mark.parametrize("way", ["dicomweb", "c-get"])

@@ -29,7 +29,7 @@ def test_audit_sample_fix_verify_and_undo(archive, db, monkeypatch):
         "archive/wrong": "pending",
     }
     assert "1. archive/missing: left" in run("review", "--sample", 5, "--workers", 1)
-    assert "at most 95" in run("review", "sign-off", 1, "--by", "QA")
+    assert "at most 95.01% of future proposals" in run("review", "sign-off", 1, "--by", "QA")
 
     assert "archive/missing: would change Laterality from absent to L" in run("fix")
     assert "undo --run 1" in run("fix", "--apply", "--in-place", "--limit", 1)

@@ -49,7 +49,8 @@ def test_a_fix_killed_at_any_step_is_finished_or_undone(db, archive, tmp_path, b
         if then != "undo":
             assert "failed" not in results(fix(db, **options)).values()
             assert sides(written) == FIXED
-        undo(db)
+        changed = {name for name, old in before.items() if contents(archive)[name] != old}
+        assert changed <= undo(db).keys()
         assert contents(archive) == before
         assert contents(tmp_path / "out") == {}
     assert step > 10
@@ -102,6 +103,23 @@ def test_a_rename_that_fails_within_a_series_is_made_good(db, archive, before, j
 def test_a_draft_that_reads_back_wrong_replaces_nothing(db, archive, before, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: os.pwrite(descriptor, b"rot", 2000))
     assert results(fix(db)) == dict.fromkeys(FIXED, "failed")
+    assert contents(archive) == before
+
+
+def test_a_draft_that_something_sweeps_away_costs_no_image(db, archive, before, monkeypatch):
+    fix(db)
+    fixed, write_draft = contents(archive), folder.write_draft
+
+    def swept_away(draft, *arguments, **options):
+        write_draft(draft, *arguments, **options)
+        draft.unlink()
+
+    with monkeypatch.context() as patched:
+        patched.setattr(folder, "write_draft", swept_away)
+        outcomes = undo(db)
+    assert contents(archive) == fixed
+    assert results(outcomes) == dict.fromkeys(FIXED, "failed")
+    undo(db)
     assert contents(archive) == before
 
 

@@ -154,7 +154,7 @@ def test_an_image_that_the_archive_lost_while_overwriting_is_put_back(pacs, db, 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(Archive, "store", lose)
         site.fix()
-    assert site.undo() == []
+    assert site.undo() == ["restored"]
     assert pacs.objects() == before
 
 

@@ -8,7 +8,7 @@ from repair_samples import audit, fix, put, results, sides, statuses, undo
 from samples import L, R, mode
 
 import sidemark
-from sidemark.errors import OutputError, SettingError
+from sidemark.errors import OutputError, SettingError, StoreError
 from sidemark.laterality.bounds import error_bound
 
 
@@ -144,6 +144,10 @@ def test_a_sample_shows_pictures_takes_vetoes_and_bounds_the_error(db, archive, 
     html = page.read_text()
     assert (sample.population, html.count("<article>"), html.count("<img")) == (6, 4, 8)
     assert ("<b>" in html, "SECRET" in html, mode(page)) == (False, False, 0o600)
+
+    assert f"sign-off {sample.id} --db {db} " in html
+    with pytest.raises(StoreError, match="no sample"):
+        sidemark.sign_off_sample(2**63, by="QA", db=db)
 
     sidemark.reject_proposals(sample.proposals[0].path, by="QA", db=db)
     bound = sidemark.sign_off_sample(sample.id, by="QA", veto=[2], db=db)

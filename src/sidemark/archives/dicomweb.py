@@ -69,7 +69,7 @@ class DicomWeb:
         response = self._session.get(reference.location(self._url), headers=accept)
         return Delivery(_parts(response.headers.get("Content-Type", ""), response.content))
 
-    def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> bool:
+    def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> None:
         boundary = secrets.token_hex(16)
         opening = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n"
         response = self._session.post(
@@ -86,12 +86,11 @@ class DicomWeb:
                 receipt.get(_tag(keyword), {}).get("Value") or []
                 for keyword in ("FailedSOPSequence", "ReferencedSOPSequence")
             )
-            named = [_row(each, ["ReferencedSOPInstanceUID", "WarningReason"]) for each in stored]
+            named = [_row(each, ["ReferencedSOPInstanceUID"]) for each in stored]
         except (ValueError, AttributeError, TypeError):
             raise RefusedError("the archive's answer does not say that it was stored") from None
         if failed or [row.get("ReferencedSOPInstanceUID") for row in named] != [reference.sop_uid]:
             raise RefusedError("the archive did not list it as stored")
-        return response.status_code == 200 and "WarningReason" not in named[0]
 
     def close(self) -> None:
         self._session.close()

@@ -129,7 +129,7 @@ class Dimse:
         doubtful = any((kind, ts) in declined for kind, _ in received for ts in _COMMON_SYNTAXES)
         return Delivery([content for _, content in received], doubtful)
 
-    def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> bool:
+    def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> None:
         if not all(
             map(_is_short_uid, (reference.sop_class_uid, reference.sop_uid, transfer_syntax))
         ):
@@ -144,9 +144,8 @@ class Dimse:
                 status = association.send_c_store(path).get("Status")
         finally:
             association.release()
-        if status == _SUCCESS or status in _STORED_WITH_WARNING:
-            return bool(status == _SUCCESS)
-        raise self._failure(status, "C-STORE")
+        if status not in (_SUCCESS, *_STORED_WITH_WARNING):
+            raise self._failure(status, "C-STORE")
 
     def close(self) -> None:
         self._ae.acse_timeout = _SECONDS_TO_PART

@@ -45,8 +45,7 @@ class Transport(Protocol):
 
     def retrieve(self, reference: Reference) -> Delivery: ...
 
-    def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> bool:
-        """Whether the archive took it without a warning."""
+    def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> None: ...
 
     def close(self) -> None: ...
 

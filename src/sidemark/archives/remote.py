@@ -106,8 +106,8 @@ class Archive:
             [], "the archive lists other studies for this UID" if matches.rows else None
         )
 
-    def retrieve(self, reference: Reference, *, accept_transcoded: bool = False) -> Retrieved:
-        """The object in its stored encoding, or `RefusedError` at any sign of transcoding.
+    def retrieve(self, reference: Reference) -> Retrieved:
+        """The object, asked for in its stored encoding.
 
         Pass the `Instance` from `contents` if you have it: its listing may name that encoding.
         """
@@ -124,22 +124,17 @@ class Archive:
         # With several available, the archive does not say which it keeps.
         single = stored and "\\" not in stored
         doubtful = stored != identity.transfer_syntax if single else delivery.may_be_transcoded
-        if doubtful and not accept_transcoded:
-            raise RefusedError("the archive may have sent a transcoded copy, and not the original")
         storable = identity.meta_agrees and content[128:132] == b"DICM"
         return Retrieved(content, identity.transfer_syntax, doubtful, storable)
 
-    def store(self, content: bytes) -> bool:
-        """Send a DICOM file unchanged. False means that the archive took it with a warning.
-
-        Neither answer means that it replaced an object of the same UID: read it back.
-        """
+    def store(self, content: bytes) -> None:
+        """Send a DICOM file unchanged. The archive may still keep the old one: read it back."""
         identity = _identify(content)
         if not all(map(is_uid, identity.uids)) or not identity.meta_agrees:
             raise RefusedError("its UIDs are not valid, or differ from its file meta information")
         reference = Reference(*identity.uids, identity.sop_class_uid)
         send = partial(self._transport.store, content, reference, identity.transfer_syntax)
-        return self._pace.persist(send)
+        self._pace.persist(send)
 
 
 @contextmanager

@@ -33,10 +33,9 @@ class Hours:
 
     def wait(self, now: datetime) -> timedelta:
         """Until they next begin; zero within them."""
-        since_start = (now - datetime.combine(now, self.start)) % timedelta(1)
-        length = (datetime.combine(now, self.end) - datetime.combine(now, self.start)) % timedelta(
-            1
-        )
+        start, end = datetime.combine(now, self.start), datetime.combine(now, self.end)
+        since_start = (now - start) % timedelta(1)
+        length = (end - start) % timedelta(1)
         return timedelta() if since_start < length else timedelta(1) - since_start
 
 
@@ -83,24 +82,25 @@ class Selection:
     def of(
         cls, since: date | str | None, until: date | str | None, modalities: str | Iterable[str]
     ) -> "Selection":
-        first, last = parse_day(since or date.min), parse_day(until or date.max)
-        if first > last:
-            raise SettingError("since is later than until")
+        first, last = period(since, until)
         listed = modalities if isinstance(modalities, str) else ",".join(modalities)
         codes = listed.upper().replace(",", " ").split()
         if not all(re.fullmatch(r"[A-Z0-9_]{2,16}", code) for code in codes):
             raise SettingError("modalities are DICOM's codes, such as CR,DX")
         return cls(first, last, frozenset(codes))
 
-    @property
-    def dated(self) -> bool:
-        return (self.since, self.until) != (date.min, date.max)
+
+def period(since: date | str | None, until: date | str | None) -> tuple[date, date]:
+    """An open end is the first or the last day that there is."""
+    first = date.min if since is None else _day(since, "since")
+    last = date.max if until is None else _day(until, "until")
+    if first > last:
+        raise SettingError("since is later than until")
+    return first, last
 
 
-def parse_day(day: date | str) -> date:
+def _day(given: date | str, name: str) -> date:
     try:
-        return (
-            date.fromordinal(day.toordinal()) if isinstance(day, date) else date.fromisoformat(day)
-        )
+        return date.fromisoformat(given if isinstance(given, str) else date.isoformat(given))
     except ValueError:
-        raise SettingError("a date is written as YYYY-MM-DD") from None
+        raise SettingError(f"{name} must be a date as YYYY-MM-DD") from None

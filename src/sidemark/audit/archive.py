@@ -145,7 +145,7 @@ class _Audit:
 
     def _retrieve(self, file_id: int, instance: Instance) -> Copy | None:
         try:
-            retrieved = self._archive.retrieve(instance, accept_transcoded=True)
+            retrieved = self._archive.retrieve(instance)
         except (RefusedError, UnavailableError) as error:
             if isinstance(error, UnavailableError):
                 self._archive.check(retry=False)

@@ -24,8 +24,14 @@ from sidemark.errors import OutputError, SettingError, StoreError
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import database_files, database_path, open_database
 from sidemark.store.findings import EXPORTED, ImageFinding, stream_findings
-from sidemark.store.private import check_writable, private_file, refuse_inside, spelt_out
-from sidemark.store.scans import Root, audited_archives, audited_roots, last_scan_unfinished
+from sidemark.store.private import check_writable, private_file, refuse_inside
+from sidemark.store.scans import (
+    Root,
+    audited_archives,
+    audited_roots,
+    require_finished_audit,
+    stored_names,
+)
 from sidemark.store.totals import Totals, load_totals
 
 # Much of Europe's spreadsheets start a new cell at a semicolon.
@@ -108,21 +114,15 @@ def export_findings(
 
 
 def _scope(db: Connection, source: str | Path | None) -> Root | None:
-    if last_scan_unfinished(db):
-        raise StoreError(
-            "the last audit has not finished, so the findings are out of date: "
-            "wait for it, or run it again and it will carry on"
-        )
+    require_finished_audit(db)
     if source is None:
         return None
     if is_url(source):
         if (url := Address.parse(str(source)).url) not in audited_archives(db):
             raise StoreError(f"{url} has not been audited into this database")
         return url
-    # Files behind a link in an audited folder are stored under the link's name.
-    given, audited = spelt_out(source), audited_roots(db)
-    linked = (Path(os.path.realpath(above)) / given.relative_to(above) for above in given.parents)
-    for root in (Path(os.path.realpath(source)), *linked):
+    audited = audited_roots(db)
+    for root in stored_names(source):
         if any(root.is_relative_to(each) or each.is_relative_to(root) for each in audited):
             return root
     raise StoreError(f"{source} has not been audited into this database")

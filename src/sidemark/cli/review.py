@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from sidemark.repair.review import Decided
     from sidemark.repair.sample import Sample
 
-app = typer.Typer()
+app = typer.Typer(subcommand_metavar="[COMMAND]")
 
 Images = Annotated[
     list[str] | None,
@@ -168,9 +168,7 @@ def withdraw(
 
 @app.command("sign-off")
 def sign_off(
-    sample: Annotated[
-        int, typer.Argument(min=1, max=2**63 - 1, metavar="SAMPLE", help="The number on its page.")
-    ],
+    sample: Annotated[int, typer.Argument(min=1, metavar="SAMPLE", help="The number on its page.")],
     by: Person,
     veto: Annotated[
         list[int] | None,
@@ -180,13 +178,13 @@ def sign_off(
     db: Database = DATABASE,
     json: Json = False,
 ) -> None:
-    """Record that you have checked a sample, and get the bound on the error rate."""
+    """Record a sample's check, and bound the error rate."""
     bound = sidemark.sign_off_sample(sample, by=by, veto=veto or (), reason=reason, db=db)
     if json:
         print_json(bound.as_json())
     say(
         f"{bound.wrong:,} of {bound.checked:,} wrong. With 95% confidence, at most "
-        f"{_percent(bound.error_rate)} of the {bound.population:,} automatic proposals are wrong.",
+        f"{_percent(bound.error_rate)} of {_bounded(bound.checked, bound.population)} are wrong.",
         aside=json,
     )
     if bound.wrong:
@@ -245,12 +243,20 @@ def _present_sample(sample: "Sample", db: str, json: bool) -> None:
     sign = command(db, "review", "sign-off", sample.id, "--by", "YOUR NAME")
     for line in (
         f"Sample {sample.id}: {len(sample.proposals):,} of {sample.population:,} automatic "
-        f"proposals. If none is wrong, at most {_percent(sample.best_bound)} of them all are, "
-        "with 95% confidence.",
+        "proposals.",
+        f"If none is wrong, then with 95% confidence at most {_percent(sample.best_bound)} of "
+        f"{_bounded(len(sample.proposals), sample.population)} are.",
         f"Next: open {sample.page.absolute()} in a browser and check each picture.",
         f"Then, adding --veto NUMBER for each that is wrong: {sign}",
     ):
         say(line, aside=json)
+
+
+def _bounded(checked: int, population: int) -> str:
+    """Of proposals that have all been looked at, there is nothing left to estimate."""
+    if checked == population:
+        return "future proposals like these"
+    return f"the {population:,} automatic proposals"
 
 
 def _percent(bound: float) -> str:

@@ -9,7 +9,7 @@ import sidemark
 from sidemark.audit.text import counted
 from sidemark.cli import archive_options as reach
 from sidemark.cli import options
-from sidemark.cli.outcomes import progress_beside_outcomes, show
+from sidemark.cli.outcomes import command, progress_beside_outcomes, show
 from sidemark.cli.terminal import print_json, say
 from sidemark.repair.status import Result
 
@@ -23,7 +23,7 @@ def undo(
     ] = False,
     run: Annotated[
         int | None,
-        typer.Option(min=1, max=2**63 - 1, metavar="N", help="A run, as --list numbers it."),
+        typer.Option(min=1, metavar="N", help="A run, as --list numbers it."),
     ] = None,
     study: Annotated[
         str | None, typer.Option(metavar="UID", help="Only the study with this instance UID.")
@@ -40,10 +40,11 @@ def undo(
     retries: reach.Retries = reach.RETRIES,
     timeout: reach.Timeout = reach.TIMEOUT,
 ) -> None:
-    """Take back what `fix` wrote, byte for byte.
+    """Take back what `fix` wrote.
 
-    A file that someone else has changed since is refused. A run in an archive is undone there:
-    give its URL if it needs credentials.
+    Files come back byte for byte, and one that someone else has changed since is refused. A run
+    in an archive is undone there, as exactly as its plan said: give the URL if it needs
+    credentials.
     """
     if list_ == bool(last or run or study) or (last and run):
         raise typer.BadParameter("choose --last, --run N, --study UID or --list")
@@ -68,6 +69,12 @@ def undo(
         say(f"{restored} restored, {result.failed:,} failed.", aside=json)
     else:
         say("There is nothing to undo.", aside=json)
+    if last and result.failed and result.run:
+        say(
+            f"Next: mend the cause and run this again. --last stays at run {result.run} until it "
+            f"is wholly undone, so take an earlier one by --run: {command(db, 'undo', '--list')}",
+            aside=json,
+        )
     raise typer.Exit(1 if result.failed else 0)
 
 

@@ -6,6 +6,7 @@ from pydicom import Dataset, dcmread
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import BaseTag
 
+from sidemark.dicom.attributes import first, items
 from sidemark.dicom.guards import failing_as
 from sidemark.errors import UnreadableError
 
@@ -22,6 +23,18 @@ def same_object(one: bytes, other: bytes) -> bool:
             return a.file_meta.TransferSyntaxUID == b.file_meta.TransferSyntaxUID and _same(a, b)
     except UnreadableError:
         return False
+
+
+def holds_correction(held: bytes, sent: bytes) -> bool:
+    """Whether `held` records the latest correction in `sent`, and not someone else's like it."""
+    with failing_as("it cannot be parsed"):
+        return _correction_times(sent)[-1] in _correction_times(held)
+
+
+def _correction_times(content: bytes) -> list[str]:
+    ds = dcmread(BytesIO(content), stop_before_pixels=True)
+    records = items(ds, "OriginalAttributesSequence")
+    return [first(record, "AttributeModificationDateTime") for record in records]
 
 
 def _same(a: Dataset, b: Dataset) -> bool:

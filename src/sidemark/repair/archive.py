@@ -38,6 +38,7 @@ class ArchiveSource:
         self._listed: dict[str, Instance] = {}
         self._held: dict[str, Held] = {}
         self._gap: str | None = None
+        self._unsent: set[int] = set()
 
     def survey(self, study: Sequence[Case]) -> Survey:
         prefix = f"{self._holdings.url}/studies/"
@@ -85,7 +86,12 @@ class ArchiveSource:
     def open(self, case: Case, target: Target) -> AbstractContextManager[BinaryIO]:
         return BytesIO(self._as_audited(case).copy.content)
 
+    def may_have_sent(self, entry: Entry) -> bool:
+        """Of another process's entry, it is known only that its original is kept first."""
+        return entry.id not in self._unsent and self._originals.path(entry).exists()
+
     def _keep_originals(self, batch: Sequence[Entry]) -> None:
+        self._unsent = {entry.id for entry in batch}
         for entry in batch:
             self._originals.keep(entry, self._retrieved(entry.source).copy.content)
 

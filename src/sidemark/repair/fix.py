@@ -18,14 +18,16 @@ from sidemark.repair.folder import Folder
 from sidemark.repair.outcomes import Listener, Outcome, RunResult, unheard
 from sidemark.repair.places import Place, Places, archive_record
 from sidemark.repair.plan import Batch, plan_study
-from sidemark.repair.proposals import require_finished_audit, stream_proposals
+from sidemark.repair.proposals import stream_proposals
+from sidemark.repair.recovery import find_late_stores, settle_interrupted
 from sidemark.repair.selection import Selection
 from sidemark.repair.status import Result
-from sidemark.repair.writing import settle_interrupted, write_batch
+from sidemark.repair.writing import write_batch
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import open_database
-from sidemark.store.journal import batches_in_doubt, count_written, studies_written
+from sidemark.store.journal import Entry, State, batches_in_doubt, count_written, studies_written
 from sidemark.store.runs import Begun, begin_run, end_run
+from sidemark.store.scans import require_finished_audit
 
 
 def plan_fix(
@@ -136,10 +138,12 @@ def _check(
 def _settle(
     db: Connection, run: Begun, places: Places, recorded: Mapping[str, object]
 ) -> Iterator[Outcome]:
+    def concerns(_: Entry, its: Mapping[str, object]) -> bool:
+        return its["archive"] == places.named
+
+    find_late_stores(db, places, concerns, State.PENDING)
     if run.after_interruption or batches_in_doubt(db):
-        yield from settle_interrupted(
-            db, places, lambda _, its: its["archive"] == places.named, recorded
-        )
+        yield from settle_interrupted(db, places, concerns, recorded)
         judge_all(db)
         db.commit()
 

@@ -21,7 +21,7 @@ from sidemark.store.cases import Version
 
 Answer = TypeVar("Answer")
 _REFUSALS_IN_A_ROW = 20
-_PAUSES = (1, 2)
+_PAUSES = (1, 2, 4, 8)
 """Seconds to wait for an archive that answers a store before its index shows it."""
 
 
@@ -61,7 +61,7 @@ class Holdings:
         return instances.get(location)
 
     def fetch(self, instance: Instance) -> Held:
-        copy = self._ask(lambda: self._archive.retrieve(instance, accept_transcoded=True))
+        copy = self._ask(lambda: self._archive.retrieve(instance))
         return Held(instance, copy)
 
     def at(self, location: str) -> Held | None:

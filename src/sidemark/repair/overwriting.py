@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sidemark.dicom.comparison import holds_correction
 from sidemark.errors import EditError
 from sidemark.repair.archive import ArchiveSource
 from sidemark.repair.destination import Content, HaltError
@@ -11,16 +12,13 @@ from sidemark.store.journal import Entry, State, record_altered
 
 _KEPT = (
     "the archive answered that it stored the image, but kept the one that it had. Set it to "
-    'overwrite an object of the same SOP Instance UID (in Orthanc, "OverwriteInstances": true)'
+    'overwrite an object of the same SOP Instance UID (in Orthanc, "OverwriteInstances": true). '
+    "If it is only slow to show what it takes, run this again: that finds the change"
 )
 
 
 class Overwriting(ArchiveSource):
-    _unsent: frozenset[int] = frozenset()
-    """Entries of the batch in hand that the archive has not been sent."""
-
     def write(self, batch: Sequence[Entry]) -> list[Version]:
-        self._unsent = frozenset(entry.id for entry in batch)
         self._keep_originals(batch)
         versions = []
         for entry in batch:
@@ -45,15 +43,18 @@ class Overwriting(ArchiveSource):
             return Content.NEW, held.describe()[0]
         return Content.OTHER, None
 
+    def shows(self, entry: Entry) -> bool:
+        held, (_, new) = self._holdings.at(entry.location), self._versions(entry)
+        return bool(held and held.equals(new) and holds_correction(held.copy.content, new))
+
     def restore(self, batch: Sequence[Entry]) -> list[Version | None]:
         return [self._overwrite(entry, *reversed(self._versions(entry))) for entry in batch]
 
     def tidy(self, batch: Sequence[Entry]) -> None:
         """An archive may drop the old object before it has the new one, and fail in between."""
         for entry in batch:
-            in_doubt = entry.state is not State.WRITTEN and entry.id not in self._unsent
-            kept = in_doubt and self._originals.path(entry).exists()
-            lost = kept and not self._holdings.listed(entry.location)
+            in_doubt = entry.state is not State.WRITTEN and self.may_have_sent(entry)
+            lost = in_doubt and not self._holdings.listed(entry.location)
             if lost and not self._holdings.send(self._originals.load(entry), entry.location):
                 raise EditError(
                     f"the archive has lost it: its original is {self._originals.path(entry)}"

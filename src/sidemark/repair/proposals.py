@@ -7,14 +7,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from sidemark.errors import StoreError
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.sides import Side
 from sidemark.repair.selection import Selection
 from sidemark.repair.status import Status
 from sidemark.store.cases import Case, open_studies
 from sidemark.store.decisions import Action, Decision, decisions_on
-from sidemark.store.scans import last_scan_unfinished
 from sidemark.store.stations import Station, load_stations
 
 
@@ -71,14 +69,6 @@ class Proposal:
                 "reason": decision.reason,
             },
         }
-
-
-def require_finished_audit(db: Connection) -> None:
-    if last_scan_unfinished(db):
-        raise StoreError(
-            "the last audit has not finished, so the findings are out of date: "
-            "wait for it, or run it again and it will carry on"
-        )
 
 
 def stream_proposals(db: Connection, selection: Selection) -> Iterator[list[Proposal]]:

@@ -46,6 +46,7 @@ class Replacing(ArchiveSource):
 
     def write(self, batch: Sequence[Entry]) -> list[Version]:
         self._keep_originals(batch)
+        self._unsent = set()  # if one of them shows, all are finished
         versions = []
         for entry in batch:
             if not (version := self.finish(entry)):
@@ -53,8 +54,8 @@ class Replacing(ArchiveSource):
             versions.append(version)
         return versions
 
-    def has_begun(self, batch: Sequence[Entry]) -> bool:
-        return any(self._holdings.listed(entry.location) for entry in batch)
+    def shows(self, entry: Entry) -> bool:
+        return self._holdings.listed(entry.location) is not None
 
     def finish(self, entry: Entry) -> Version | None:
         """Take the steps that remain. None if it has no replacement, and must not get one."""

@@ -1,6 +1,5 @@
 """The `review` job: a person looks at proposals, and decides."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -12,19 +11,14 @@ from sidemark.audit.text import printable
 from sidemark.errors import SettingError
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.sides import Side
-from sidemark.repair.proposals import (
-    Proposal,
-    require_finished_audit,
-    stream_proposals,
-    weigh_study,
-)
+from sidemark.repair.proposals import Proposal, stream_proposals, weigh_study
 from sidemark.repair.selection import Selection
 from sidemark.repair.status import Status
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.cases import studies_with
 from sidemark.store.database import open_database
 from sidemark.store.decisions import Action, record_decision
-from sidemark.store.private import spelt_out
+from sidemark.store.scans import require_finished_audit, stored_names
 from sidemark.store.stations import load_stations
 
 _BY_FILTER = {
@@ -121,10 +115,7 @@ def selected(db: Connection, selection: Selection) -> Iterator[Proposal]:
 
 def named(db: Connection, name: str | Path) -> list[Proposal]:
     """The images at a path, or with an instance or study UID."""
-    given = spelt_out(name)
-    # Files behind a link in an audited folder are stored under the link's name.
-    linked = (Path(os.path.realpath(above)) / given.relative_to(above) for above in given.parents)
-    places = {str(name), os.path.realpath(name), *map(str, linked)}
+    places = {str(name), *map(str, stored_names(name))}
     uid, stations = printable(str(name)), load_stations(db)
     return [
         proposal

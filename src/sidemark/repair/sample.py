@@ -2,6 +2,7 @@
 
 import base64
 import random
+import shlex
 from collections.abc import Collection, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -24,17 +25,17 @@ from sidemark.errors import SettingError, StoreError
 from sidemark.laterality.bounds import CONFIDENCE, error_bound
 from sidemark.laterality.wording import SIDE_WORDS
 from sidemark.repair import DEFAULT_SAMPLE_PAGE, MAX_SAMPLE
-from sidemark.repair.proposals import Proposal, require_finished_audit
+from sidemark.repair.proposals import Proposal
 from sidemark.repair.review import decide, named, require_person, selected
 from sidemark.repair.selection import Selection
 from sidemark.repair.status import Status
 from sidemark.store import DEFAULT_DATABASE
-from sidemark.store.database import open_database
+from sidemark.store.database import database_path, open_database
 from sidemark.store.decisions import Action, decisions_on
 from sidemark.store.findings import stream_findings
 from sidemark.store.private import private_file
 from sidemark.store.samples import Sampled, load_sample, record_check, save_sample
-from sidemark.store.scans import audited_roots
+from sidemark.store.scans import audited_roots, require_finished_audit
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def draw_sample(
         proposals = tuple(proposal for proposal, _ in cards)
         sample_id = save_sample(connection, population, [_sampled(each) for each in proposals])
         sample = Sample(sample_id, population, proposals, Path(report), tuple(unseen))
-        _write_page(sample, cards)
+        _write_page(sample, cards, database_path(db).absolute())
         connection.commit()
         return sample
 
@@ -142,7 +143,7 @@ def sign_off_sample(
             raise SettingError(f"the images of sample {sample} are 1 to {len(stored.images)}")
         for number in sorted(set(veto)):
             image, why = stored.images[number - 1], reason or f"vetoed in sample {sample}"
-            if not (found := named(connection, image.sop_instance_uid)):
+            if not (found := named(connection, image.sop_instance_uid or image.location)):
                 raise StoreError(f"image {number} is no longer in the audit: draw a new sample")
             for proposal in found:
                 decide(connection, proposal, Action.REJECT, by=by, reason=why)
@@ -179,7 +180,8 @@ def _was_wrong(db: Connection, image: Sampled) -> bool:
     return bool(own) and own[-1].action is not Action.WITHDRAW and own[-1].side is not image.side
 
 
-def _write_page(sample: Sample, cards: list[tuple[Proposal, Pictures]]) -> None:
+def _write_page(sample: Sample, cards: list[tuple[Proposal, Pictures]], db: Path) -> None:
+    """It names the database, or its vetoes could go to another one's sample of that number."""
     packages = ("sidemark.repair", "sidemark.audit.report")  # the second has the style sheet
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package) for package in packages]),
@@ -190,5 +192,7 @@ def _write_page(sample: Sample, cards: list[tuple[Proposal, Pictures]]) -> None:
     environment.filters["base64"] = lambda jpeg: base64.b64encode(jpeg).decode()
     page = environment.get_template("sample.html")
     with private_file(sample.page) as stream:
-        pieces = page.generate(sample=sample, cards=cards, words=SIDE_WORDS)
+        pieces = page.generate(
+            sample=sample, cards=cards, words=SIDE_WORDS, db=shlex.quote(str(db))
+        )
         stream.writelines(piece.encode() for piece in pieces)

@@ -5,8 +5,8 @@ from datetime import date
 
 from sqlalchemy import ColumnElement, and_, true
 
+from sidemark.archives.settings import period
 from sidemark.audit.text import printable
-from sidemark.errors import SettingError
 from sidemark.store.cases import Case
 from sidemark.store.schema import findings
 
@@ -27,10 +27,9 @@ class Selection:
         station: str | None = None,
         body_part: str | None = None,
     ) -> "Selection":
-        first, last = _day(since, "since"), _day(until, "until")
-        if first and last and first > last:
-            raise SettingError("since must not be later than until")
-        return cls(first, last, station, body_part and body_part.upper())
+        first, last = period(since, until)
+        days = (first.isoformat() if since else None, last.isoformat() if until else None)
+        return cls(*days, station, body_part and body_part.upper())
 
     def holds(self, case: Case) -> bool:
         day, station = case.header.study_date, case.header.station
@@ -49,11 +48,3 @@ class Selection:
             findings.c.study_date <= self.until if self.until else true(),
             findings.c.body_part == self.body_part if self.body_part else true(),
         )
-
-
-def _day(given: date | str | None, name: str) -> str | None:
-    try:
-        day = date.fromisoformat(given) if isinstance(given, str) else given
-    except ValueError:
-        raise SettingError(f"{name} must be a date such as 2024-03-31") from None
-    return None if day is None else date.isoformat(day)

@@ -17,9 +17,10 @@ from sidemark.errors import EditError, SettingError, StoreError
 from sidemark.repair.destination import FAILURES, Content, Reversible, cause_of
 from sidemark.repair.outcomes import Listener, Outcome, RunResult, outcome_of, unheard
 from sidemark.repair.places import Places
+from sidemark.repair.recovery import find_late_stores, settle_interrupted
 from sidemark.repair.replacing import Replacing
 from sidemark.repair.status import Result
-from sidemark.repair.writing import Examined, end_if_halted, put_back, settle_interrupted
+from sidemark.repair.writing import Examined, end_if_halted, put_back
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import open_database
 from sidemark.store.journal import (
@@ -76,6 +77,7 @@ def undo_fix(
             raise StoreError(f"there is no run {run} of fix: see `sidemark undo --list`")
         if study is not None and not knows_study(connection, study):
             raise StoreError("Sidemark has changed no study with that Study Instance UID")
+        _find_late_stores(connection, places, last, run, study)
         # Kept with the run, or a repeat after an interruption could go on to the run before.
         chosen = last_changing_run(connection) if last else run
         request = {"last": last, "run": run, "study": study}
@@ -102,6 +104,19 @@ def undo_fix(
         judge_all(connection)
         end_run(connection, begun.id)
         return RunResult(begun.undoes, counts)
+
+
+def _find_late_stores(
+    db: Connection, places: Places, last: bool, run: int | None, study: str | None
+) -> None:
+    """Before the last run is chosen, since a late store may be all that a run changed."""
+    since = (last_changing_run(db) if last else None) or 0
+
+    def concerns(entry: Entry, its: Mapping[str, Any]) -> bool:
+        asked = run in (None, entry.run_id) and study in (None, entry.study_instance_uid)
+        return asked and entry.run_id >= since and not its["new_uid"]
+
+    find_late_stores(db, places, concerns, State.WRITTEN)
 
 
 def _why_not(db: Connection, run_id: int, named: str | None) -> str | None:

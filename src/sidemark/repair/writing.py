@@ -4,15 +4,15 @@ A batch that fails or is interrupted is put back as it was. The next plan then s
 consistent series, and weighs it afresh. Only new UIDs, which cannot be taken back, are finished.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection
 
 from sidemark.archives.errors import ArchiveError
+from sidemark.repair.archive import ArchiveSource
 from sidemark.repair.destination import FAILURES, Content, HaltError, Reversible, cause_of
 from sidemark.repair.outcomes import Outcome, outcome_of
-from sidemark.repair.places import Place, Places
+from sidemark.repair.places import Place
 from sidemark.repair.plan import Batch
 from sidemark.repair.replacing import Replacing
 from sidemark.repair.status import Result
@@ -20,12 +20,11 @@ from sidemark.store.cases import Version, follow_replacement, follow_write, forg
 from sidemark.store.journal import (
     Entry,
     State,
-    batches_in_doubt,
     load_batch,
     record_batch,
     set_state,
+    supersede,
 )
-from sidemark.store.runs import destination_of
 
 Examined = tuple[Content, Version | None]
 
@@ -41,7 +40,7 @@ def write_batch(db: Connection, run_id: int, place: Place, batch: Batch) -> Iter
         versions = place.write(entries)
     except FAILURES as error:
         reason = _blame(error, batch)
-        stuck = _settle(db, place, load_batch(db, entries[0].batch), interrupted=False)
+        stuck = settle(db, place, load_batch(db, entries[0].batch), interrupted=False)
         if stuck and cause_of(stuck) != cause_of(error):
             reason += (
                 f"; the next run will settle it, since putting it back failed: {cause_of(stuck)}"
@@ -62,6 +61,7 @@ def end_if_halted(error: Exception) -> None:
 
 def _record_written(db: Connection, place: Place, entry: Entry, version: Version) -> None:
     set_state(db, entry, State.WRITTEN, stamp=version.stamp)
+    supersede(db, entry)
     if replaced := isinstance(place, Replacing):
         follow_replacement(db, entry.source, entry.sop_instance_uid, entry.location, version)
     else:
@@ -70,41 +70,20 @@ def _record_written(db: Connection, place: Place, entry: Entry, version: Version
         rule_again(db, entry.location)
 
 
+def _record_unwritten(db: Connection, place: object, entry: Entry) -> None:
+    if isinstance(place, ArchiveSource) and place.may_have_sent(entry):
+        set_state(db, entry, State.UNSEEN)
+        supersede(db, entry)
+    else:
+        set_state(db, entry, State.DROPPED)
+
+
 def _blame(error: Exception, batch: Sequence[object]) -> str:
     what = "it" if len(batch) == 1 else "its series"
     return f"{what} cannot be written: {cause_of(error)}"
 
 
-def settle_interrupted(
-    db: Connection,
-    places: Places,
-    concerns: Callable[[Entry, Mapping[str, Any]], bool],
-    about_to_write: Mapping[str, object] | None = None,
-) -> Iterator[Outcome]:
-    """Settle what a killed run left in doubt. The caller judges the findings again.
-
-    `concerns` is given an entry and its run's destination, and says whether to ask that archive.
-    """
-    for batch in batches_in_doubt(db):
-        recorded = destination_of(db, batch[0].run_id) or {}
-        if "archive" in recorded and not concerns(batch[0], recorded):
-            continue
-        place = places.of_run(batch[0].run_id)
-        stuck = _settle(db, place, batch, interrupted=True)
-        settled = {entry.id for entry in batch}
-        for entry in (each for each in load_batch(db, batch[0].batch) if each.id in settled):
-            if entry.state is State.WRITTEN and isinstance(place, Replacing):
-                yield outcome_of(entry, Result.FIXED, "an interrupted fix was finished")
-            elif stuck:
-                reason = f"an interrupted run cannot be settled: {cause_of(stuck)}"
-                yield outcome_of(entry, Result.FAILED, reason)
-            elif entry.state is State.UNDONE:
-                yield outcome_of(entry, Result.RESTORED, "an interrupted undo was finished")
-        if stuck and recorded == about_to_write:
-            end_if_halted(stuck)
-
-
-def _settle(
+def settle(
     db: Connection, place: Place, batch: Sequence[Entry], *, interrupted: bool
 ) -> Exception | None:
     """Gives the cause if the batch must stay in doubt."""
@@ -130,15 +109,17 @@ def _carry_on(
     db: Connection, place: Replacing, batch: Sequence[Entry], *, interrupted: bool
 ) -> None:
     """A batch that has begun and has just failed is left for the next run."""
-    begun = place.has_begun(batch)
+    begun = any(map(place.shows, batch))
     if begun and not interrupted:
         return
     versions = [place.finish(entry) if begun else None for entry in batch]
     for entry, version in zip(batch, versions, strict=True):
         if version:
             _record_written(db, place, entry, version)
-        else:
+        elif begun:
             set_state(db, entry, State.DROPPED)
+        else:
+            _record_unwritten(db, place, entry)
     db.commit()
 
 
@@ -152,7 +133,12 @@ def put_back(
     for entry, (content, seen) in examined:
         if content not in (Content.OLD, Content.NEW):
             continue
-        set_state(db, entry, State.DROPPED if entry.state is State.PENDING else State.UNDONE)
+        if entry.state is not State.PENDING:
+            set_state(db, entry, State.UNDONE)
+        elif content is Content.OLD:
+            _record_unwritten(db, destination, entry)
+        else:
+            set_state(db, entry, State.DROPPED)
         if now := restored.get(entry, seen):
             follow_write(db, entry.location, [entry.stamp, (seen or now).stamp], now)
         else:

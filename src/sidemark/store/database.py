@@ -12,7 +12,16 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, NullPool, create_engine, event, inspect
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    NullPool,
+    create_engine,
+    event,
+    false,
+    inspect,
+)
 from sqlalchemy.exc import DBAPIError
 
 from sidemark.errors import StoreError
@@ -24,6 +33,11 @@ _COMPANIONS = ("-wal", "-shm", "-lock")
 
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
+
+
+def is_id(column: ColumnElement[int], given: int) -> ColumnElement[bool]:
+    """For a number from a user, which may be more than SQLite's integers hold."""
+    return column == given if 0 < given < 2**63 else false()
 
 
 def database_path(db: str | Path) -> Path:

@@ -24,6 +24,8 @@ class State(StrEnum):
     WRITTEN = "written"
     DROPPED = "dropped"
     """The write failed or was interrupted, and the object is as it was."""
+    UNSEEN = "unseen"
+    """It was sent to an archive that did not show it, but may yet."""
     UNDOING = "undoing"
     """About to be restored. After an interruption, the object may be old or new."""
     UNDONE = "undone"
@@ -86,9 +88,25 @@ def record_altered(db: Connection, entry: Entry, digest: str) -> None:
     db.commit()
 
 
+def supersede(db: Connection, entry: Entry) -> None:
+    """An image that has been sent again is watched by its latest entry alone."""
+    earlier = (journal.c.source == os.fsencode(entry.source), journal.c.id < entry.id)
+    for each in _entries(db, *earlier):
+        if each.state is State.UNSEEN:
+            set_state(db, each, State.DROPPED)
+
+
 def batches_in_doubt(db: Connection) -> list[list[Entry]]:
-    batches = db.scalars(select(journal.c.batch).where(_IN_DOUBT).distinct()).all()
-    return [_entries(db, _IN_DOUBT, journal.c.batch == batch) for batch in batches]
+    return list(_batches(db, _IN_DOUBT))
+
+
+def batches_unseen(db: Connection) -> Iterator[list[Entry]]:
+    return _batches(db, journal.c.state == State.UNSEEN)
+
+
+def _batches(db: Connection, which: ColumnElement[bool]) -> Iterator[list[Entry]]:
+    for batch in db.scalars(select(journal.c.batch).where(which).distinct()).all():
+        yield _entries(db, which, journal.c.batch == batch)
 
 
 def written_batches(db: Connection, run_id: int | None, study: str | None) -> Iterator[list[Entry]]:

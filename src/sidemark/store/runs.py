@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, func, or_, select
 
-from sidemark.store.database import now
+from sidemark.store.database import is_id, now
 from sidemark.store.journal import State
 from sidemark.store.schema import journal, runs
 
@@ -88,7 +88,7 @@ def last_changing_run(db: Connection) -> int | None:
 
 def destination_of(db: Connection, run_id: int) -> dict[str, Any] | None:
     """None if there is no such run of `fix`."""
-    stored = db.scalar(select(runs.c.destination).where(runs.c.id == run_id))
+    stored = db.scalar(select(runs.c.destination).where(is_id(runs.c.id, run_id)))
     return json.loads(stored) if stored else None
 
 

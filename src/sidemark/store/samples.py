@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from sidemark.laterality.sides import Side
-from sidemark.store.database import now
+from sidemark.store.database import is_id, now
 from sidemark.store.schema import sampled, samples
 
 
@@ -37,7 +37,7 @@ def save_sample(db: Connection, population: int, images: Sequence[Sampled]) -> i
 
 
 def load_sample(db: Connection, sample_id: int) -> StoredSample | None:
-    population = db.scalar(select(samples.c.population).where(samples.c.id == sample_id))
+    population = db.scalar(select(samples.c.population).where(is_id(samples.c.id, sample_id)))
     if population is None:
         return None
     query = select(sampled).where(sampled.c.sample_id == sample_id).order_by(sampled.c.number)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, select, true
 
+from sidemark.errors import StoreError
 from sidemark.store.database import now
+from sidemark.store.private import spelt_out
 from sidemark.store.schema import Kind, files, scans
 
 Root = Path | str
@@ -39,6 +41,13 @@ def audited_roots(db: Connection) -> list[Path]:
     return [Path(root) for root in _roots(db) if not in_archive(root)]
 
 
+def stored_names(path: str | Path) -> list[Path]:
+    """Files behind a link in an audited folder are stored under the link's name."""
+    given = spelt_out(path)
+    linked = (Path(os.path.realpath(above)) / given.relative_to(above) for above in given.parents)
+    return [Path(os.path.realpath(path)), *linked]
+
+
 def audited_archives(db: Connection) -> list[str]:
     return [root for root in _roots(db) if in_archive(root)]
 
@@ -60,8 +69,12 @@ def finish_scan(db: Connection, scan_id: int) -> None:
     db.execute(scans.update().where(scans.c.id == scan_id).values(finished_at=now()))
 
 
-def last_scan_unfinished(db: Connection) -> bool:
-    return db.scalar(select(scans.c.finished_at).order_by(scans.c.id.desc()).limit(1)) is None
+def require_finished_audit(db: Connection) -> None:
+    if db.scalar(select(scans.c.finished_at).order_by(scans.c.id.desc()).limit(1)) is None:
+        raise StoreError(
+            "the last audit has not finished, so the findings are out of date: "
+            "wait for it, or run it again and it will carry on"
+        )
 
 
 class Scan:

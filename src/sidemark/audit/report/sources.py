@@ -34,7 +34,7 @@ def subjects(
                 yield Subject(finding, problem=failed[url] + hint)
                 continue
             try:
-                copy = archives[url].retrieve(reference, accept_transcoded=True)
+                copy = archives[url].retrieve(reference)
             except ArchiveError as error:
                 if not isinstance(error, RefusedError):
                     failed[url] = str(error)
