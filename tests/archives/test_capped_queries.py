@@ -7,7 +7,7 @@ from archive_samples import Index, chest, row
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from orthanc import Orthanc
-from pydicom.uid import generate_uid
+from pydicom.uid import MRImageStorage, generate_uid
 from samples import radiograph
 
 import sidemark
@@ -128,10 +128,16 @@ def test_a_study_is_listed_whole_or_has_a_gap(places, cap, admits, counts, one_s
     assert contents.gap or len(contents.instances) == len(rows)
 
 
+LISTED_ONLY = {"SOPClassUID": MRImageStorage, "Modality": "MR"}  # which saves retrieving them
 SHAPES = {
-    "one day": lambda n: chest(f"day {n}", **visit(n)),
+    "one day": lambda n: chest(f"day {n}", **visit(n), **LISTED_ONLY),
     "one study": lambda n: chest(
-        "series", n, StudyDate=day(1), SeriesInstanceUID=generate_uid(), SeriesNumber=n + 1
+        "series",
+        n,
+        StudyDate=day(1),
+        SeriesInstanceUID=generate_uid(),
+        SeriesNumber=n + 1,
+        **LISTED_ONLY,
     ),
     "one series": lambda n: chest("images", n + 1, StudyDate=day(2)),
 }
