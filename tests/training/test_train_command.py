@@ -15,7 +15,7 @@ simulated_validation = 10
 pyramid = [96]
 candidates = 2
 batch = 10
-rounds = [{ steps = 2, learning_rate = 1e-3 }]
+rounds = [{ steps = 2, learning_rate = 1e-3, muon = true }]
 
 [reader]
 backbone = "plain"
@@ -58,6 +58,8 @@ def test_a_trained_model_can_be_used_to_read(inputs, cli, tmp_path):
     assert reading["side"] == "unknown"
     for file in (tmp_path / "model").glob("*.onnx"):
         assert b".py" not in file.read_bytes()[:2000]
+    assert "looking for mistakes" in log
+    assert "looking for mistakes" not in cli(*TRAIN).stderr
 
 
 def test_a_folder_with_other_files_is_not_written_to(inputs, cli, tmp_path):
@@ -67,16 +69,18 @@ def test_a_folder_with_other_files_is_not_written_to(inputs, cli, tmp_path):
     assert (tmp_path / "model" / "model.json").read_text() == "last month's"
 
 
-def test_a_stopped_run_ends_with_the_same_weights(tmp_path):
+@pytest.mark.parametrize("muon", [False, True])
+def test_a_stopped_run_ends_with_the_same_weights(tmp_path, muon):
     def trained(checkpoint, stop_after=None):
         torch.manual_seed(0)
-        network, steps = torch.nn.Linear(3, 1), iter(range(stop_after or 1000))
+        network, steps = torch.nn.Linear(16, 16), iter(range(stop_after or 1000))
 
         def loss(network, rng):
             next(steps)
-            return network(torch.tensor(rng.normal(size=3)).float()).square().sum()
+            return network(torch.tensor(rng.normal(size=16)).float()).square().sum()
 
-        fit(network, loss, Round(steps=150, learning_rate=1e-3), tmp_path / checkpoint, [1])
+        plan = Round(steps=150, learning_rate=1e-3, muon=muon)
+        fit(network, loss, plan, tmp_path / checkpoint, [1])
         return network.weight
 
     with pytest.raises(StopIteration):

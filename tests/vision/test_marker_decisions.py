@@ -72,3 +72,11 @@ def test_two_markers_apart_are_both_reported():
 @pytest.mark.parametrize("alphabet", Alphabet)
 def test_the_model_has_a_letter_for_each_side_of_each_alphabet(alphabet):
     assert {alphabet.side_of(letter) for letter in LETTERS} == {Side.LEFT, Side.RIGHT, None}
+
+
+def test_a_piece_of_a_doubtful_r_is_no_l():
+    piece = seen("L", 0.95, y=290, height=26)
+    assert decide(piece, seen("R", 0.6, height=50)) == []
+    assert decide(piece, seen("R", 0.8, height=50)) == [("R", Doubt.LOW_CONFIDENCE)]
+    assert len(decide(seen("L", 0.99, y=290, height=26), seen("R", 0.8, height=50))) == 2
+    assert decide(piece, seen("R", 0.3, height=50)) == [("L", Doubt.LOW_CONFIDENCE)]

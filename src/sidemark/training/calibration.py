@@ -38,7 +38,7 @@ _LEAST_REPORT, _LEAST_AUTOMATIC, _LEAST_ONE_LIMB = 0.6, 0.95, 0.9
 
 @dataclass(frozen=True)
 class Trials:
-    """Sightings, and whether the side that each favours is really on its image."""
+    """Each image's likeliest sighting of each side, and whether that side is really on it."""
 
     logits: Floats
     scores: Floats
@@ -113,11 +113,14 @@ def _simulated(scenes: MarkerScenes, count: int, rng: Generator) -> Iterator[tup
 def _trials(reader: Reader, cases: Iterator[tuple[Gray, set[str]]]) -> Trials:
     logits, scores, right = [], [], []
     for pixels, letters in cases:
-        for sighting in reader.sightings(pixels):
-            if not is_cassette_mark(sighting.place, pixels):
-                logits.append(sighting.logits)
-                scores.append(sighting.place.score)
-                right.append("LR"[sighting.logits[_SIDES].argmax()] in letters)
+        seen = [s for s in reader.sightings(pixels) if not is_cassette_mark(s.place, pixels)]
+        seen.sort(key=lambda sighting: sighting.chances(UNCALIBRATED)[_SIDES].max())
+        # Lesser sightings of a side change no answer, and junk among them is right by chance.
+        likeliest = {"LR"[sighting.logits[_SIDES].argmax()]: sighting for sighting in seen}
+        for side, sighting in likeliest.items():
+            logits.append(sighting.logits)
+            scores.append(sighting.place.score)
+            right.append(side in letters)
     table = np.array(logits, np.float32).reshape(-1, len(LETTERS))
     return Trials(table, np.array(scores, np.float32), np.array(right, np.bool_))
 
@@ -128,7 +131,7 @@ def _surprise(trials: tuple[Trials, ...], scaling: Calibration) -> float:
     for kind in trials:
         confidences = kind.confidences(scaling)
         losses = -np.log(np.where(kind.right, confidences, 1 - confidences) + 1e-6)
-        # The rest are never reported, and junk among them favours the image's side by chance.
+        # The rest are never reported.
         total += float(losses[kind.confidences(UNCALIBRATED) > 0.5].sum())
     return total
 

@@ -1,5 +1,8 @@
 """What the finder is asked to learn: a peak at each side letter, with its centre and height."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -14,8 +17,8 @@ from sidemark.vision.finder import CELL, TYPICAL_HEIGHT
 from sidemark.vision.inputs import Floats, finder_input
 from sidemark.vision.letters import NO_LETTER
 
-_PATCH = 96
-_HEIGHTS = (6.0, 32.0)
+_PATCH = 72
+_HEIGHTS = (6.0, 22.0)
 # Missing a letter loses it for good; a false candidate costs the reader a millisecond.
 _MISS_COST = 2.0
 
@@ -27,16 +30,18 @@ def finder_loss(
         real = letters.draw(rng, batch // 10) + mistakes.draw(rng, batch // 6)
         drawn = [place.patch(_PATCH, *_position(rng), rng) for place in real]
         drawn += [scenes.draw(_PATCH, *_position(rng), rng, 0.9) for _ in range(batch - len(real))]
-        images = np.stack([finder_input(pixels) for pixels, _, _ in drawn])
-        (cells,) = run(network, images, bfloat16=bfloat16)
-        maps = torch.from_numpy(np.stack([_maps(targets) for _, _, targets in drawn]))
+        views = [
+            view for pixels, _, targets in drawn for view in _turns(finder_input(pixels), targets)
+        ]
+        (cells,) = run(network, np.stack([image for image, _ in views]), bfloat16=bfloat16)
+        maps = torch.from_numpy(np.stack([_maps(targets) for _, targets in views]))
         peak, blame, shape, weight = torch.split(maps, [2, 2, 3, 1], 1)
         logits = cells[:, :2]
         heat = logits.detach().sigmoid()
         missed = -functional.logsigmoid(logits) * (1 - heat) * peak
         false = -functional.logsigmoid(-logits) * heat * blame
         misplaced = (cells[:, 2:] - shape).abs() * weight
-        return (_MISS_COST * missed.sum() + false.sum() + misplaced.sum()) / batch
+        return (_MISS_COST * missed.sum() + false.sum() + misplaced.sum()) / len(views)
 
     return loss
 
@@ -44,6 +49,14 @@ def finder_loss(
 def _position(rng: Generator) -> tuple[tuple[float, float], float]:
     x, y = rng.uniform(14, _PATCH - 14, 2)
     return (x, y), log_uniform(rng, *_HEIGHTS)
+
+
+def _turns(image: Floats, targets: list[Target]) -> Iterator[tuple[Floats, list[Target]]]:
+    """Drawing a patch costs more than learning from it, so each is shown in four ways."""
+    yield image, targets
+    yield image[:, ::-1], [replace(t, x=_PATCH - t.x) for t in targets]
+    yield image[::-1], [replace(t, y=_PATCH - t.y) for t in targets]
+    yield image.T, [replace(t, x=t.y, y=t.x) for t in targets]
 
 
 def _maps(targets: list[Target]) -> Floats:
@@ -56,7 +69,7 @@ def _maps(targets: list[Target]) -> Floats:
     for target in targets:
         if target.letter == NO_LETTER:
             continue
-        # A stride-2 convolution centres each cell on its first pixel.
+        # A strided convolution centres each cell on its first pixel.
         right, down = target.x / CELL - columns, target.y / CELL - rows
         distance = np.hypot(right, down)
         blame *= distance > max(1.0, 0.45 * target.height / CELL)

@@ -99,12 +99,12 @@ def cut_letter(letter: str, rng: Generator) -> Glyph:
 
 def stencilled(glyph: Glyph, rng: Generator) -> Glyph:
     """An R with the bridges that hold its counter in a plate. They break it into pieces."""
-    bitmap, width = glyph.bitmap.copy(), int(rng.integers(2, 6))
+    bitmap, width = glyph.bitmap.copy(), int(rng.integers(3, 8))
     x = int(bitmap.shape[1] * rng.uniform(0.25, 0.55))
-    if rng.random() < 0.6:
+    if rng.random() < 0.5:
         bitmap[: CELL_HEIGHT if rng.random() < 0.6 else CAP_HEIGHT - 6, x : x + width] = 0
     else:
-        y = int(CAP_HEIGHT * rng.uniform(0.68, 0.8))
+        y = int(CAP_HEIGHT * rng.uniform(0.74, 0.86) - width / 2)
         bitmap[y : y + width] = 0
     return Glyph(bitmap)
 

@@ -23,7 +23,7 @@ def lookalike_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
         pick(rng, drawings)(stamp, rng)
     else:
         stamp = Stamp(lead=True)
-        pick(rng, (_electrode, _bent_wire, _bone_plate, _clutter))(stamp, rng)
+        pick(rng, (_electrode, _bent_wire, _curled_wire, _bone_plate, _clutter))(stamp, rng)
     return stamp
 
 
@@ -164,6 +164,18 @@ def _bent_wire(stamp: Stamp, rng: Generator) -> None:
         shaft = (x - 0.3 + rng.normal(0, 0.4), -rng.uniform(2.2, 5))
         stamp.line([shaft, (x - 0.3, 0.5), hook], rng.uniform(0.06, 0.25))
     stamp.spots += [Spot(0, 0, 1, tempting=True), Spot(0, shaft[1] / 2, -shaft[1], tempting=True)]
+
+
+def _curled_wire(stamp: Stamp, rng: Generator) -> None:
+    """A short pin, suture or fragment, whose strokes wander as no letter's do."""
+    turns = rng.normal(0, 0.22, 14)
+    turns[rng.choice(14, rng.integers(2, 5), replace=False)] += rng.choice([-1.3, 1.3])
+    turns[:3] += rng.choice([-0.8, 0.8])
+    heading = np.cumsum(turns)
+    path = np.cumsum(np.stack([np.cos(heading), np.sin(heading)], 1), 0)
+    path = (path - (path.min(0) + path.max(0)) / 2) / np.ptp(path, axis=0).max()
+    stamp.line([(x, y) for x, y in path], rng.uniform(0.05, 0.18))
+    stamp.spots.append(Spot(0, 0, rng.uniform(0.75, 1.2), tempting=True))
 
 
 def _bone_plate(stamp: Stamp, rng: Generator) -> None:

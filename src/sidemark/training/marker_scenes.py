@@ -21,7 +21,7 @@ from sidemark.vision.letters import NO_LETTER
 
 _SMALLEST_LEGIBLE = 7.5
 """Pixels of letter height."""
-_MOST_TRIES = 6
+_MOST_TRIES = 10
 
 
 @dataclass(frozen=True)
@@ -108,16 +108,17 @@ def _is_near(box: Box, x: float, y: float, span: float) -> bool:
 
 def _focus(stamp: Stamp, rng: Generator) -> Spot:
     first, kind = stamp.spots[0], rng.random()
-    if kind < 0.04 and first.glyph:  # the corner of a large letter passes for a small L
+    # The corner of a large letter passes for a small L, and so does a piece of a stencil.
+    if first.glyph and rng.random() < (0.2 if stamp.cut_out and first.letter == "R" else 0.04):
         x, y = first.glyph.points[rng.integers(len(first.glyph.points))] * first.height / CAP_HEIGHT
-        most = 0.38 if first.letter == "L" else 0.52
+        most = 0.38 if first.letter == "L" else 0.56
         return Spot(first.x + 0.8 * x, first.y + 0.8 * y, first.height * rng.uniform(0.22, most))
-    if kind < 0.08:  # from afar, a marker and the bone or frame beside it pass for one large letter
+    if kind < 0.04:  # from afar, a marker and the bone or frame beside it pass for one large letter
         height = first.height * rng.uniform(2.8, 5)
         x, y = rng.normal(0, 0.3 * height, 2)
         return Spot(x, y, height)
     tempting = [spot for spot in stamp.spots if spot.tempting and spot.letter == NO_LETTER]
-    if first.letter != NO_LETTER and kind > (0.4 if tempting else 0.15):
+    if first.letter != NO_LETTER and kind > (0.36 if tempting else 0.11):
         return first
     return pick(rng, tempting if tempting and rng.random() < 0.75 else stamp.spots)
 
@@ -168,7 +169,7 @@ def _is_legible(values: Floats, before: Floats, ink: Floats) -> bool:
     if drawn.std() < 0.01:
         return True
     signal = min(abs(np.mean(seen * drawn)), abs(np.mean(added * drawn))) / drawn.std()
-    return bool(signal > max(8, 0.6 * seen.std()))
+    return bool(signal > max(11, 0.72 * seen.std()))
 
 
 def _exposed(
@@ -232,8 +233,11 @@ def _target(spot: Spot, matrix: Floats, edges: list[Edge]) -> Target:
         points = ink * (spot.height / CAP_HEIGHT) @ matrix[:, :2].T + np.array([x, y], np.float32)
         shown = np.max([edge.hides(points) for edge in edges], axis=0) < 0.5
         visible = float(shown.mean())
-        # An L that has lost an arm is a bar, however much of its ink remains.
-        if visible < 0.52 or (np.ptp(ink[shown], axis=0) < (0.55, 0.4) * np.ptp(ink, axis=0)).any():
+        # An L that has lost an arm is a bar, however much of its ink remains. Any large piece of
+        # an R is taught as an R, so that none is taken for an L.
+        least = 0.35 if letter in "LR" else 0.5
+        extent = (0.42 if letter == "R" else 0.5, 0.4)
+        if visible < least or (np.ptp(ink[shown], axis=0) < extent * np.ptp(ink, axis=0)).any():
             letter = NO_LETTER
     mirrored = bool(np.linalg.det(matrix[:, :2]) < 0)
     return Target(x, y, spot.height * _scale(matrix), letter, mirrored, visible)

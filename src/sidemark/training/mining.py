@@ -23,6 +23,7 @@ from sidemark.vision.sightings import probabilities
 
 _PER_IMAGE = 8
 _SURE = 0.85
+_HARD_LETTER_ODDS = 6
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Miner:
     @torch.no_grad()
     def mine(self, images: list[tuple[Example, Gray]], rng: Generator) -> Mined:
         mined = Mined.from_labels(images)
+        if self.reader is not None:
+            mined.letters.odds[:] = map(self._letter_odds, mined.letters.places)
         for example, pixels in images:
             if example.marker in ("none", "L", "R") or example.boxes:
                 # Another hospital's processing turns up other likenesses.
@@ -58,6 +61,12 @@ class Miner:
                 found = [place for place in found if not is_cassette_mark(place, pixels)]
                 self._sift(example, shown, found, mined)
         return mined
+
+    def _letter_odds(self, place: Place) -> float:
+        """Most real letters are read already, and have little left to teach."""
+        letter = place.target
+        chances = self._chances(place.pixels, [Candidate(letter.x, letter.y, letter.height, 1)])
+        return 1 + _HARD_LETTER_ODDS * math.sqrt(1 - chances[0, LETTERS.index(letter.letter)])
 
     def _candidates(self, pixels: Gray, rng: Generator) -> list[Candidate]:
         def finder(images: Floats) -> list[Floats]:

@@ -5,9 +5,25 @@ import torch
 from torch import Tensor, nn
 
 
-def _block(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False)
+def _block(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class _Refinement(nn.Module):
+    """Widens the view by a cell each way, at half the cost of a full convolution."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.change = nn.Sequential(
+            nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False),
+            _block(width, 2 * width, kernel=1),
+            nn.Conv2d(2 * width, width, 1, bias=False),
+            nn.BatchNorm2d(width),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu(features + self.change(features))
 
 
 class Finder(nn.Module):
@@ -16,18 +32,19 @@ class Finder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         # Widths are multiples of 16, which ONNX Runtime's vector kernels fill exactly.
-        self.shapes = nn.Sequential(
-            _block(1, 16, 2), _block(16, 32, 2), _block(32, 32), _block(32, 64, 2)
+        self.body = nn.Sequential(
+            _block(1, 32, 4, kernel=7),
+            _block(32, 48, 2),
+            _block(48, 48),
+            _Refinement(48),
+            _Refinement(48),
         )
-        self.near = _block(64, 64)
-        self.far = nn.Sequential(_block(64, 48, dilation=2), _block(48, 64))
-        self.head = nn.Conv2d(64, 5, 1)
+        self.head = nn.Conv2d(48, 5, 1)
         assert self.head.bias is not None
         nn.init.constant_(self.head.bias[:2], -4.0)
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
-        features = self.near(self.shapes(images))
-        return (self.head(features + self.far(features)),)
+        return (self.head(self.body(images)),)
 
 
 class _Plain(nn.Sequential):

@@ -35,7 +35,7 @@ def reader_loss(
         return (x, y), unit * float(np.exp(np.clip(rng.normal(0, 0.26 * error), -0.55, 0.55)))
 
     def loss(network: nn.Module, rng: Generator) -> Tensor:
-        real = letters.draw(rng, batch // 11) + mistakes.draw(rng, batch // 5)
+        real = letters.draw(rng, batch // 11) + mistakes.draw(rng, batch // 4)
         drawn = [place.patch(size, *position(rng), rng) for place in real]
         drawn += [scenes.draw(size, *position(rng), rng, 0.78) for _ in range(batch - len(real))]
         images = np.stack([lens.input(pixels) for pixels, _, _ in drawn])

@@ -27,6 +27,9 @@ class _Section(BaseModel):
 class Round(_Section):
     steps: int = Field(ge=1)
     learning_rate: float = Field(gt=0, le=1)
+    muon: bool = False
+    batch: int | None = Field(default=None, ge=2, le=4096)
+    """In place of the network's."""
 
 
 class _Plan(_Section):

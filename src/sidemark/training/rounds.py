@@ -1,6 +1,8 @@
 """Trains the networks in rounds, each starting from the last one's weights."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from sidemark.training import anatomy_loss, reader_loss
 from sidemark.training.finder_loss import finder_loss
 from sidemark.training.labels import Example
 from sidemark.training.limb_scenes import LimbScenes
-from sidemark.training.loop import Loss, fit
+from sidemark.training.loop import Loss, fit, is_finished
 from sidemark.training.marker_scenes import MarkerScenes
 from sidemark.training.mining import Mined, Miner
 from sidemark.training.networks import Classifier, Finder
@@ -47,6 +49,10 @@ def train_markers(
     fast = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
     def mine(judge: nn.Module | None, number: int) -> Mined:
+        last = "reader" if number <= len(recipe.reader.rounds) else "finder"
+        plan = getattr(recipe, last).rounds[number - 1]
+        if is_finished(plan, _checkpoint(checkpoints, last, number)):
+            return Mined.from_labels(images)  # the round only has its weights to load
         log.info("round %d: looking for mistakes in %d images", number, len(images))
         miner = Miner(finder, judge, recipe.lens, recipe.preprocessing.pyramid, fast)
         return miner.mine(images, np.random.default_rng(_seed(recipe, "mining", number)))
@@ -54,33 +60,41 @@ def train_markers(
     for number in range(1, max(len(recipe.finder.rounds), len(recipe.reader.rounds)) + 1):
         mined = Mined.from_labels(images) if number == 1 else mine(reader, number)
         places = mined.letters, mined.fooled_finder
-        loss = finder_loss(scenes, *places, recipe.finder.batch, bfloat16=fast)
+        loss = partial(finder_loss, scenes, *places, bfloat16=fast)
         _fit_round("finder", finder, loss, recipe, number, checkpoints)
         if number == 1:
             mined = mine(None, number)
         places = mined.letters, mined.fooled_reader
-        loss = reader_loss.reader_loss(
-            scenes, *places, recipe.lens, recipe.reader.batch, bfloat16=fast
-        )
+        loss = partial(reader_loss.reader_loss, scenes, *places, recipe.lens, bfloat16=fast)
         _fit_round("reader", reader, loss, recipe, number, checkpoints)
 
 
 def train_anatomy(
     network: nn.Module, recipe: Recipe, scenes: LimbScenes, checkpoints: Path
 ) -> None:
-    loss = anatomy_loss.anatomy_loss(scenes, recipe.anatomy.size, recipe.anatomy.batch)
+    loss = partial(anatomy_loss.anatomy_loss, scenes, recipe.anatomy.size)
     for number in range(1, len(recipe.anatomy.rounds) + 1):
         _fit_round("anatomy", network, loss, recipe, number, checkpoints)
 
 
 def _fit_round(
-    name: str, network: nn.Module, loss: Loss, recipe: Recipe, number: int, checkpoints: Path
+    name: str,
+    network: nn.Module,
+    loss_for_batch: Callable[[int], Loss],
+    recipe: Recipe,
+    number: int,
+    checkpoints: Path,
 ) -> None:
     """A network whose recipe has fewer rounds sits this one out."""
-    rounds = getattr(recipe, name).rounds
-    if number <= len(rounds):
-        checkpoint = checkpoints / f"{name}-{number}.pt"
-        fit(network, loss, rounds[number - 1], checkpoint, _seed(recipe, name, number))
+    plan = getattr(recipe, name)
+    if number <= len(plan.rounds):
+        this, checkpoint = plan.rounds[number - 1], _checkpoint(checkpoints, name, number)
+        loss = loss_for_batch(this.batch or plan.batch)
+        fit(network, loss, this, checkpoint, _seed(recipe, name, number))
+
+
+def _checkpoint(checkpoints: Path, name: str, number: int) -> Path:
+    return checkpoints / f"{name}-{number}.pt"
 
 
 def _seed(recipe: Recipe, stream: str, number: int) -> list[int]:

@@ -17,7 +17,7 @@ CELL = 8
 TYPICAL_HEIGHT = 14
 """The finder gives a letter's height as the log of its ratio to this."""
 _BORDER = 8
-_LEAST_SCORE = 0.15
+_LEAST_SCORE = 0.3
 _MOST_PER_LEVEL = 64
 _MOST_ENLARGEMENT = 1.25
 """A letter that needs more is too coarse to read."""

@@ -14,7 +14,7 @@ from sidemark.vision.inputs import letter_crop
 from sidemark.vision.model import Calibration
 from sidemark.vision.sightings import Sighting
 
-_CORNER, _CASSETTE_CORNER, _CASSETTE_LETTER = 0.15, 0.06, 0.045
+_CORNER, _CASSETTE_CORNER, _CASSETTE_LETTER = 0.15, 0.052, 0.04
 """Shares of the image's long side."""
 _FAINT = 0.42
 _WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
@@ -59,6 +59,7 @@ def markers_among(
         )
         for letter in read
         if not any(_is_initial(letter, other) for other in read)
+        and not any(_is_piece(letter, other, calibration) for other in letters)
     ]
     return markers, suspected
 
@@ -92,6 +93,18 @@ def _is_initial(letter: _Letter, marker: _Letter) -> bool:
     small, large = letter.sighting.place, marker.sighting.place
     near = math.hypot(small.x - large.x, small.y - large.y) < 2.5 * large.height
     return near and small.height < 0.75 * large.height and letter.confidence < marker.confidence
+
+
+def _is_piece(letter: _Letter, whole: _Letter, calibration: Calibration) -> bool:
+    """Part of an R can pass for an L, and be read more surely than the R itself."""
+    small, large = letter.sighting.place, whole.sighting.place
+    return (
+        (letter.side, whole.side) == (Side.LEFT, Side.RIGHT)
+        and letter.confidence < calibration.automatic
+        and whole.confidence > _RIVAL
+        and math.hypot(small.x - large.x, small.y - large.y) < 0.5 * large.height
+        and 0.35 < small.height / large.height < 0.75
+    )
 
 
 def _inset(place: Candidate, pixels: Gray) -> float:

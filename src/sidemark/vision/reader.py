@@ -15,6 +15,8 @@ from sidemark.vision.sightings import Sighting, probabilities, sight
 
 # A child's upper arm is taken with the whole chest in view, where a marker may show orientation.
 _MAY_SHOW_BOTH_SIDES = ("trunk", "pelvis", "humerus")
+_ANATOMY_HEADS = ("body_part", "limbs", "view")
+_NEEDS_NO_MIRROR = 0.998
 
 
 class Reader:
@@ -50,9 +52,13 @@ class Reader:
     def anatomy_chances(self, pixels: Gray) -> dict[str, Floats]:
         """For each head, the probability of each class, before any threshold."""
         view = anatomy_input(pixels, self.model.preprocessing.anatomy_size)
-        outputs = self._anatomy(np.stack([view, view[:, ::-1]]))
-        heads = zip(("body_part", "limbs", "view"), outputs, strict=True)
-        return {head: probabilities(logits.mean(0)) for head, logits in heads}
+        looks = [dict(zip(_ANATOMY_HEADS, self._anatomy(view[None]), strict=True))]
+        if probabilities(looks[0]["limbs"]).max() < _NEEDS_NO_MIRROR:
+            looks.append(dict(zip(_ANATOMY_HEADS, self._anatomy(view[None, :, ::-1]), strict=True)))
+        return {
+            head: probabilities(np.mean([look[head][0] for look in looks], 0))
+            for head in _ANATOMY_HEADS
+        }
 
     def one_limb_score(self, chances: dict[str, Floats]) -> float:
         """What the one-limb threshold is compared with."""

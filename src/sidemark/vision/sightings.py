@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,14 @@ from sidemark.vision.finder import Candidate, Network
 from sidemark.vision.inputs import Floats, Lens
 from sidemark.vision.model import Calibration
 
-_WORTH_A_SECOND_LOOK = 0.05
-_WORTH_A_THIRD_LOOK = 0.25
+_PROMISING = 0.45
+"""The finder's score for nearly every real letter. The rest are read while none has been found."""
+_WORTH_A_SECOND_LOOK = 0.15
+_WORTH_A_THIRD_LOOK = 0.5
+_PLAIN, _CERTAIN = 0.97, 0.99
 _MOST_SECOND_LOOKS = 3
+_SMALLEST_LEGIBLE = 6
+"""Pixels of letter height."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +50,37 @@ def sight(
     network: Network, lens: Lens, pixels: Gray, candidates: Sequence[Candidate], wanted: list[int]
 ) -> list[Sighting]:
     """The candidates that may be one of the `wanted` letters."""
+    promising = [candidate for candidate in candidates if candidate.score >= _PROMISING]
+    glances = _glance(network, lens, pixels, promising, wanted)
+    if not any(glance.chance > _PLAIN for glance in glances):
+        others = [candidate for candidate in candidates if candidate.score < _PROMISING]
+        glances += _glance(network, lens, pixels, others, wanted)
+    sightings: list[Sighting] = []
+    for chance, place, logits in sorted(glances, key=lambda glance: -glance.chance):
+        if chance < _WORTH_A_SECOND_LOOK or len(sightings) == _MOST_SECOND_LOOKS:
+            break
+        if not any(place.coincides(other.place) for other in sightings):
+            sightings.append(_look_again(network, lens, pixels, place, logits, wanted))
+    return sightings
+
+
+class _Glance(NamedTuple):
+    chance: float
+    place: Candidate
+    """Where the reader, and no longer the finder, puts the letter."""
+    logits: Floats
+
+
+def _glance(
+    network: Network, lens: Lens, pixels: Gray, candidates: list[Candidate], wanted: list[int]
+) -> list[_Glance]:
     if not candidates:
         return []
     crops = np.stack([lens.input(lens.crop(pixels, c.x, c.y, c.height)) for c in candidates])
     logits, _, _, shifts = network(crops)
-    chances = probabilities(logits)[:, wanted].sum(1)
-    sightings: list[Sighting] = []
-    for index in np.argsort(-chances):
-        if chances[index] < _WORTH_A_SECOND_LOOK or len(sightings) == _MOST_SECOND_LOOKS:
-            break
-        place = _shifted(candidates[index], shifts[index])
-        if not any(place.coincides(other.place) for other in sightings):
-            sightings.append(_look_again(network, lens, pixels, place, logits[index], wanted))
-    return sightings
+    chances = probabilities(logits)[:, wanted].sum(1).tolist()
+    glances = map(_Glance, chances, map(_shifted, candidates, shifts), logits)
+    return [glance for glance in glances if glance.place.height >= _SMALLEST_LEGIBLE]
 
 
 def _shifted(place: Candidate, shift: Floats) -> Candidate:
@@ -76,7 +100,7 @@ def _look_again(
     centred = view(1)
     logits, mirrored, cut_off, _ = network(np.stack([centred, centred[:, ::-1]]))
     looks = [first, *logits]
-    if probabilities(np.mean(looks, 0))[wanted].sum() > _WORTH_A_THIRD_LOOK:
+    if _WORTH_A_THIRD_LOOK < probabilities(np.mean(looks, 0))[wanted].sum() < _CERTAIN:
         wider, closer = view(0.83), view(1.15)
         looks += list(network(np.stack([np.rot90(wider), closer.T, np.rot90(centred, 2)]))[0])
     is_mirrored = bool(mirrored[0, 0] > mirrored[1, 0])
