@@ -78,5 +78,7 @@ def test_a_piece_of_a_doubtful_r_is_no_l():
     piece = seen("L", 0.95, y=290, height=26)
     assert decide(piece, seen("R", 0.6, height=50)) == []
     assert decide(piece, seen("R", 0.8, height=50)) == [("R", Doubt.LOW_CONFIDENCE)]
-    assert len(decide(seen("L", 0.99, y=290, height=26), seen("R", 0.8, height=50))) == 2
+    sure = seen("L", 0.99, y=290, height=26)
+    assert decide(sure, seen("R", 0.6, height=50)) == []
+    assert len(decide(sure, seen("R", 0.8, height=50))) == 2
     assert decide(piece, seen("R", 0.3, height=50)) == [("L", Doubt.LOW_CONFIDENCE)]

@@ -98,10 +98,13 @@ def _is_initial(letter: _Letter, marker: _Letter) -> bool:
 def _is_piece(letter: _Letter, whole: _Letter, calibration: Calibration) -> bool:
     """Part of an R can pass for an L, and be read more surely than the R itself."""
     small, large = letter.sighting.place, whole.sighting.place
+    both_stand = (
+        letter.confidence >= calibration.automatic and whole.confidence >= calibration.report
+    )
     return (
         (letter.side, whole.side) == (Side.LEFT, Side.RIGHT)
-        and letter.confidence < calibration.automatic
         and whole.confidence > _RIVAL
+        and not both_stand
         and math.hypot(small.x - large.x, small.y - large.y) < 0.5 * large.height
         and 0.35 < small.height / large.height < 0.75
     )
