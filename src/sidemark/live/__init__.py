@@ -1,0 +1,1 @@
+"""The service that checks exams as they arrive."""

@@ -1,0 +1,204 @@
+"""Everything that `serve` can be told. `settings_file.load_settings` fills it in.
+
+A value that would expose patients to the network is refused here, whoever builds the settings.
+No message repeats a value, which may be a secret in the wrong place.
+"""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from sidemark.archives.settings import DEFAULT_AE_TITLE
+from sidemark.errors import SettingError
+from sidemark.laterality.alphabets import Alphabet
+from sidemark.live.setting_values import (
+    AeTitle,
+    BaseUrl,
+    DatabaseFile,
+    DicomAddress,
+    Host,
+    Letters,
+    Listed,
+    Network,
+    NotifyUrl,
+    Number,
+    Place,
+    Port,
+    SenderRule,
+    Whole,
+    is_loopback,
+)
+from sidemark.store import DEFAULT_DATABASE
+
+LOOPBACK = "127.0.0.1"
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class _WithCertificate(_Section):
+    certificate: Place | None = None
+    """PEM, with any intermediate certificates after it."""
+    key: Place | None = None
+    """PEM. Not needed if the certificate's file holds it."""
+
+    @model_validator(mode="after")
+    def _key_has_certificate(self) -> Self:
+        if self.key and not self.certificate:
+            raise SettingError("key needs certificate")
+        return self
+
+
+class DicomSettings(_WithCertificate):
+    """The receiver. With a certificate it speaks only TLS."""
+
+    host: Host = LOOPBACK
+    port: Port = 11112
+    """0 picks a free one."""
+    ae_title: AeTitle = DEFAULT_AE_TITLE
+    allowed_senders: Listed[SenderRule] = ()
+    ca_file: Place | None = None
+    """If given, a sender must show a certificate that it signed."""
+    storage: Place | None = None
+    """The folder of received files. None means beside the database."""
+    keep_days: Annotated[Number, Field(ge=0, le=36_500)] = 7
+    min_free_mb: Annotated[Whole, Field(ge=0)] = 1024
+    max_object_mb: Annotated[Whole, Field(ge=1)] = 2048
+    max_associations: Annotated[Whole, Field(ge=1, le=1000)] = 32
+
+    def admits(self, ae_title: str, address: str) -> bool:
+        """With no list, which only a loopback port may have, every sender is admitted."""
+        rules = self.allowed_senders
+        return not rules or any(rule.admits(ae_title, address) for rule in rules)
+
+    @model_validator(mode="after")
+    def _safe(self) -> Self:
+        if not is_loopback(self.host) and not self.allowed_senders:
+            raise SettingError(
+                "a host other than loopback needs allowed_senders, "
+                'such as ["CR_ROOM1@10.1.2.3", "10.1.8.0/24"]'
+            )
+        if self.ca_file and not self.certificate:
+            raise SettingError("ca_file needs certificate: without TLS no sender shows one")
+        return self
+
+
+class ForwardSettings(_WithCertificate):
+    """The archive behind. The certificate is Sidemark's own, for an archive that asks for one."""
+
+    to: DicomAddress | None = None
+    """None turns forwarding off."""
+    tls: bool = False
+    ca_file: Place | None = None
+    """In place of the public certificate authorities."""
+    timeout_seconds: Annotated[Number, Field(gt=0, le=3600)] = 60
+    fill: bool = False
+    """Whether automatic proposals are written into images on their way."""
+    fill_wait_seconds: Annotated[Number, Field(ge=0, le=3600)] = 10
+    """How long a study must have been quiet before it is filled."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.fill and not self.to:
+            raise SettingError("fill needs the key 'to': only forwarded images are filled")
+        if (self.ca_file or self.certificate) and not self.tls:
+            raise SettingError("ca_file and certificate need tls = true")
+        return self
+
+
+class Route(_Section):
+    stations: Annotated[Listed[str], Field(min_length=1)]
+    """Station names, in either case. `*` stands for any text."""
+    notify: Annotated[Listed[NotifyUrl], Field(min_length=1)]
+
+    def covers(self, station: str) -> bool:
+        literal = (name.replace("[", "[[]").replace("?", "[?]") for name in self.stations)
+        return any(fnmatchcase(station.casefold(), name.strip().casefold()) for name in literal)
+
+
+class AlertSettings(_Section):
+    notify: Listed[NotifyUrl] = ()
+    """Apprise URLs that hear of every station."""
+    routes: Listed[Route] = ()
+    """Those that hear of some stations, as well."""
+    missing_markers: bool = True
+    missing_marker_seconds: Annotated[Number, Field(ge=0, le=3600)] = 30
+    doubtful_markers: bool = True
+    """Whether a letter too doubtful for the audit to report can raise a conflict."""
+    max_age_hours: Annotated[Number, Field(gt=0, le=1_000_000)] = 24
+    burst: Annotated[Whole, Field(ge=1, le=1_000_000)] = 5
+    """How many alerts of one cause a station may raise in `burst_seconds` before a digest."""
+    burst_seconds: Annotated[Number, Field(gt=0, le=3600)] = 60
+
+
+class WebSettings(_WithCertificate):
+    """The review site. With a certificate it speaks only HTTPS."""
+
+    host: Host = LOOPBACK
+    port: Port = 8080
+    """0 picks a free one."""
+    base_url: BaseUrl | None = None
+    """Where people reach the site: scheme, host and port, with no slash at the end."""
+    trusted_proxies: Listed[Network] = ()
+    """Reverse proxies that end HTTPS, and whose X-Forwarded-For is believed."""
+    max_upload_mb: Annotated[Whole, Field(ge=1)] = 128
+    idle_minutes: Annotated[Whole, Field(ge=1, le=10_080)] = 30
+    session_hours: Annotated[Whole, Field(ge=1, le=720)] = 12
+
+    def public_url(self, port: int) -> str:
+        """What links start with, given the port that the site really listens on."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return self.base_url or f"{'https' if self.certificate else 'http'}://{host}:{port}"
+
+    @model_validator(mode="after")
+    def _safe(self) -> Self:
+        if is_loopback(self.host):
+            return self
+        if not (self.certificate or self.trusted_proxies):
+            raise SettingError(
+                "a host other than loopback would send passwords and images in the clear: "
+                "give certificate, or trusted_proxies if a reverse proxy provides HTTPS"
+            )
+        if not (self.base_url or "").startswith("https://"):
+            raise SettingError("a host other than loopback needs a base_url that starts https://")
+        return self
+
+
+class Settings(BaseSettings):
+    """`Settings(db=..., dicom={"port": 0})` reads neither a file nor the environment."""
+
+    model_config = SettingsConfigDict(
+        frozen=True,
+        hide_input_in_errors=True,
+        env_prefix="SIDEMARK_",
+        env_nested_delimiter="_",
+        env_nested_max_split=1,
+        env_ignore_empty=True,
+        enable_decoding=False,
+    )
+
+    db: DatabaseFile = DEFAULT_DATABASE
+    model: Place | None = None
+    """A model folder, in place of the shipped one."""
+    alphabet: Letters = Alphabet.L_R
+    workers: Annotated[Whole, Field(ge=1, le=256)] = 2
+    """Processes that read images."""
+    dicom: DicomSettings = Field(default_factory=DicomSettings)
+    forward: ForwardSettings = Field(default_factory=ForwardSettings)
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
+    web: WebSettings = Field(default_factory=WebSettings)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (init_settings,)
