@@ -24,6 +24,7 @@ def header_facts(ds: Dataset) -> HeaderFacts:
         modality=_alone(code(ds, "Modality")),
         station=_alone(text(ds, "StationName")),
         study_date=_date(ds),
+        study_time=_time(ds),
         accession_number=_alone(first(ds, "AccessionNumber")),
         for_processing=is_for_processing(ds),
         out_of_scope=out_of_scope(ds),
@@ -51,3 +52,9 @@ def _date(ds: Dataset) -> str:
             except ValueError:
                 continue
     return ""
+
+
+def _time(ds: Dataset) -> str:
+    """Only the study's own: beside another attribute's date it would be another moment."""
+    found = re.match(r"([01][0-9]|2[0-3]):?([0-5][0-9])", first(ds, "StudyTime"))
+    return ":".join(found.groups()) if found and first(ds, "StudyDate") else ""

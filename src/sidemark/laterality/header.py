@@ -29,6 +29,8 @@ class HeaderFacts:
     station: str = ""
     study_date: str = ""
     """As YYYY-MM-DD."""
+    study_time: str = ""
+    """As HH:MM, by the modality's clock."""
     accession_number: str = ""
     for_processing: bool = False
     out_of_scope: str | None = None

@@ -5,7 +5,6 @@ No message repeats a value, which may be a secret in the wrong place.
 """
 
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator

@@ -1,0 +1,105 @@
+"""From a study's findings to queued alerts. All of it happens in the caller's transaction.
+
+Times are UTC without a zone, as `store.database.now` gives them.
+"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection
+
+from sidemark.laterality.concerns import Cause, Concern, concerns_about, is_recent
+from sidemark.laterality.findings import Finding
+from sidemark.laterality.sides import Side
+from sidemark.laterality.wording import SIDE_WORDS
+from sidemark.live.alerts.routes import destinations, keys_for
+from sidemark.live.settings import AlertSettings
+from sidemark.store import alerts, deliveries
+from sidemark.store.alerts import Alert, study_key
+
+
+def raise_alerts(
+    db: Connection, judged: Sequence[tuple[int, Finding]], settings: AlertSettings, now: datetime
+) -> None:
+    """After each judging of a study, with the file id and finding of all its received images."""
+    if not judged:
+        return
+    local_now = now.replace(tzinfo=UTC).astimezone().replace(tzinfo=None)
+    found = [
+        (file_id, finding, concern)
+        for file_id, finding in judged
+        if is_recent(finding.evidence.header, local_now, timedelta(hours=settings.max_age_hours))
+        for concern in concerns_about(finding, doubtful_markers=settings.doubtful_markers)
+        if settings.missing_markers or concern.cause is not Cause.MISSING_MARKER
+    ]
+    unmarked = [file_id for file_id, _, concern in found if concern.cause is Cause.MISSING_MARKER]
+    alerts.withdraw_waiting(db, _study(*judged[0]), Cause.MISSING_MARKER, unless=unmarked)
+    first_of_each = {each[2].cause: each for each in reversed(found)}
+    for file_id, finding, concern in first_of_each.values():
+        _add(db, file_id, finding, concern, settings, now)
+
+
+def raise_contradiction(
+    db: Connection,
+    file_id: int,
+    finding: Finding,
+    filled: Side,
+    settings: AlertSettings,
+    now: datetime,
+) -> None:
+    """For an image that was forwarded with a side filled in, which its study no longer supports.
+
+    However old the study is: the archive now holds what Sidemark wrote.
+    """
+    reason = (
+        f"Sidemark filled in {SIDE_WORDS[filled]} and forwarded the image, but what arrived later "
+        "puts that in doubt; check the side in the archive."
+    )
+    _add(db, file_id, finding, Concern(Cause.FILL_CONTRADICTED, reason), settings, now)
+
+
+def overdue(db: Connection, settings: AlertSettings, now: datetime) -> list[Alert]:
+    """Missing markers that no presentation state has supplied in time."""
+    return alerts.waiting_since(db, now - timedelta(seconds=settings.missing_marker_seconds))
+
+
+def release(db: Connection, alert: Alert, settings: AlertSettings, now: datetime) -> None:
+    """Queues it. Bursts are counted by cause, so missing markers never hold a conflict back."""
+    window = timedelta(seconds=settings.burst_seconds)
+    due = deliveries.next_digest(db, alert, now)
+    if (
+        not due
+        and alerts.count_raised_like(db, alert, now - window, settings.burst) == settings.burst
+    ):
+        due = now + window
+    alerts.mark_raised(db, alert, now)
+    deliveries.queue(db, alert, keys_for(alert.station, settings), due or now, in_digest=bool(due))
+
+
+def reroute(db: Connection, settings: AlertSettings, now: datetime) -> None:
+    """Hands on what was owed to a URL that has since been changed, as when a password is mended."""
+    known = list(destinations(settings))
+    for alert in deliveries.stranded_alerts(db, known):
+        if keys := keys_for(alert.station, settings):
+            deliveries.drop_stranded(db, alert, known)
+            deliveries.queue(db, alert, keys, now, in_digest=False)
+
+
+def _add(
+    db: Connection,
+    file_id: int,
+    finding: Finding,
+    concern: Concern,
+    settings: AlertSettings,
+    now: datetime,
+) -> None:
+    header, reading = finding.evidence.header, finding.evidence.reading
+    body_part = header.body_part or (reading.anatomy.body_part.upper() if reading else "")
+    study = _study(file_id, finding)
+    added = alerts.add_waiting(db, study, file_id, header.station, body_part, concern, now)
+    if added and concern.cause is not Cause.MISSING_MARKER:
+        release(db, added, settings, now)
+
+
+def _study(file_id: int, finding: Finding) -> str:
+    return study_key(finding.evidence.header.study_instance_uid, file_id)
