@@ -3,7 +3,6 @@
 import csv
 import io
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from sidemark.archives.settings import ArchiveSettings
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.audit.report import DEFAULT_PICTURES
 from sidemark.audit.report.page import full_page, summary_page
-from sidemark.audit.text import printable
+from sidemark.audit.text import spreadsheet_cell
 from sidemark.audit.workers import Workers
 from sidemark.errors import OutputError, SettingError, StoreError
 from sidemark.store import DEFAULT_DATABASE
@@ -33,9 +32,6 @@ from sidemark.store.scans import (
     stored_names,
 )
 from sidemark.store.totals import Totals, load_totals
-
-# Much of Europe's spreadsheets start a new cell at a semicolon.
-_FORMULA_START = re.compile(r'(^|;)(?=[ "]*[=+@-])')
 
 
 @dataclass(frozen=True)
@@ -133,11 +129,4 @@ def _write_csv(path: Path, findings: Iterable[ImageFinding]) -> None:
     with private_file(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", newline="") as text:
         table = csv.writer(text)
         table.writerow(EXPORTED)
-        table.writerows(map(_cell, finding.as_json().values()) for finding in findings)
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    text = "" if value is None else printable(str(value))
-    return _FORMULA_START.sub(r"\1'", text)
+        table.writerows(map(spreadsheet_cell, finding.as_json().values()) for finding in findings)

@@ -1,7 +1,6 @@
-"""Opening the SQLite database: private, ours, up to date, and with one writer at a time."""
+"""Opening the SQLite database: private, ours, up to date, and with one writing job at a time."""
 
 import os
-import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
@@ -12,23 +11,23 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from filelock import FileLock, Timeout
-from sqlalchemy import (
-    URL,
-    ColumnElement,
-    Connection,
-    NullPool,
-    create_engine,
-    event,
-    false,
-    inspect,
-)
+from sqlalchemy import ColumnElement, Connection, Engine, false, inspect
 from sqlalchemy.exc import DBAPIError
 
 from sidemark.errors import StoreError
+from sidemark.store.connections import (
+    TURN_SUFFIX,
+    engine_for,
+    set_pragma,
+    take_snapshot,
+    take_write_lock,
+)
 
 VERSION_TABLE = "sidemark_version"
 _SQLITE_URL = "sqlite:///"
-_COMPANIONS = ("-wal", "-shm", "-lock")
+_COMPANIONS = ("-wal", "-shm", TURN_SUFFIX, "-lock")
+_JOB_SECONDS, _SERVICE_SECONDS = 300, 10
+"""How long each waits for the write lock."""
 
 
 def now() -> datetime:
@@ -63,7 +62,11 @@ def originals_folder(db: str | Path) -> Path:
 def open_database(
     db: str | Path, *, write: bool = False, create: bool = False
 ) -> Iterator[Connection]:
-    """Nothing is kept until the caller commits."""
+    """For a job. A reader sees one snapshot. Nothing is kept until the caller commits.
+
+    One job writes at a time, but the service writes beside it. So a job commits before it waits
+    for anything, and never writes while it is streaming a query.
+    """
     path = database_path(db)
     with ExitStack() as stack:
         try:
@@ -71,7 +74,8 @@ def open_database(
                 path.touch(mode=0o600)
             if not path.is_file():
                 raise StoreError(f"{path} is no database: run `sidemark audit`, or give --db")
-            connection = stack.enter_context(_connect(path))
+            real = database_files(path)[0]
+            connection = stack.enter_context(engine_for(real, _JOB_SECONDS).connect())
             config = _migrations(connection)
             up_to_date = _check_version(path, connection, config, may_be_empty=create)
             for file in database_files(path):
@@ -86,33 +90,63 @@ def open_database(
         try:
             if not up_to_date:
                 _upgrade(connection, config)
+            if not write:
+                take_snapshot(connection)
             yield connection
         except DBAPIError as error:
             raise _unusable(path, error) from None
 
 
+class Database:
+    """The service's way in, from any thread, while a job runs in another process.
+
+    Keep each block short, with no model, network or nested block inside. A failure, such as a
+    lock that is not free within ten seconds, raises `StoreError`.
+    """
+
+    def __init__(self, path: Path, engine: Engine) -> None:
+        self.path, self._engine = path, engine
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """One snapshot. It never waits for a writer, and must not write."""
+        with self.connected() as connection:
+            take_snapshot(connection)
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """Holds the write lock from the start, and commits at the end unless the block raises."""
+        with self.connected() as connection:
+            take_write_lock(connection)
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def connected(self) -> Iterator[Connection]:
+        """As a job's connection is, for code that commits as it goes."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except DBAPIError as error:
+            raise _unusable(self.path, error) from None
+
+
+@contextmanager
+def share_database(db: str | Path, *, create: bool = True) -> Iterator[Database]:
+    """Unlike a writing job, this keeps no job out, and none keeps it out."""
+    path = database_path(db)
+    with open_database(path, create=create):
+        engine = engine_for(database_files(path)[0], _SERVICE_SECONDS, pooled=True)
+    try:
+        yield Database(path, engine)
+    finally:
+        engine.dispose()
+
+
 def _unusable(path: Path, error: OSError | DBAPIError) -> StoreError:
     cause = error.orig if isinstance(error, DBAPIError) else error.strerror
     return StoreError(f"cannot use the database {path}: {cause}")
-
-
-def _connect(path: Path) -> Connection:
-    url = URL.create("sqlite", database=os.path.realpath(path))
-    engine = create_engine(url, poolclass=NullPool, hide_parameters=True)
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        # Left to itself the driver runs DDL outside transactions, and a kill would leave half
-        # a schema.
-        connection.isolation_level = None
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA secure_delete = ON")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
-
-    return engine.connect()
 
 
 def _migrations(connection: Connection) -> Config:
@@ -126,6 +160,7 @@ def _check_version(
 ) -> bool:
     """Whether the schema is the latest. Refuses one that no migration starts from."""
     with connection.begin():
+        take_snapshot(connection)
         tables = inspect(connection).get_table_names()
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         version = context.get_current_revision()
@@ -138,7 +173,9 @@ def _check_version(
 
 
 def _upgrade(connection: Connection, config: Config) -> None:
-    # Lets a report be read during an audit. It cannot be set inside a transaction.
-    connection.connection.cursor().execute("PRAGMA journal_mode = WAL").close()
-    with connection.begin():
-        command.upgrade(config, "head")
+    set_pragma(connection, "journal_mode = WAL")  # lets a report be read during an audit
+    set_pragma(connection, "foreign_keys = OFF")  # or rebuilding a table would empty its children
+    take_write_lock(connection)  # a kill must not leave half a schema
+    command.upgrade(config, "head")
+    connection.commit()
+    set_pragma(connection, "foreign_keys = ON")

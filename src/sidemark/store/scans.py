@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, se
 from sidemark.errors import StoreError
 from sidemark.store.database import now
 from sidemark.store.private import spelt_out
-from sidemark.store.schema import Kind, files, scans
+from sidemark.store.schema import RECEIVED, Kind, files, scans
 
 Root = Path | str
 """A folder, or an archive's URL."""
@@ -57,7 +57,8 @@ def in_archive(location: str) -> bool:
 
 
 def _roots(db: Connection) -> list[str]:
-    return [os.fsdecode(root) for root in db.scalars(select(scans.c.root).distinct())]
+    roots = select(scans.c.root).where(scans.c.id != RECEIVED).distinct()
+    return [os.fsdecode(root) for root in db.scalars(roots)]
 
 
 def begin_scan(db: Connection, root: Root, given: str) -> int:
@@ -124,7 +125,8 @@ class Scan:
         self._db.execute(hidden.values(scan_id=self._id, examined_with=None))
 
     def forget_unseen(self) -> None:
-        self._db.execute(files.delete().where(under(self._root), files.c.scan_id != self._id))
+        unseen = files.c.scan_id.not_in([self._id, RECEIVED])
+        self._db.execute(files.delete().where(under(self._root), unseen))
 
     def count_pending(self) -> int:
         return self._db.execute(select(func.count()).where(self._pending)).scalar_one()

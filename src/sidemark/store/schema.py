@@ -64,6 +64,19 @@ files = Table(
     Column("header", Text),  # JSON
     Column("reading", Text),  # JSON
     Column("error", Text),
+    sqlite_autoincrement=True,  # a link to a removed case must not open another
+)
+
+RECEIVED = 0
+"""The id of the scan that holds every received file. It comes before any audit's, and is always
+finished. Its root is the service's storage."""
+
+# The queues are in that storage and not here, so that receiving never waits for the database.
+arrivals = Table(
+    "arrivals",
+    metadata,
+    Column("file_id", ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+    Column("received_at", DateTime, nullable=False, index=True),  # the first time
 )
 
 state_markers = Table(

@@ -34,7 +34,7 @@ class Subject:
 
 
 def draw_subject(subject: Subject) -> Pictures:
-    radiograph, markers = _radiograph(subject), subject.finding.markers
+    radiograph, markers = load_subject(subject), subject.finding.markers
     # One for each side and source: the most confident, which comes first.
     surest = {(marker.side, marker.source): marker for marker in reversed(markers)}
     close_ups = tuple(
@@ -45,7 +45,7 @@ def draw_subject(subject: Subject) -> Pictures:
     return Pictures(as_jpeg(annotated(radiograph, markers, _WHOLE_SIZE)), close_ups)
 
 
-def _radiograph(subject: Subject) -> Radiograph:
+def load_subject(subject: Subject) -> Radiograph:
     if subject.problem:
         raise UnreadableError(subject.problem)
     if subject.content is not None:
@@ -53,6 +53,8 @@ def _radiograph(subject: Subject) -> Radiograph:
             return load_radiograph(path)
     finding = subject.finding
     with failing_as("the file cannot be read"):
+        if not finding.location.exists():
+            raise UnreadableError("the file is no longer kept")
         # Another image beside this finding could lead a person to the wrong side.
         if stamp_of(finding.location.stat()) != finding.stamp:
             raise UnreadableError("the file has changed since it was audited")
