@@ -130,8 +130,7 @@ def test_another_alphabet_reads_everything_again(db, archive):
 
 
 KILLED_AFTER_TWO = """
-import os, signal, sys, sidemark, sidemark.audit.folder
-sidemark.audit.folder.SECONDS_BETWEEN_COMMITS = -1
+import os, signal, sys, sidemark
 def progress(step, done, total):
     if (step, done) == ("Reading", 2):
         os.kill(os.getpid(), signal.SIGKILL)

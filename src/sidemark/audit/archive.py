@@ -1,6 +1,5 @@
 """The `audit` job for an archive: list study by study, retrieve what is new, judge, and export."""
 
-import time
 from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import partial
@@ -17,7 +16,7 @@ from sidemark.archives.studies import Gap
 from sidemark.audit.copies import Copy, examine_copy, header_of_copy
 from sidemark.audit.examine import salvaged
 from sidemark.audit.exports import Exports
-from sidemark.audit.folder import SECONDS_BETWEEN_COMMITS, AuditResult
+from sidemark.audit.folder import AuditResult
 from sidemark.audit.judging import judge_all
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.audit.report import DEFAULT_PICTURES
@@ -30,9 +29,10 @@ from sidemark.laterality.evidence import Evidence, Examination
 from sidemark.laterality.header import HeaderFacts
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.archive_scans import ArchiveScan, Listing
+from sidemark.store.connections import commit_without_syncing
 from sidemark.store.database import open_database
 from sidemark.store.evidence import save_examination
-from sidemark.store.scans import audited_roots
+from sidemark.store.scans import audited_roots, finish_scan
 
 _FAILURES_IN_A_ROW = 20
 """Of objects that had not failed before. So many mean a wrong setting, and not damaged files."""
@@ -70,14 +70,15 @@ def audit_archive(
         archive.check()  # a mistyped address must not mark earlier findings as out of date
         with open_database(db, write=True, create=True) as connection, Workers(workers) as pool:
             exports.check(db, audited_roots(connection))
+            commit_without_syncing(connection)
             audit = _Audit(connection, archive, selection, examiner, progress)
             try:
                 audit.run(pool, reader)
             except ArchiveError as error:
-                connection.commit()
                 raise type(error)(f"{error}; the same command will carry on from here") from None
             progress("Judging", 0, None)
-            judge_all(connection)
+            judge_all(connection, audit.scan.id)
+            finish_scan(connection, audit.scan.id)
             connection.commit()
             totals = exports.write(connection, archive.url, pool, progress, archive)
             return AuditResult(totals, audit.examined)
@@ -94,8 +95,8 @@ class _Audit:
     ) -> None:
         self._db, self._archive, self._selection = db, archive, selection
         self._examiner, self._progress = examiner, progress
-        self._scan = ArchiveScan(db, archive.url, examiner)
-        self._committed = time.monotonic()
+        self.scan = ArchiveScan(db, archive.url, examiner)
+        db.commit()
         self._failures = self._listed = self.examined = 0
 
     def run(self, pool: Workers, reader: ReaderSettings) -> None:
@@ -106,13 +107,15 @@ class _Audit:
                 outcome = _unreadable(copy.instance, "its header cannot be read")
             self._save(copy.file_id, copy.instance, outcome, copy.digest)
         chosen = self._selection
-        self._scan.finish(chosen.since, chosen.until, chosen.modalities)
+        self.scan.close_listing(chosen.since, chosen.until, chosen.modalities)
 
     def _copies(self) -> Iterator[Copy]:
         for uid, contents in self._studies():
             instances = {each.location(self._archive.url): each for each in contents.instances}
             listings = [Listing(at, i.stamp, i.stamp_shows_sides) for at, i in instances.items()]
-            for location, file_id in self._scan.register(uid, listings, contents.gap).items():
+            pending = self.scan.register(uid, listings, contents.gap)
+            self._db.commit()
+            for location, file_id in pending.items():
                 instance = instances[location]
                 if _is_other_object(instance):
                     facts = header_facts(instance.header())
@@ -126,14 +129,15 @@ class _Audit:
         chosen = self._selection
         for found in self._archive.studies(chosen):
             if isinstance(found, Gap):
-                self._scan.add_gap(found.since, found.until, chosen.modalities, found.cause)
-            elif not self._scan.has_seen(found.uid):
+                self.scan.add_gap(found.since, found.until, chosen.modalities, found.cause)
+                self._db.commit()
+            elif not self.scan.has_seen(found.uid):
                 contents = self._contents(found)
                 held = {each.listed.get("Modality", "").upper() for each in contents.instances}
                 if contents.gap or not chosen.modalities or held & {"", *chosen.modalities}:
                     yield found.uid, contents
         # A study is forgotten only when the archive, asked for it by name, no longer has it.
-        for uid in self._scan.unlisted_studies(chosen.since, chosen.until, chosen.modalities):
+        for uid in self.scan.unlisted_studies(chosen.since, chosen.until, chosen.modalities):
             yield uid, self._contents(uid)
 
     def _contents(self, study: Study | str) -> Contents:
@@ -149,7 +153,7 @@ class _Audit:
         except (RefusedError, UnavailableError) as error:
             if isinstance(error, UnavailableError):
                 self._archive.check(retry=False)
-            self._failures += not self._scan.failed_before(file_id)
+            self._failures += not self.scan.failed_before(file_id)
             self._save(file_id, instance, _unreadable(instance, str(error)))
             if self._failures == _FAILURES_IN_A_ROW:
                 raise ArchiveError(f"{self._failures} objects in a row failed: {error}") from None
@@ -159,14 +163,12 @@ class _Audit:
 
     def _save(self, file_id: int, instance: Instance, found: Examination, digest: str = "") -> None:
         save_examination(self._db, file_id, found, self._examiner)
-        self._scan.stamp(file_id, instance.stamp, digest)
+        self.scan.stamp(file_id, instance.stamp, digest)
         self.examined += 1
         self._keep_up()
 
     def _keep_up(self) -> None:
-        if time.monotonic() - self._committed > SECONDS_BETWEEN_COMMITS:
-            self._db.commit()
-            self._committed = time.monotonic()
+        self._db.commit()  # the service must not wait while the archive is waited for
         self._progress("Studies", self._listed, None)
 
 

@@ -1,7 +1,6 @@
 """The `audit` job: list a folder, examine what is new, judge, and export."""
 
 import os
-import time
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -20,14 +19,13 @@ from sidemark.audit.workers import Failure, Workers
 from sidemark.errors import SourceError
 from sidemark.laterality.alphabets import Alphabet
 from sidemark.store import DEFAULT_DATABASE
+from sidemark.store.arrivals import storage_folder
+from sidemark.store.connections import commit_without_syncing
 from sidemark.store.database import database_path, open_database
 from sidemark.store.evidence import save_examination
 from sidemark.store.private import refuse_inside
 from sidemark.store.scans import Scan, Sighting, audited_roots
 from sidemark.store.totals import Totals
-
-SECONDS_BETWEEN_COMMITS = 0.5
-"""Each commit waits for the disk. A kill loses only the work since the last."""
 
 
 @dataclass(frozen=True)
@@ -62,25 +60,25 @@ def audit_folder(
     exports.check(db, [root])
     with open_database(db, write=True, create=True) as connection, Workers(workers) as pool:
         exports.check(db, audited_roots(connection))
+        _refuse_storage(connection, root, source)
+        commit_without_syncing(connection)
         scan = Scan(connection, root, str(source), examiner)
+        connection.commit()
         _list_files(connection, scan, root, progress)
 
         total = scan.count_pending()
         progress("Reading", 0, total)
-        committed = time.monotonic()
         outcomes = pool.map(partial(examine, settings), scan.pending())
         for done, ((file_id, path), outcome) in enumerate(outcomes, 1):
             if isinstance(outcome, Failure):
                 outcome = salvaged(pool.call(header_alone, path), outcome.cause)
             save_examination(connection, file_id, outcome, examiner)
-            if done == total or time.monotonic() - committed > SECONDS_BETWEEN_COMMITS:
-                connection.commit()
-                committed = time.monotonic()
+            connection.commit()
             progress("Reading", done, total)
 
         progress("Judging", 0, None)
+        judge_all(connection, scan.id)
         scan.finish()
-        judge_all(connection)
         connection.commit()
         return AuditResult(exports.write(connection, root, pool, progress), total)
 
@@ -95,6 +93,14 @@ def _readable_root(source: str | Path) -> Path:
     except OSError as error:
         raise SourceError(f"cannot audit {source}: {error.strerror}") from None
     return root
+
+
+def _refuse_storage(db: Connection, root: Path, source: str | Path) -> None:
+    storage = storage_folder(db)
+    if storage and (storage.is_relative_to(root) or root.is_relative_to(storage)):
+        raise SourceError(
+            f"cannot audit {source}: it overlaps {storage}, whose images `serve` has judged already"
+        )
 
 
 def _list_files(db: Connection, scan: Scan, root: Path, progress: Progress) -> None:

@@ -43,5 +43,4 @@ def _decide(db: str | Path, name: str, person: str, note: str, *, held: bool) ->
             raise StoreError(f"'{station.label}' is {'already' if held else 'not'} on hold")
         record_event(connection, station, held=held, person=printable(person), note=printable(note))
         judge_all(connection)
-        connection.commit()
         return load_stations(connection)[station.name]

@@ -1,7 +1,7 @@
 """All the stored evidence to findings, one study at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from sqlalchemy import Connection
 
@@ -11,39 +11,66 @@ from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.sides import Side
 from sidemark.laterality.stations import Tally, station_votes
 from sidemark.laterality.study import judge_study
-from sidemark.store.evidence import StoredImage, stream_studies, studies_with_gaps
+from sidemark.store.connections import take_write_lock
+from sidemark.store.evidence import StoredImage, Which, load_studies, studies_with_gaps, study_pages
 from sidemark.store.findings import replace_findings
-from sidemark.store.stations import load_stations, record_event, replace_tallies
+from sidemark.store.stations import Station, load_stations, record_event, replace_tallies
 
 _UNLISTED = Evidence(HeaderFacts(), error="the archive did not list it")
 """Stands in a study for whatever is missing from it, as a file that cannot be read."""
+Votes = defaultdict[str, Counter[Side | None]]
+"""For each station, how many of its studies read each side."""
 
 
-def judge_all(db: Connection) -> None:
-    """Holds come first, because they decide what is automatic. The caller commits."""
-    _place_holds(db)
+def judge_all(db: Connection, finishing: int | None = None) -> None:
+    """Commits as it goes, so that the service is never kept waiting.
+
+    `finishing` is the scan that the caller will then mark as finished.
+    """
+    db.commit()
+    votes = count_votes(study for page in study_pages(db) for study in load_studies(db, page))
+    replace_tallies(db, {name: Tally(n[Side.LEFT], n[Side.RIGHT]) for name, n in votes.items()})
+    place_holds(db, load_stations(db).values())  # first, because they decide what is automatic
+    db.commit()
+    for page in study_pages(db):
+        judge_studies(db, page, finishing)
+        db.commit()
+
+
+def judge_studies(db: Connection, which: Which, finishing: int | None) -> list[tuple[int, Finding]]:
+    """Replace the findings of whole studies, and give them by file. The caller commits."""
+    take_write_lock(db)
     held = {name for name, station in load_stations(db).items() if station.held}
-    partial = studies_with_gaps(db)
-    judged = (each for study in stream_studies(db) for each in _judge(study, held, partial))
-    replace_findings(db, judged)
+    partial = studies_with_gaps(db, which)
+    studies = load_studies(db, which)
+    judged = [each for study in studies for each in _judge(study, held, partial, finishing)]
+    replace_findings(db, which, judged)
+    return judged
 
 
-def _place_holds(db: Connection) -> None:
-    counts: dict[str, Counter[Side | None]] = defaultdict(Counter)
-    for study in stream_studies(db):
+def count_votes(studies: Iterable[list[StoredImage]]) -> Votes:
+    counts: Votes = defaultdict(Counter)
+    for study in studies:
         images = [image.evidence for image in study if image.evidence.in_scope]
         votes = station_votes(images)
         for name in {image.header.station for image in images}:
             counts[name][votes.get(name)] += 1
-    replace_tallies(db, {name: Tally(n[Side.LEFT], n[Side.RIGHT]) for name, n in counts.items()})
-    for station in load_stations(db).values():
+    return counts
+
+
+def place_holds(db: Connection, stations: Iterable[Station]) -> list[Station]:
+    """Gives those of them that it put on hold."""
+    placed = []
+    for station in stations:
         cleared = station.history[-1].side if station.history else None
         if not station.held and station.tally.calls_for_hold(cleared):
             record_event(db, station, held=True)
+            placed.append(station)
+    return placed
 
 
 def _judge(
-    study: list[StoredImage], held: Container[str], partial: Container[str]
+    study: list[StoredImage], held: Container[str], partial: Container[str], finishing: int | None
 ) -> Iterator[tuple[int, Finding]]:
     """A study may be split over audited folders, and one folder may be a copy of another.
 
@@ -51,7 +78,9 @@ def _judge(
     An interrupted audit's images are witnesses only: the rest of their study may be unread.
     """
     unlisted = [_UNLISTED] * any(i.evidence.header.study_instance_uid in partial for i in study)
-    for scan_id in {image.scan_id for image in study if image.scan_finished}:
+    for scan_id in {
+        image.scan_id for image in study if image.scan_finished or image.scan_id == finishing
+    }:
         own = [image for image in study if image.scan_id == scan_id]
         uids = {image.evidence.header.sop_instance_uid for image in own} - {""}
         others = [

@@ -60,6 +60,7 @@ class ArchiveSource:
             elif self._has_changed(case):
                 if self._applying:  # the index may not show the change, and the audit goes by that
                     examine_again(self._db, location)
+                    self._db.commit()
                 else:
                     later = _AFTER_APPLY
                 absent[location], stale = CHANGED + later, True

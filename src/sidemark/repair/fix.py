@@ -145,7 +145,6 @@ def _settle(
     if run.after_interruption or batches_in_doubt(db):
         yield from settle_interrupted(db, places, concerns, recorded)
         judge_all(db)
-        db.commit()
 
 
 def _write(

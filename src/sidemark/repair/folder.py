@@ -53,7 +53,7 @@ class Folder:
     def _roots(self) -> list[Path]:
         """Corrected copies may have been audited to check them. They are not copied again."""
         roots = set(audited_roots(self._db))
-        earlier = (run.destination for run in stream_runs(self._db))
+        earlier = [run.destination for run in stream_runs(self._db)]
         if self._output and self.as_recorded() in earlier:
             roots = {root for root in roots if not root.is_relative_to(self._output)}
         return sorted(root for root in roots if roots.isdisjoint(root.parents))

@@ -37,7 +37,7 @@ def find_late_stores(db: Connection, places: Places, concerns: Concerns, state: 
             shown = [entry for entry in batch if place.shows(entry)]
             for entry in batch if shown and isinstance(place, Replacing) else shown:
                 set_state(db, entry, state)
-    db.commit()
+        db.commit()
 
 
 def settle_interrupted(

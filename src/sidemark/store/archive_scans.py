@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
-from sidemark.store.scans import begin_scan, finish_scan, under
+from sidemark.store.scans import begin_scan, under
 from sidemark.store.schema import Kind, files, scans
 
 _PAGE = 500
@@ -34,12 +34,12 @@ def digest_in(stamp: str) -> str:
 class ArchiveScan:
     def __init__(self, db: Connection, url: str, examiner: str) -> None:
         self._db, self._url, self._examiner = db, url, examiner
-        self._id = begin_scan(db, url, url)
+        self.id = begin_scan(db, url, url)
         self._ours = under(f"{url}/studies")
 
     def has_seen(self, study_uid: str) -> bool:
         one = select(files.c.scan_id).where(self._of(study_uid)).limit(1)
-        return bool(self._db.scalar(one) == self._id)
+        return bool(self._db.scalar(one) == self.id)
 
     def register(
         self, study_uid: str, listings: Sequence[Listing], gap: str | None
@@ -47,7 +47,7 @@ class ArchiveScan:
         """Take in a study's listing, and give the id at each location that must be examined."""
         query = select(files, scans.c.finished_at).join(scans).where(self._of(study_uid))
         known = {row.location.decode(): row for row in self._db.execute(query)}
-        self._db.execute(files.update().where(self._of(study_uid)).values(scan_id=self._id))
+        self._db.execute(files.update().where(self._of(study_uid)).values(scan_id=self.id))
         pending = {}
         for listing in listings:
             if (row := known.pop(listing.location, None)) is None:
@@ -87,7 +87,7 @@ class ArchiveScan:
         self, since: date, until: date, modalities: Collection[str]
     ) -> Iterator[str]:
         """Those known from earlier audits that this one should have come across, and did not."""
-        study, earlier = files.c.study_instance_uid, files.c.scan_id != self._id
+        study, earlier = files.c.study_instance_uid, files.c.scan_id != self.id
         day, modality = (
             func.json_extract(files.c.header, k) for k in ("$.study_date", "$.modality")
         )
@@ -102,10 +102,10 @@ class ArchiveScan:
             yield from dict.fromkeys(row.study_instance_uid for row in page)
             last = page[-1].location
 
-    def finish(self, since: date, until: date, modalities: Collection[str]) -> None:
+    def close_listing(self, since: date, until: date, modalities: Collection[str]) -> None:
         location, queries = files.c.location, f"{self._url}/studies?".encode()
         periods = and_(location > queries, location < queries + b"\xff")
-        earlier = files.c.scan_id != self._id
+        earlier = files.c.scan_id != self.id
         for row in self._db.execute(select(files.c.id, location).where(periods, earlier)).all():
             gap = dict(parse_qsl(row.location.removeprefix(queries).decode(), True))
             kinds = not modalities or set(gap["modalities"].split(",")) <= set(modalities)
@@ -113,7 +113,7 @@ class ArchiveScan:
                 self._db.execute(files.delete().where(files.c.id == row.id))
         # Images are judged together scan by scan, so this one takes over the whole archive, but
         # for the studies that an interrupted audit left half read.
-        unfinished = select(scans.c.id).where(scans.c.finished_at.is_(None), scans.c.id != self._id)
+        unfinished = select(scans.c.id).where(scans.c.finished_at.is_(None), scans.c.id != self.id)
         half_read = select(files.c.study_instance_uid).where(
             files.c.scan_id.in_(unfinished),
             self._ours,
@@ -122,8 +122,7 @@ class ArchiveScan:
         )
         whole = func.coalesce(files.c.study_instance_uid, "").not_in(half_read)
         adopted = files.update().where(or_(self._ours, periods), earlier, whole)
-        self._db.execute(adopted.values(scan_id=self._id))
-        finish_scan(self._db, self._id)
+        self._db.execute(adopted.values(scan_id=self.id))
 
     def _of(self, study_uid: str) -> ColumnElement[bool]:
         return under(f"{self._url}/studies/{study_uid}")
@@ -133,7 +132,7 @@ class ArchiveScan:
     ) -> int:
         row = {
             "location": location.encode(),
-            "scan_id": self._id,
+            "scan_id": self.id,
             "stamp": stamp,
             "study_instance_uid": study,
             "kind": Kind.UNLISTED if gap else None,

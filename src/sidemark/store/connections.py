@@ -63,6 +63,11 @@ def take_snapshot(db: Connection) -> None:
     db.exec_driver_sql("BEGIN")
 
 
+def commit_without_syncing(db: Connection) -> None:
+    """For work that can be done again. A power cut then loses the last commits, and nothing else."""
+    set_pragma(db, "synchronous = NORMAL")
+
+
 def set_pragma(db: Connection, setting: str) -> None:
     """Outside a transaction, since many have no effect inside one."""
     _driver(db).execute(f"PRAGMA {setting}").close()

@@ -1,16 +1,33 @@
 """What was learnt from each file: saved one by one, and read back study by study."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, and_, func, or_, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Exists,
+    Row,
+    Select,
+    exists,
+    func,
+    or_,
+    select,
+    true,
+)
 
 from sidemark.laterality.evidence import Evidence, Examination
 from sidemark.laterality.header import HeaderFacts
 from sidemark.store.encoding import decode_header, decode_marker, decode_reading, encode
 from sidemark.store.schema import Kind, files, scans, state_markers
+
+Which = ColumnElement[bool]
+"""A condition on `files`."""
+_STUDIES_IN_A_PAGE = 100
 
 
 @dataclass(frozen=True)
@@ -43,57 +60,70 @@ def save_examination(db: Connection, file_id: int, found: Examination, examiner:
         )
 
 
-def stream_studies(db: Connection) -> Iterator[list[StoredImage]]:
-    """Holds one study in memory at a time. An image with no study is a study of its own."""
-    rows = db.execute(_images_by_study().execution_options(yield_per=500))
-    for _, study in groupby(rows, lambda row: row.study_instance_uid or row.id):
-        yield [_image(list(joined)) for _, joined in groupby(study, lambda row: row.id)]
+def study_pages(db: Connection, among: Which | None = None) -> Iterator[Which]:
+    """Whole studies, a few at a time, so that the caller can commit in between.
 
-
-def studies_with_gaps(db: Connection) -> set[str]:
-    """Those of which an archive may hold more than it listed."""
+    Each that has a file `among` those given, or else every one.
+    """
     study = files.c.study_instance_uid
-    return set(db.scalars(select(study).where(files.c.kind == Kind.UNLISTED, study.is_not(None))))
+    for key, last, kind in ((study, "", study.is_not(None)), (files.c.id, 0, study.is_(None))):
+        keys = select(key).where(kind, true() if among is None else among).distinct().order_by(key)
+        while page := db.scalars(keys.where(key > last).limit(_STUDIES_IN_A_PAGE)).all():
+            yield key.in_(page)
+            last = page[-1]
 
 
-def _images_by_study() -> Select[*tuple[Any, ...]]:
-    """A row for each image and each presentation state marker on it."""
-    content = files.c.header + func.coalesce(files.c.reading, "")
-    reused = (
-        select(files.c.scan_id, files.c.sop_instance_uid)
-        .group_by(files.c.scan_id, files.c.sop_instance_uid)
-        .having(func.min(content) != func.max(content))
-        .subquery()
-    )
-    state = files.alias()
-    drawn = (
-        select(state_markers, state.c.scan_id, state.c.study_instance_uid).join(state).subquery()
-    )
-    same_image = and_(
-        drawn.c.sop_instance_uid == files.c.sop_instance_uid,
-        # Another archive's presentation state may mean another image by the same UID.
-        or_(
-            drawn.c.scan_id == files.c.scan_id,
-            drawn.c.study_instance_uid == files.c.study_instance_uid,
-        ),
-    )
-    namesake = and_(
-        reused.c.scan_id == files.c.scan_id, reused.c.sop_instance_uid == files.c.sop_instance_uid
-    )
-    return (
-        select(files, scans.c.finished_at, drawn.c.marker, reused.c.scan_id.label("reused"))
-        .select_from(files.join(scans).outerjoin(reused, namesake).outerjoin(drawn, same_image))
-        .where(files.c.header.is_not(None))
+def load_studies(db: Connection, which: Which) -> list[list[StoredImage]]:
+    """An image with no study is a study of its own."""
+    drawn = defaultdict(set)
+    for file_id, marker in db.execute(_state_markers().where(which)):
+        drawn[file_id].add(marker)
+    query = (
+        select(files, scans.c.finished_at, _uid_reused().label("reused"))
+        .select_from(files.join(scans))
+        .where(which, files.c.header.is_not(None))
         .order_by(files.c.study_instance_uid, files.c.id)
     )
+    studies = groupby(db.execute(query).all(), lambda row: row.study_instance_uid or row.id)
+    return [[_image(row, drawn[row.id]) for row in study] for _, study in studies]
 
 
-def _image(joined: Sequence[Row[*tuple[Any, ...]]]) -> StoredImage:
-    row = joined[0]
+def studies_with_gaps(db: Connection, which: Which) -> set[str]:
+    """Those of which an archive may hold more than it listed."""
+    study = files.c.study_instance_uid
+    gaps = select(study).where(which, files.c.kind == Kind.UNLISTED, study.is_not(None))
+    return set(db.scalars(gaps))
+
+
+@cache
+def _uid_reused() -> Exists:
+    other = files.alias()
+    return exists().where(
+        other.c.sop_instance_uid == files.c.sop_instance_uid,
+        other.c.scan_id + 0 == files.c.scan_id,  # so that the index on UIDs is the one used
+        other.c.header + func.coalesce(other.c.reading, "")
+        != files.c.header + func.coalesce(files.c.reading, ""),
+    )
+
+
+@cache
+def _state_markers() -> Select[int, str]:
+    """Each image with each marker that a presentation state puts on it."""
+    state = files.alias()
+    # Another archive's presentation state may mean another image by the same UID.
+    same_source = or_(
+        state.c.scan_id + 0 == files.c.scan_id,
+        state.c.study_instance_uid + "" == files.c.study_instance_uid,
+    )
+    on_it = state_markers.c.sop_instance_uid == files.c.sop_instance_uid
+    marks = files.join(state_markers, on_it).join(state, state.c.id == state_markers.c.file_id)
+    return select(files.c.id, state_markers.c.marker).select_from(marks).where(same_source)
+
+
+def _image(row: Row[*tuple[Any, ...]], drawn: set[str]) -> StoredImage:
     reading = decode_reading(row.reading) if row.reading else None
-    if reading and row.marker:
-        drawn = map(decode_marker, sorted({each.marker for each in joined}))
-        markers = sorted((*reading.markers, *drawn), key=lambda marker: -marker.confidence)
-        reading = replace(reading, markers=tuple(markers))
-    evidence = Evidence(decode_header(row.header), reading, row.error, row.reused is not None)
+    if reading and drawn:
+        every = (*reading.markers, *map(decode_marker, sorted(drawn)))
+        reading = replace(reading, markers=tuple(sorted(every, key=lambda m: -m.confidence)))
+    evidence = Evidence(decode_header(row.header), reading, row.error, row.reused)
     return StoredImage(row.id, row.scan_id, row.finished_at is not None, evidence)

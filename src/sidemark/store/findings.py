@@ -1,9 +1,8 @@
 """Findings: saved after each judgement, and read back as a stream."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, fields
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from sidemark.laterality.findings import Finding, Verdict
 from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.reading import Marker
 from sidemark.store.encoding import decode_header, decode_markers, encode
+from sidemark.store.evidence import Which
 from sidemark.store.scans import SEPARATOR, Root, in_archive, under
 from sidemark.store.schema import files, findings, scans
 
@@ -56,11 +56,16 @@ _INTERNAL = ("markers", "header", "stamp", "url")
 EXPORTED = tuple(field.name for field in fields(ImageFinding) if field.name not in _INTERNAL)
 
 
-def replace_findings(db: Connection, judged: Iterable[tuple[int, Finding]]) -> None:
-    db.execute(findings.delete())
-    rows = (_row(file_id, finding) for file_id, finding in judged)
-    while batch := list(islice(rows, 500)):
-        db.execute(findings.insert(), batch)
+def replace_findings(db: Connection, which: Which, judged: Iterable[tuple[int, Finding]]) -> None:
+    db.execute(findings.delete().where(findings.c.file_id.in_(select(files.c.id).where(which))))
+    if rows := [_row(file_id, finding) for file_id, finding in judged]:
+        db.execute(findings.insert(), rows)
+
+
+def automatic_at(stations: Collection[str]) -> Which:
+    """The files of these stations that count as safe to fill in."""
+    query = select(findings.c.file_id).where(findings.c.station.in_(stations), findings.c.automatic)
+    return query.where(findings.c.file_id == files.c.id).exists()
 
 
 def _row(file_id: int, finding: Finding) -> dict[str, object]:

@@ -70,6 +70,10 @@ def finish_scan(db: Connection, scan_id: int) -> None:
     db.execute(scans.update().where(scans.c.id == scan_id).values(finished_at=now()))
 
 
+def latest_scan(db: Connection) -> int | None:
+    return db.scalar(select(func.max(scans.c.id)))
+
+
 def require_finished_audit(db: Connection) -> None:
     if db.scalar(select(scans.c.finished_at).order_by(scans.c.id.desc()).limit(1)) is None:
         raise StoreError(
@@ -81,10 +85,10 @@ def require_finished_audit(db: Connection) -> None:
 class Scan:
     def __init__(self, db: Connection, root: Path, given: str, examiner: str) -> None:
         self._db, self._root = db, root
-        self._id = begin_scan(db, root, given)
+        self.id = begin_scan(db, root, given)
         # What failed is tried again: permissions get mended and memory gets freed.
         self._pending = and_(
-            files.c.scan_id == self._id,
+            files.c.scan_id == self.id,
             files.c.stamp != "",
             or_(files.c.examined_with.is_distinct_from(examiner), files.c.error.is_not(None)),
         )
@@ -94,7 +98,7 @@ class Scan:
         these = files.c.location.in_(by_location)
         rows = self._db.execute(select(files.c.location, files.c.stamp, files.c.kind).where(these))
         known = {row.location: row for row in rows}
-        self._db.execute(files.update().where(these).values(scan_id=self._id))
+        self._db.execute(files.update().where(these).values(scan_id=self.id))
         changed, gone, new = [], [], []
         for location, seen in by_location.items():
             before = known.get(location)
@@ -117,15 +121,15 @@ class Scan:
         if gone:
             self._db.execute(files.delete().where(files.c.location.in_(gone)))
         if new:
-            self._db.execute(files.insert().values(scan_id=self._id), new)
+            self._db.execute(files.insert().values(scan_id=self.id), new)
 
     def _keep_hidden(self, folder: Path) -> None:
         """Images behind a folder that no longer opens are unreadable, not deleted."""
         hidden = files.update().where(under(folder), files.c.kind == Kind.DICOM)
-        self._db.execute(hidden.values(scan_id=self._id, examined_with=None))
+        self._db.execute(hidden.values(scan_id=self.id, examined_with=None))
 
     def forget_unseen(self) -> None:
-        unseen = files.c.scan_id.not_in([self._id, RECEIVED])
+        unseen = files.c.scan_id.not_in([self.id, RECEIVED])
         self._db.execute(files.delete().where(under(self._root), unseen))
 
     def count_pending(self) -> int:
@@ -140,4 +144,4 @@ class Scan:
             last = page[-1].id
 
     def finish(self) -> None:
-        finish_scan(self._db, self._id)
+        finish_scan(self._db, self.id)

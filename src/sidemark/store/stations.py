@@ -66,8 +66,12 @@ def load_stations(db: Connection) -> dict[str, Station]:
 def replace_tallies(db: Connection, tallies: Mapping[str, Tally]) -> None:
     db.execute(stations.delete())
     for name, tally in tallies.items():
-        row = {"name": name, "left_studies": tally.left, "right_studies": tally.right}
-        db.execute(stations.insert(), row)
+        save_tally(db, name, tally)
+
+
+def save_tally(db: Connection, name: str, tally: Tally) -> None:
+    row = {"name": name, "left_studies": tally.left, "right_studies": tally.right}
+    db.execute(stations.insert().prefix_with("OR REPLACE"), row)
 
 
 def record_event(

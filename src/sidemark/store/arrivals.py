@@ -1,0 +1,49 @@
+"""Received objects, as files of the one scan that never ends."""
+
+import os
+from collections.abc import Collection
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import Connection, false, func, or_, select
+from sqlalchemy.dialects.sqlite import insert
+
+from sidemark.store.database import now
+from sidemark.store.evidence import Which
+from sidemark.store.schema import RECEIVED, arrivals, files, scans
+
+
+def storage_folder(db: Connection) -> Path | None:
+    """None until the service has run."""
+    root = db.scalar(select(scans.c.root).where(scans.c.id == RECEIVED))
+    return None if root is None else Path(os.fsdecode(root))
+
+
+def set_storage_folder(db: Connection, folder: Path) -> None:
+    place = dict.fromkeys(("root", "given"), os.fsencode(folder))
+    scan = insert(scans).values(id=RECEIVED, started_at=now(), finished_at=now(), **place)
+    db.execute(scan.on_conflict_do_update(index_elements=[scans.c.id], set_=place))
+
+
+def record_arrival(db: Connection, location: Path, stamp: str, at: datetime) -> int:
+    """Gives its id in `files`. An object that comes again keeps its row and its first time."""
+    row = insert(files).values(location=os.fsencode(location), scan_id=RECEIVED, stamp=stamp)
+    again = row.on_conflict_do_update(index_elements=[files.c.location], set_={"stamp": stamp})
+    file_id: int = db.execute(again.returning(files.c.id)).scalar_one()
+    db.execute(insert(arrivals).values(file_id=file_id, received_at=at).on_conflict_do_nothing())
+    return file_id
+
+
+def bearing_on(db: Connection, file_id: int, study: str, uids: Collection[str]) -> Which:
+    """A file with its study, and with the studies of the images that have these UIDs.
+
+    Less the objects that are no witnesses, of which a CT study has thousands.
+    """
+    of_study = files.c.study_instance_uid
+    named = db.execute(select(files.c.id, of_study).where(files.c.sop_instance_uid.in_(uids))).all()
+    studies = {study, *(row.study_instance_uid for row in named)} - {"", None}
+    witness = func.json_extract(files.c.header, "$.out_of_scope").is_(None)
+    return or_(
+        files.c.id.in_([file_id, *(row.id for row in named)]),
+        of_study.in_(studies) & witness if studies else false(),
+    )
