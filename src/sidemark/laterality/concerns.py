@@ -11,7 +11,7 @@ from sidemark.laterality.findings import Finding, Verdict
 from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.sides import Side, combine
 
-_OPPOSITE = {Side.LEFT: Side.RIGHT, Side.RIGHT: Side.LEFT}
+_ONE_SIDE = (Side.LEFT, Side.RIGHT)
 
 
 class Cause(StrEnum):
@@ -33,12 +33,16 @@ def concerns_about(finding: Finding, *, doubtful_markers: bool = True) -> Iterat
     image, verdict = finding.evidence, finding.ruling.verdict
     if image.header.for_processing or verdict in (Verdict.NOT_APPLICABLE, Verdict.UNREADABLE):
         return
+    doubtful = _doubtful_side(image) if doubtful_markers else None
+    sided = [claim for claim in image.claims if doubtful and claim.side in _ONE_SIDE]
+    against = [claim for claim in sided if claim.side is not doubtful and not image.two_limbs]
     if verdict is Verdict.CONFLICT:
         yield Concern(Cause.CONFLICT, finding.ruling.reason)
-    elif doubtful_markers and (reason := _doubtful_conflict(image)):
-        yield Concern(Cause.CONFLICT, reason)
-        return
-    if image.marker is None:
+    elif doubtful and against:
+        seems = f"a marker that is hard to read seems to say {wording.SIDE_WORDS[doubtful]}"
+        yield Concern(Cause.CONFLICT, f"{wording.says(against[0])} but {seems}.")
+    # A doubtful letter that was held against the header has been taken for a marker.
+    if image.marker is None and not sided:
         yield Concern(Cause.MISSING_MARKER, "No side marker was found on the image.")
 
 
@@ -50,16 +54,10 @@ def is_recent(header: HeaderFacts, local_now: datetime, max_age: timedelta) -> b
     return local_now - began <= max_age
 
 
-def _doubtful_conflict(image: Evidence) -> str | None:
+def _doubtful_side(image: Evidence) -> Side | None:
     """A wrong alert costs a glance, so a letter need only be more likely than not.
 
-    Beside a marker that was read, such a letter is as a rule the technologist's initial.
+    But beside a marker that was read, such a letter may well be the technologist's initial.
     """
-    if image.reading is None or image.marker or image.two_limbs:
-        return None
-    suspected = combine(image.reading.suspected)
-    for claim in image.claims:
-        if suspected in _OPPOSITE and claim.side is _OPPOSITE[suspected]:
-            side = wording.SIDE_WORDS[suspected]
-            return f"{wording.says(claim)} but a marker that is hard to read seems to say {side}."
-    return None
+    side = combine(image.reading.suspected) if image.reading and not image.marker else None
+    return side if side in _ONE_SIDE else None

@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from sidemark.archives.settings import DEFAULT_AE_TITLE
 from sidemark.errors import SettingError
@@ -134,6 +133,17 @@ class AlertSettings(_Section):
     burst_seconds: Annotated[Number, Field(gt=0, le=3600)] = 60
 
 
+class PictureSource(_Section):
+    """How the site fetches pictures from an audited archive, as `audit`'s options would say it."""
+
+    url: str
+    credentials: Place | None = None
+    ca_file: Place | None = None
+    plain_http: bool = False
+    ae_title: AeTitle = DEFAULT_AE_TITLE
+    move_port: Port | None = None
+
+
 class WebSettings(_WithCertificate):
     """The review site. With a certificate it speaks only HTTPS."""
 
@@ -144,6 +154,8 @@ class WebSettings(_WithCertificate):
     """Where people reach the site: scheme, host and port, with no slash at the end."""
     trusted_proxies: Listed[Network] = ()
     """Reverse proxies that end HTTPS, and whose X-Forwarded-For is believed."""
+    archives: Listed[PictureSource] = ()
+    """Any other archive is asked without credentials."""
     max_upload_mb: Annotated[Whole, Field(ge=1)] = 128
     idle_minutes: Annotated[Whole, Field(ge=1, le=10_080)] = 30
     session_hours: Annotated[Whole, Field(ge=1, le=720)] = 12
@@ -167,18 +179,8 @@ class WebSettings(_WithCertificate):
         return self
 
 
-class Settings(BaseSettings):
+class Settings(_Section):
     """`Settings(db=..., dicom={"port": 0})` reads neither a file nor the environment."""
-
-    model_config = SettingsConfigDict(
-        frozen=True,
-        hide_input_in_errors=True,
-        env_prefix="SIDEMARK_",
-        env_nested_delimiter="_",
-        env_nested_max_split=1,
-        env_ignore_empty=True,
-        enable_decoding=False,
-    )
 
     db: DatabaseFile = DEFAULT_DATABASE
     model: Place | None = None
@@ -190,14 +192,3 @@ class Settings(BaseSettings):
     forward: ForwardSettings = Field(default_factory=ForwardSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     web: WebSettings = Field(default_factory=WebSettings)
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return (init_settings,)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import EnvSettingsSource
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from sidemark.audit.text import printable
 from sidemark.errors import SettingError
@@ -17,13 +17,13 @@ from sidemark.live.settings import Route, Settings
 
 _Key = tuple[str, ...]
 _MOST_BYTES = 1024 * 1024
-_PATHS = ("db", "model", "storage", "certificate", "key", "ca_file")
+_PATHS = ("db", "model", "storage", "certificate", "key", "ca_file", "credentials")
 _SECTIONS = {
     name: field.annotation
     for name, field in Settings.model_fields.items()
     if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
 }
-_KNOWN = [
+KEYS = [
     *(name for name in Settings.model_fields),
     *(f"{name}.{key}" for name, section in _SECTIONS.items() for key in section.model_fields),
     *(f"alerts.routes.{key}" for key in Route.model_fields),
@@ -34,6 +34,16 @@ _CAUSES = {
     "too_short": "it must not be empty",
     "tuple_type": "it must be a list; each route has its own [[alerts.routes]] heading",
 }
+
+
+class _Environment(BaseSettings, Settings):
+    model_config = SettingsConfigDict(
+        env_prefix="SIDEMARK_",
+        env_nested_delimiter="_",
+        env_nested_max_split=1,
+        env_ignore_empty=True,
+        enable_decoding=False,
+    )
 
 
 def load_settings(
@@ -58,7 +68,7 @@ def load_settings(
         ("alerts", "notify"): ("--notify", notify or None),
     }
     given = dict(_from_file(Path(file))) if file else {}
-    for key, value in _flattened(EnvSettingsSource(Settings)()):
+    for key, value in _flattened(EnvSettingsSource(_Environment)()):
         given[key] = ("_".join(("SIDEMARK", *key)).upper(), value)
     given |= {key: option for key, option in options.items() if option[1] is not None}
     try:
@@ -70,10 +80,19 @@ def load_settings(
 
 def _from_file(path: Path) -> Iterator[tuple[_Key, tuple[str, object]]]:
     for key, value in _flattened(_read(path)):
-        # A relative path means the same wherever the service is started.
-        if key[-1] in _PATHS and isinstance(value, str) and value and "://" not in value:
-            value = str(path.parent / os.path.expanduser(value))  # noqa: PTH111
-        yield key, (str(path), value)
+        yield key, (str(path), _anchored(key[-1], value, path.parent))
+
+
+def _anchored(name: str, value: object, folder: Path) -> object:
+    """A relative path starts from the file, and so means the same wherever it is used."""
+    if isinstance(value, list):
+        return [_anchored("", item, folder) for item in value]
+    if isinstance(value, dict):
+        return {key: _anchored(key, inner, folder) for key, inner in value.items()}
+    if name not in _PATHS or not isinstance(value, str):
+        return value
+    text = value.strip().removeprefix("sqlite:///")
+    return str(folder / os.path.expanduser(text)) if text and "://" not in text else value  # noqa: PTH111
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -114,15 +133,17 @@ def _explained(problem: ErrorDetails, given: Mapping[_Key, tuple[str, object]]) 
     place = problem["loc"]
     names = tuple(part for part in place if isinstance(part, str))
     sources = (source for key, (source, _) in given.items() if key[: len(names)] == names[:2])
-    items = "".join(f", item {part + 1}" for part in place if isinstance(part, int))
     key = ".".join(names)
     if problem["type"] == "extra_forbidden":
-        elsewhere = [known for known in _KNOWN if known.split(".")[-1] == names[-1].lower()]
-        meant = elsewhere or get_close_matches(key.lower(), _KNOWN, 1)
+        elsewhere = [known for known in KEYS if known.split(".")[-1] == names[-1].lower()]
+        meant = elsewhere or get_close_matches(key.lower(), KEYS, 1)
         cause = "there is no such setting" + (f" (try {' or '.join(meant)})" if meant else "")
     else:
         message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
         cause = _CAUSES.get(problem["type"], message)
     # What stands in a key's place may be a pasted URL.
-    shown = printable(key.partition("://")[0][:80])
-    return f"{' and '.join(dict.fromkeys(sources))}: {shown}{items}: {cause}"
+    steps = (
+        f"[{p + 1}]" if isinstance(p, int) else f".{p.partition('://')[0][:40]}" for p in place
+    )
+    shown = printable("".join(steps).removeprefix("."))
+    return f"{' and '.join(dict.fromkeys(sources))}: {shown}: {cause}"

@@ -36,7 +36,8 @@ def next_digest(db: Connection, alert: Alert, after: datetime) -> datetime | Non
         .where(_PENDING, deliveries.c.in_digest, deliveries.c.due_at > after)
         .where(alerts.c.station == alert.station, alerts.c.cause == alert.cause)
     )
-    return db.scalar(gathering.limit(1))
+    due: datetime | None = db.scalar(gathering.limit(1))
+    return due
 
 
 def has_due(db: Connection, destination: str, at: datetime) -> bool:

@@ -42,7 +42,7 @@ class Courier:
 
     def deliver(self, stopping: Callable[[], bool] = lambda: False) -> None:
         """What is due. The first failure ends the round, and doubles the rest before the next."""
-        part = f"alerting ({self._name})"
+        part = f"alerting to {self._name}"
         try:
             cause = self._round(stopping)
         except StoreError as error:

@@ -1,6 +1,7 @@
 """The threads that send alerts: one that watches the clock, and one for each busy destination."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -92,8 +93,9 @@ class Dispatcher:
 
     def wait(self) -> None:
         """For messages in flight. One that is cut off is sent again at the next start."""
+        deadline = time.monotonic() + _GRACE_SECONDS
         for thread in self._rounds.values():
-            thread.join(_GRACE_SECONDS)
+            thread.join(max(0, deadline - time.monotonic()))
 
     def _release_overdue(self) -> None:
         with self._database.reading() as db:

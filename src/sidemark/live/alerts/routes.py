@@ -18,10 +18,10 @@ class Destination:
 def destinations(settings: AlertSettings) -> dict[str, Destination]:
     """By the key that the database knows each under. A URL given twice is one destination."""
     lists = {"alerts.notify": settings.notify} | {
-        f"route {number}": route.notify for number, route in enumerate(settings.routes, 1)
+        f"alerts.routes[{n}].notify": route.notify for n, route in enumerate(settings.routes, 1)
     }
     return {
-        _key(url): Destination(url, f"{name}, item {number}")
+        _key(url): Destination(url, f"{name}[{number}]")
         for name, urls in lists.items()
         for number, url in enumerate(urls, 1)
     }
