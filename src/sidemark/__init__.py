@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from sidemark.audit.holds import list_stations as list_stations
     from sidemark.audit.read import read_images as read_images
     from sidemark.demo.job import run_demo as run_demo
+    from sidemark.live.access.accounts import add_account as add_account
+    from sidemark.live.access.accounts import change_account as change_account
+    from sidemark.live.access.accounts import issue_token as issue_token
+    from sidemark.live.access.accounts import list_accesses as list_accesses
+    from sidemark.live.access.accounts import list_accounts as list_accounts
+    from sidemark.live.access.accounts import remove_account as remove_account
+    from sidemark.live.access.accounts import revoke_access as revoke_access
     from sidemark.repair.fix import apply_fix as apply_fix
     from sidemark.repair.fix import plan_fix as plan_fix
     from sidemark.repair.review import approve_proposals as approve_proposals
@@ -31,14 +38,19 @@ if TYPE_CHECKING:
     from sidemark.training.job import train as train
 
 _JOBS = {
+    "add_account": "live.access.accounts",
     "apply_fix": "repair.fix",
     "approve_proposals": "repair.review",
     "audit_archive": "audit.archive",
     "audit_folder": "audit.folder",
+    "change_account": "live.access.accounts",
     "clear_station": "audit.holds",
     "draw_sample": "repair.sample",
     "export_findings": "audit.exports",
     "hold_station": "audit.holds",
+    "issue_token": "live.access.accounts",
+    "list_accesses": "live.access.accounts",
+    "list_accounts": "live.access.accounts",
     "list_findings": "audit.exports",
     "list_proposals": "repair.review",
     "list_runs": "repair.undo",
@@ -46,6 +58,8 @@ _JOBS = {
     "plan_fix": "repair.fix",
     "read_images": "audit.read",
     "reject_proposals": "repair.review",
+    "remove_account": "live.access.accounts",
+    "revoke_access": "live.access.accounts",
     "run_demo": "demo.job",
     "sign_off_sample": "repair.sample",
     "train": "training.job",

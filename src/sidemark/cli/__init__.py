@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sidemark.cli import audit, demo, fix, read, review, stations, train, undo
+from sidemark.cli import accounts, audit, demo, fix, read, review, serve, stations, train, undo
 from sidemark.cli.terminal import complain
 from sidemark.errors import SettingError, SidemarkError
 
@@ -17,8 +17,10 @@ app = typer.Typer(
 )
 for command in (demo.demo, audit.audit, audit.export, fix.fix, undo.undo, read.read, train.train):
     app.command()(command)
+app.command()(serve.serve)
 app.add_typer(review.app, name="review")
 app.add_typer(stations.app, name="stations")
+app.add_typer(accounts.app, name="accounts")
 
 
 def _print_version(asked: bool) -> None:

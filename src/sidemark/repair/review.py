@@ -15,7 +15,7 @@ from sidemark.repair.proposals import Proposal, stream_proposals, weigh_study
 from sidemark.repair.selection import Selection
 from sidemark.repair.status import Status
 from sidemark.store import DEFAULT_DATABASE
-from sidemark.store.cases import studies_with
+from sidemark.store.cases import Case, studies_with
 from sidemark.store.database import open_database
 from sidemark.store.decisions import Action, record_decision
 from sidemark.store.scans import require_finished_audit, stored_names
@@ -147,6 +147,19 @@ def decide(
     return None
 
 
+def why_no_side(case: Case) -> str | None:
+    """Why not even a person can give it a side."""
+    if case.ruling.verdict is Verdict.UNREADABLE:
+        return "it cannot be read"
+    if case.header.out_of_scope or case.header.paired is False:
+        return "it is not a radiograph of a part that has a side"
+    return None
+
+
+def overwrites(case: Case, side: Side) -> bool:
+    return any(claim.side != side for claim in case.header.recorded)
+
+
 def require_person(by: str) -> None:
     if not by.strip():
         raise SettingError("a decision needs the name of the person who made it")
@@ -212,15 +225,13 @@ def _by_filter(
 
 def _why_not_approved(proposal: Proposal, side: Side | None, reason: str) -> str | None:
     case = proposal.case
-    if case.ruling.verdict is Verdict.UNREADABLE:
-        return "it cannot be read"
-    if case.header.out_of_scope or case.header.paired is False:
-        return "it is not a radiograph of a part that has a side"
+    if cause := why_no_side(case):
+        return cause
     if side is None:
         return "no side is proposed for it: give one"
     if reason.strip():
         return None
-    if any(claim.side != side for claim in case.header.recorded):
+    if overwrites(case, side):
         return "overwriting a recorded side needs a reason, since the marker may be what is wrong"
     if case.ruling.verdict is Verdict.CONFLICT or case.evidence.shown not in (None, side):
         return "its witnesses disagree, so approving a side needs a reason"

@@ -12,9 +12,10 @@ from sidemark.laterality.findings import Ruling, Verdict
 from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.sides import Side
 from sidemark.laterality.verdicts import rule_on
+from sidemark.store.database import is_id
 from sidemark.store.encoding import decode_header, decode_markers, decode_reading, encode
 from sidemark.store.scans import SEPARATOR
-from sidemark.store.schema import Kind, decisions, files, findings, scans
+from sidemark.store.schema import RECEIVED, Kind, decisions, files, findings, scans
 
 _PAGE = 500
 _JUDGED = findings.join(files).join(scans)
@@ -22,6 +23,8 @@ _JUDGED = findings.join(files).join(scans)
 
 @dataclass(frozen=True)
 class Case:
+    id: int
+    """Of its row in `files`."""
     location: str
     path: str
     """As found under the folder that was given."""
@@ -31,6 +34,10 @@ class Case:
     evidence: Evidence
     ruling: Ruling
     body_part: str | None
+    audit_finished: bool
+    """Until it has, the ruling may be on an earlier state of the file or its study."""
+    received: bool = False
+    """Whether it came by the service's DICOM port."""
 
     @property
     def header(self) -> HeaderFacts:
@@ -77,9 +84,35 @@ def studies_with(db: Connection, locations: Collection[str], uid: str) -> Iterat
             yield _cases(db, files.c.id == row.id)
 
 
+def study_of(db: Connection, case_id: int) -> list[Case]:
+    """Empty if there is no such image."""
+    this = is_id(files.c.id, case_id)
+    study = db.scalar(select(files.c.study_instance_uid).where(this))
+    # An audit that is under way may have found that a judged file is DICOM no longer.
+    readable = files.c.header.is_not(None)
+    return _cases(db, readable & (files.c.study_instance_uid == study if study else this))
+
+
+def approved_studies(db: Connection, after: str | None) -> list[tuple[str, list[Case]]]:
+    """The next page of those in which a side was ever approved, each with its UID."""
+    study, approval = decisions.c.study_instance_uid, decisions.c.side.is_not(None)
+    keys = select(study).where(approval, *([] if after is None else [study > after]))
+    found = []
+    for uid in db.scalars(keys.distinct().order_by(study).limit(_PAGE)).all():
+        if uid:
+            found.append((uid, _cases(db, files.c.study_instance_uid == uid)))
+        else:
+            places = db.scalars(
+                select(decisions.c.location).where(approval, study == "").distinct()
+            )
+            found += [(uid, _cases(db, files.c.location == place)) for place in places.all()]
+    return found
+
+
 def _cases(db: Connection, which: ColumnElement[bool]) -> list[Case]:
     of_finding = findings.c["verdict", "reason", "proposal", "automatic", "markers", "body_part"]
-    query = select(files, *of_finding, scans.c.root, scans.c.given).select_from(_JUDGED)
+    of_scan = scans.c["root", "given", "finished_at"]
+    query = select(files, *of_finding, *of_scan).select_from(_JUDGED)
     return [_case(row) for row in db.execute(query.where(which).order_by(files.c.location))]
 
 
@@ -89,6 +122,7 @@ def _case(row: Row[*tuple[Any, ...]]) -> Case:
         reading = replace(reading, markers=decode_markers(row.markers))
     below = row.location.removeprefix(row.root).lstrip(SEPARATOR)
     return Case(
+        id=row.id,
         location=os.fsdecode(row.location),
         path=os.fsdecode(os.path.join(row.given, below) if below else row.given),  # noqa: PTH118
         stamp=row.stamp,
@@ -98,6 +132,8 @@ def _case(row: Row[*tuple[Any, ...]]) -> Case:
             Verdict(row.verdict), row.reason, row.proposal and Side(row.proposal), row.automatic
         ),
         body_part=row.body_part,
+        audit_finished=row.finished_at is not None,
+        received=row.scan_id == RECEIVED,
     )
 
 

@@ -12,6 +12,7 @@ from sidemark.laterality.sides import Side
 from sidemark.store.cases import Case
 from sidemark.store.database import now
 from sidemark.store.schema import decisions
+from sidemark.store.settled import record_grounds
 
 
 class Action(StrEnum):
@@ -53,7 +54,9 @@ def record_decision(
         "evidence": evidence,
     }
     decided = {"action": action, "side": side, "person": person, "reason": reason, "at": now()}
-    db.execute(decisions.insert(), image | decided)
+    made = db.execute(decisions.insert().returning(decisions.c.id), image | decided).scalar_one()
+    if action is Action.APPROVE:
+        record_grounds(db, made, case.id)
 
 
 def decisions_on(db: Connection, study_instance_uid: str, location: str) -> list[Decision]:

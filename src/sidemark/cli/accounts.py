@@ -1,0 +1,122 @@
+"""`sidemark accounts`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import sidemark
+from sidemark.audit.text import counted
+from sidemark.cli.options import DATABASE, Database, Json
+from sidemark.cli.terminal import print_json, say
+
+app = typer.Typer(
+    no_args_is_help=True, help="Manage who may use the review site, and read its log."
+)
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The account.")]
+_ROLES = "viewer, or approver, who may also decide, close alerts and export."
+
+
+@app.command()
+def add(
+    name: Name,
+    role: Annotated[str, typer.Option("--role", metavar="ROLE", help=_ROLES)] = "viewer",
+    no_password: Annotated[
+        bool, typer.Option("--no-password", help="For a program, which will use only tokens.")
+    ] = False,
+    db: Database = DATABASE,
+) -> None:
+    """Make an account. The password is asked for, or read from standard input."""
+    sidemark.add_account(name, role=role, password=None if no_password else _password(), db=db)
+    say(f"Added {name} to {db}, as {role}.")
+
+
+@app.command("list")
+def list_(db: Database = DATABASE, json: Json = False) -> None:
+    """Show each account's role, sessions and tokens."""
+    accounts = sidemark.list_accounts(db)
+    for each in accounts:
+        if json:
+            print_json(each.as_json())
+        else:
+            held = f"{counted(each.sessions, 'session')}, {counted(each.tokens, 'token')}"
+            say(
+                f"{each.name}: {each.role}; {held}" + ("" if each.has_password else "; no password")
+            )
+    if not accounts:
+        say("There is no account. Make one: sidemark accounts add NAME", aside=json)
+
+
+@app.command()
+def password(name: Name, db: Database = DATABASE) -> None:
+    """Set a new password, and end the account's sessions."""
+    sidemark.change_account(name, password=_password(), db=db)
+    say(f"Changed the password of {name}.")
+
+
+@app.command()
+def role(
+    name: Name,
+    role: Annotated[str, typer.Argument(metavar="ROLE", help=_ROLES)],
+    db: Database = DATABASE,
+) -> None:
+    """Change a role. Sessions and tokens follow it at once."""
+    sidemark.change_account(name, role=role, db=db)
+    say(f"The role of {name} is now {role}.")
+
+
+@app.command()
+def token(
+    name: Name,
+    days: Annotated[int, typer.Option("--days", metavar="N", help="Until it expires.")] = 365,
+    db: Database = DATABASE,
+) -> None:
+    """Print a new API token with the account's role."""
+    say(sidemark.issue_token(name, days=days, db=db))
+    say(f"It lasts {counted(days, 'day')}, and cannot be shown again.", aside=True)
+
+
+@app.command()
+def revoke(name: Name, db: Database = DATABASE) -> None:
+    """End all of an account's sessions and tokens."""
+    ended = sidemark.revoke_access(name, db=db)
+    say(f"Ended {counted(ended, 'session or token', 'sessions and tokens')}.")
+
+
+@app.command()
+def remove(name: Name, db: Database = DATABASE) -> None:
+    """Remove an account. Its decisions and its lines in the log stay."""
+    sidemark.remove_account(name, db=db)
+    say(f"Removed {name}.")
+
+
+@app.command()
+def log(
+    account: Annotated[
+        str | None, typer.Option("--account", metavar="NAME", help="Only this account's lines.")
+    ] = None,
+    study: Annotated[
+        str | None, typer.Option("--study", metavar="UID", help="Only views of this study.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option("--since", metavar="YYYY-MM-DD", help="From this day, in UTC.")
+    ] = None,
+    db: Database = DATABASE,
+    json: Json = False,
+) -> None:
+    """Show who signed in, and what they viewed and exported, oldest first."""
+    for each in sidemark.list_accesses(db, account=account, study=study, since=since):
+        if json:
+            print_json(each.as_json())
+        else:
+            what = f"{each.event.replace('_', ' ')} {each.case_id or ''}".strip()
+            who = each.account or "(no such account)"
+            say(f"{each.at:%Y-%m-%d %H:%M:%S} UTC  {who}  {each.address}  {what}")
+
+
+def _password() -> str:
+    """Never an option, which other users of the machine could read."""
+    if sys.stdin.isatty():
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+    return sys.stdin.readline(1024).rstrip("\r\n")

@@ -1,0 +1,1 @@
+"""Who may use the review site: accounts, signing in, and limits on guessing."""

@@ -1,0 +1,118 @@
+"""Knowing who is asking, and keeping the record of what they saw."""
+
+import threading
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sidemark.errors import SidemarkError
+from sidemark.live.access.accounts import account_name
+from sidemark.live.access.hashing import digest_of, hash_password, is_password, new_secret
+from sidemark.live.access.throttle import Throttle
+from sidemark.live.settings import WebSettings
+from sidemark.store import accounts
+from sidemark.store.access_log import Event, record_access
+from sidemark.store.accounts import PassKind, Role
+from sidemark.store.cases import Case
+from sidemark.store.database import Database, now
+
+_TOUCH_EVERY = timedelta(seconds=20)
+_SAME_VIEW_SECONDS = 300
+
+
+class WrongPasswordError(SidemarkError):
+    def __init__(self) -> None:
+        super().__init__("the name or the password is wrong")
+
+
+@dataclass(frozen=True)
+class Visitor:
+    name: str
+    role: Role
+    address: str
+    digest: str
+    """Of their session or token."""
+
+    @property
+    def approves(self) -> bool:
+        return self.role is Role.APPROVER
+
+
+class Gate:
+    def __init__(self, database: Database, settings: WebSettings) -> None:
+        self._database, self._settings = database, settings
+        self._throttle = Throttle()
+        self._lock = threading.Lock()
+        self._period = 0
+        self._logged: set[tuple[object, ...]] = set()
+
+    def has_accounts(self) -> bool:
+        with self._database.reading() as db:
+            return accounts.has_account(db)
+
+    def sign_in(self, given: str, password: str, address: str) -> str:
+        """A new session's secret. Raises `WrongPasswordError` or `ThrottledError`."""
+        name, secret = account_name(given), new_secret()
+        hashed = self._check(name, password, address)
+        until = now() + timedelta(hours=self._settings.session_hours)
+        with self._database.writing() as db:
+            if accounts.password_hash_of(db, name) != hashed:  # changed while it was checked
+                raise WrongPasswordError
+            accounts.insert_pass(db, digest_of(secret), name, PassKind.SESSION, until)
+            record_access(db, name, address, Event.SIGNED_IN)
+        return secret
+
+    def sign_out(self, visitor: Visitor) -> None:
+        with self._database.writing() as db:
+            accounts.delete_pass(db, visitor.digest)
+            record_access(db, visitor.name, visitor.address, Event.SIGNED_OUT)
+
+    def change_password(self, visitor: Visitor, old: str, new: str) -> None:
+        """Ends every session of the account."""
+        self._check(visitor.name, old, visitor.address)
+        hashed = hash_password(new)
+        with self._database.writing() as db:
+            accounts.replace_password(db, visitor.name, hashed)
+            record_access(db, visitor.name, visitor.address, Event.CHANGED_PASSWORD)
+
+    def recognise(self, secret: str, kind: PassKind, address: str, active: bool) -> Visitor | None:
+        """A page that refreshes itself is not `active`, and does not keep a session alive."""
+        with self._database.reading() as db:
+            found = accounts.find_pass(db, digest_of(secret), kind)
+        if found is None:
+            return None
+        if kind is PassKind.SESSION:
+            if (idle := now() - found.used_at) > timedelta(minutes=self._settings.idle_minutes):
+                return None
+            if active and idle > _TOUCH_EVERY:
+                with self._database.writing() as db:
+                    accounts.touch_pass(db, found.digest)
+        return Visitor(found.account, found.role, address, found.digest)
+
+    def log(self, visitor: Visitor, event: Event, case: Case | None = None) -> None:
+        """Call it first: what cannot be logged is not shown."""
+        about = (case.id, case.study_instance_uid) if case else (None, "")
+        with self._database.writing() as db:
+            record_access(db, visitor.name, visitor.address, event, *about)
+
+    def log_view(self, visitor: Visitor, event: Event, case: Case | None = None) -> None:
+        """The same view, again and again, is logged once in five minutes."""
+        view = (visitor, event, case and case.id)
+        with self._lock:
+            if (period := int(time.monotonic() // _SAME_VIEW_SECONDS)) != self._period:
+                self._period, self._logged = period, set()
+            logged = self._logged
+        if view not in logged:
+            self.log(visitor, event, case)
+            logged.add(view)
+
+    def _check(self, name: str, password: str, address: str) -> str | None:
+        self._throttle.begin(name, address)
+        with self._database.reading() as db:
+            hashed, known = accounts.password_hash_of(db, name), accounts.has_account(db, name)
+        if not is_password(password, hashed):
+            with self._database.writing() as db:
+                record_access(db, name if known else "", address, Event.SIGN_IN_FAILED)
+            raise WrongPasswordError
+        self._throttle.succeeded(name, address)
+        return hashed

@@ -1,0 +1,109 @@
+"""What waits for a person, most urgent first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import islice
+
+from sqlalchemy import Connection
+
+from sidemark.errors import SettingError
+from sidemark.laterality.findings import Verdict
+from sidemark.repair.proposals import weigh_study
+from sidemark.repair.status import Status
+from sidemark.store.cases import Case, study_of
+from sidemark.store.stations import load_stations
+from sidemark.store.worklist import Filters, Listed, Tier, stream_tier
+
+MOST_COUNTED = 1000
+
+
+class Queue(StrEnum):
+    REVIEW = "review"
+    UNMARKED = "unmarked"
+    AUTOMATIC = "automatic"
+    UNREADABLE = "unreadable"
+    ALL = "all"
+
+
+_TIERS = {
+    Queue.REVIEW: (Tier.CONFLICT, Tier.TO_CONFIRM, Tier.REOPENED),
+    Queue.UNMARKED: (Tier.UNMARKED,),
+    Queue.AUTOMATIC: (Tier.AUTOMATIC,),
+    Queue.UNREADABLE: (Tier.UNREADABLE,),
+    Queue.ALL: tuple(tier for tier in Tier if tier is not Tier.REOPENED),
+}
+_WAITING = {Queue.REVIEW: Status.PENDING, Queue.AUTOMATIC: Status.AUTOMATIC}
+
+
+@dataclass(frozen=True)
+class Place:
+    """In a queue. It stays meaningful while cases come and go around it."""
+
+    tier: Tier
+    study_date: str
+    id: int
+
+    def __str__(self) -> str:
+        return f"{self.tier}.{self.study_date}.{self.id}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Place":
+        try:
+            tier, study_date, number = text.split(".")
+            return cls(Tier(tier), study_date, min(abs(int(number)), 2**63 - 1))
+        except ValueError:
+            raise SettingError("after is not a place in the worklist") from None
+
+
+@dataclass(frozen=True)
+class Entry:
+    image: Listed
+    status: Status | None
+    place: Place
+
+
+def stream_queue(
+    db: Connection, queue: Queue, filters: Filters, after: Place | None = None
+) -> Iterator[Entry]:
+    """Every queue but ALL leaves out what has been decided."""
+    tiers, stations = _TIERS[queue], load_stations(db)
+    if after and after.tier in tiers:
+        tiers = tiers[tiers.index(after.tier) :]
+    weighed: dict[int, Status | None] = {}
+    for tier in tiers:
+        start = (after.study_date, after.id) if after and after.tier is tier else None
+        for image in stream_tier(db, tier, filters, start, with_settled=queue is Queue.ALL):
+            if image.study_has_decisions and image.id not in weighed:
+                study = weigh_study(db, study_of(db, image.id), stations)
+                weighed = {each.case.id: each.status for each in study}
+            status = weighed.get(image.id, _undecided(image))
+            if queue is Queue.ALL or status is _WAITING.get(queue):
+                yield Entry(image, status, Place(tier, image.study_date, image.id))
+
+
+def count_queue(db: Connection, queue: Queue, filters: Filters) -> int:
+    """No further than `MOST_COUNTED`, so that the time does not grow with the archive."""
+    return sum(1 for _ in islice(stream_queue(db, queue, filters), MOST_COUNTED))
+
+
+def following(db: Connection, queue: Queue, filters: Filters, case: Case, n: int) -> list[int]:
+    """The ids of the next `n` cases. After the last come any that were skipped or are new."""
+    place = Place(_tier_of(case, queue), case.header.study_date, case.id)
+    found = list(islice(stream_queue(db, queue, filters, place), n))
+    found = found or list(islice(stream_queue(db, queue, filters), n))
+    return [entry.image.id for entry in found if entry.image.id != case.id]
+
+
+def _undecided(image: Listed) -> Status | None:
+    if image.automatic:
+        return Status.AUTOMATIC
+    return Status.PENDING if image.verdict in (Verdict.CONFLICT, Verdict.MISSING) else None
+
+
+def _tier_of(case: Case, queue: Queue) -> Tier:
+    if case.ruling.verdict is not Verdict.MISSING:
+        tier = Tier(case.ruling.verdict)
+    else:
+        tier = Tier.AUTOMATIC if case.ruling.automatic else Tier.TO_CONFIRM
+    return Tier.REOPENED if queue is Queue.REVIEW and tier not in _TIERS[queue] else tier

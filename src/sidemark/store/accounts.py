@@ -1,0 +1,110 @@
+"""Who may use the site, and the sessions and tokens by which they are known."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from sqlalchemy import Connection, func, select
+
+from sidemark.store.database import now
+from sidemark.store.site_tables import accounts, passes
+
+
+class Role(StrEnum):
+    VIEWER = "viewer"
+    APPROVER = "approver"
+    """Also decides, closes alerts and exports."""
+
+
+class PassKind(StrEnum):
+    SESSION = "session"
+    TOKEN = "token"
+
+
+@dataclass(frozen=True)
+class Account:
+    name: str
+    role: Role
+    has_password: bool
+    created_at: datetime
+    sessions: int
+    tokens: int
+
+    def as_json(self) -> dict[str, object]:
+        return vars(self) | {"created_at": self.created_at.isoformat()}
+
+
+@dataclass(frozen=True)
+class Pass:
+    digest: str
+    account: str
+    role: Role
+    used_at: datetime
+
+
+def insert_account(db: Connection, name: str, role: Role, password_hash: str | None) -> None:
+    row = {"name": name, "role": role, "password_hash": password_hash, "created_at": now()}
+    db.execute(accounts.insert(), row)
+
+
+def update_account(db: Connection, name: str, **columns: str) -> None:
+    db.execute(accounts.update().where(accounts.c.name == name).values(columns))
+
+
+def replace_password(db: Connection, name: str, password_hash: str) -> None:
+    update_account(db, name, password_hash=password_hash)
+    delete_passes(db, name, PassKind.SESSION)
+
+
+def delete_account(db: Connection, name: str) -> None:
+    db.execute(accounts.delete().where(accounts.c.name == name))
+
+
+def has_account(db: Connection, name: str | None = None) -> bool:
+    """With this name, or any."""
+    named = [] if name is None else [accounts.c.name == name]
+    return db.scalar(select(accounts.c.name).where(*named)) is not None
+
+
+def password_hash_of(db: Connection, name: str) -> str | None:
+    hashed: str | None = db.scalar(select(accounts.c.password_hash).where(accounts.c.name == name))
+    return hashed
+
+
+def load_accounts(db: Connection) -> list[Account]:
+    its = (passes.c.account == accounts.c.name, passes.c.expires_at > now())
+    counts = (
+        select(func.count()).where(*its, passes.c.kind == kind).scalar_subquery()
+        for kind in PassKind
+    )
+    rows = db.execute(select(accounts, *counts).order_by(accounts.c.name))
+    return [
+        Account(name, Role(role), hashed is not None, made.replace(tzinfo=UTC), sessions, tokens)
+        for name, role, hashed, made, sessions, tokens in rows
+    ]
+
+
+def insert_pass(db: Connection, digest: str, account: str, kind: PassKind, until: datetime) -> None:
+    db.execute(passes.delete().where(passes.c.expires_at <= now()))
+    times = {"created_at": now(), "used_at": now(), "expires_at": until}
+    db.execute(passes.insert(), {"digest": digest, "account": account, "kind": kind} | times)
+
+
+def find_pass(db: Connection, digest: str, kind: PassKind) -> Pass | None:
+    query = select(passes.c.account, accounts.c.role, passes.c.used_at).join(accounts)
+    valid = (passes.c.digest == digest, passes.c.kind == kind, passes.c.expires_at > now())
+    row = db.execute(query.where(*valid)).first()
+    return Pass(digest, row.account, Role(row.role), row.used_at) if row else None
+
+
+def touch_pass(db: Connection, digest: str) -> None:
+    db.execute(passes.update().where(passes.c.digest == digest).values(used_at=now()))
+
+
+def delete_pass(db: Connection, digest: str) -> None:
+    db.execute(passes.delete().where(passes.c.digest == digest))
+
+
+def delete_passes(db: Connection, account: str, *kinds: PassKind) -> int:
+    these = passes.c.kind.in_(kinds)
+    return db.execute(passes.delete().where(passes.c.account == account, these)).rowcount

@@ -1,0 +1,1 @@
+"""The review site and its API: parse a request, call one job, present. No rules."""

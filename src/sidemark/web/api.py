@@ -1,0 +1,149 @@
+"""The JSON API. Each route's docstring is its description in the schema."""
+
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Depends, Query
+from fastapi.responses import StreamingResponse
+from fastapi.security import HTTPBearer
+
+from sidemark.audit.read import ImageReading
+from sidemark.audit.text import printable
+from sidemark.laterality.sides import Side
+from sidemark.live.review import study
+from sidemark.live.review.desk import Ruling, rule, settle_alert
+from sidemark.live.review.labels import stream_labels
+from sidemark.live.review.worklist import Entry, Place, Queue, stream_queue
+from sidemark.live.status import Status
+from sidemark.store.access_log import Event
+from sidemark.store.alerts import Alert, Closure, list_alerts
+from sidemark.store.history import PastDecision, PastRepair, past_decisions, past_repairs
+from sidemark.store.rates import Rates, load_rates
+from sidemark.web.context import Anyone, Approver, Before, Narrowed, TheSite
+from sidemark.web.reading import Upload
+
+# The guard checks the token. This only names it in the schema.
+router = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
+Limit = Annotated[int, Query(ge=1, le=1000)]
+_FILE = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
+
+
+@router.get("/cases")
+def cases(
+    site: TheSite,
+    visitor: Anyone,
+    filters: Narrowed,
+    queue: Queue = Queue.REVIEW,
+    after: str = "",
+    limit: Limit = 100,
+) -> dict[str, object]:
+    """A page of the worklist. Give `next` as `after` for the following page, until it is null."""
+    site.gate.log_view(visitor, Event.VIEWED_WORKLIST)
+    place = Place.parse(after) if after else None
+    with site.database.reading() as db:
+        entries = list(islice(stream_queue(db, queue, filters, place), limit + 1))
+    following = str(entries[limit - 1].place) if entries[limit:] else None
+    return {"cases": list(map(_summary, entries[:limit])), "next": following}
+
+
+@router.get("/cases/{case_id}")
+def case(site: TheSite, visitor: Anyone, case_id: int) -> dict[str, object]:
+    """One image: its witnesses, its standing, and the `seen` that a decision must quote."""
+    with site.database.reading() as db:
+        opened = study.open_study(db, case_id)
+    image, it = opened.current, opened.current.case
+    site.gate.log_view(visitor, Event.VIEWED_CASE, it)
+    reading = it.evidence.reading and ImageReading("", it.evidence.reading).as_json()
+    return image.as_json() | {
+        "id": it.id,
+        "path": printable(it.path),
+        "described": it.evidence.described,
+        "reading": reading and _without_path(reading),
+        "picture": f"/cases/{it.id}/whole/{study.picture_version(it)}.jpg",
+        "study": [each.case.id for each in opened.images],
+        "to_confirm": {side: why for side in Side if (why := study.to_confirm(it, side))},
+        "seen": study.seen(image),
+    }
+
+
+@router.post("/cases/{case_id}/decision")
+def decide(site: TheSite, visitor: Approver, case_id: int, ruling: Ruling) -> dict[str, object]:
+    """Decide one image, and give it as it then stands. With status 409, nothing was recorded."""
+    rule(site.database, site.gallery, case_id, ruling, visitor.name)
+    return case(site, visitor, case_id)
+
+
+@router.get("/alerts")
+def alerts(
+    site: TheSite, visitor: Anyone, closed: bool = False, before: Before = None, limit: Limit = 100
+) -> list[Alert]:
+    """Open alerts, newest first; with `closed`, the closed ones too."""
+    site.gate.log_view(visitor, Event.VIEWED_ALERTS)
+    with site.database.reading() as db:
+        return list_alerts(db, open_only=not closed, before=before, limit=limit)
+
+
+@router.post("/alerts/{alert_id}/close")
+def close(
+    site: TheSite, visitor: Approver, alert_id: int, closure: Annotated[Closure, Body(embed=True)]
+) -> Alert:
+    """Close an alert, or correct how it was closed."""
+    return settle_alert(site.database, alert_id, closure, visitor.name)
+
+
+@router.get("/decisions")
+def decisions(
+    site: TheSite, visitor: Anyone, before: Before = None, limit: Limit = 100
+) -> list[PastDecision]:
+    """Newest first."""
+    site.gate.log_view(visitor, Event.VIEWED_HISTORY)
+    with site.database.reading() as db:
+        return past_decisions(db, before, limit)
+
+
+@router.get("/repairs")
+def repairs(
+    site: TheSite, visitor: Anyone, before: Before = None, limit: Limit = 100
+) -> list[PastRepair]:
+    """What `fix` and the service wrote, newest first."""
+    site.gate.log_view(visitor, Event.VIEWED_HISTORY)
+    with site.database.reading() as db:
+        return past_repairs(db, before, limit)
+
+
+@router.get("/rates")
+def rates(site: TheSite, visitor: Anyone, filters: Narrowed) -> Rates:
+    """The dashboard's counts."""
+    site.gate.log_view(visitor, Event.VIEWED_DASHBOARD)
+    with site.database.reading() as db:
+        return load_rates(db, filters)
+
+
+@router.get("/labels.csv", response_class=StreamingResponse)
+def labels(site: TheSite, visitor: Approver) -> StreamingResponse:
+    """The approvals that stand, as a label table for `sidemark train`."""
+    site.gate.log(visitor, Event.EXPORTED_LABELS)
+    saved = {"Content-Disposition": 'attachment; filename="labels.csv"'}
+    return StreamingResponse(stream_labels(site.database), 200, saved, "text/csv")
+
+
+@router.post("/read", openapi_extra=_FILE)
+def read(upload: Upload) -> dict[str, object]:
+    """Read the DICOM, PNG, JPEG or TIFF file that is the request's body. Nothing is kept."""
+    return _without_path(ImageReading("", upload[0]).as_json())
+
+
+@router.get("/status")
+def status(site: TheSite) -> Status:
+    """Problems, queue lengths, and counts since the service started."""
+    return site.status()
+
+
+def _summary(entry: Entry) -> dict[str, object]:
+    fields = vars(entry.image) | {"status": entry.status}
+    del fields["study_has_decisions"]
+    return fields
+
+
+def _without_path(reading: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in reading.items() if name != "path"}

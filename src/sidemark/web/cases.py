@@ -1,0 +1,147 @@
+"""The study page, its pictures, and what can be done on it."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy import Connection
+
+from sidemark.audit.workers import Failure
+from sidemark.live.access.gate import Visitor
+from sidemark.live.review import study
+from sidemark.live.review.desk import Ruling, rule, settle_alert
+from sidemark.live.review.study import Choice, NoSuchCaseError, NotDecidedError, open_study
+from sidemark.live.review.worklist import Queue, following
+from sidemark.repair.proposals import Proposal
+from sidemark.repair.review import why_no_side
+from sidemark.store.access_log import Event
+from sidemark.store.alerts import Closure, list_alerts, study_key
+from sidemark.store.worklist import Filters
+from sidemark.web.context import Anyone, Approver, Narrowed, Site, TheSite, narrowing
+from sidemark.web.rendering import page
+
+router = APIRouter()
+
+
+@router.get("/cases/{case_id}")
+def case_page(
+    request: Request,
+    site: TheSite,
+    visitor: Anyone,
+    case_id: int,
+    filters: Narrowed,
+    queue: Queue = Queue.REVIEW,
+    last: int = 0,
+) -> Response:
+    return _study_page(request, site, visitor, case_id, queue, filters, last)
+
+
+@router.get("/cases/{case_id}/next")
+def next_case(
+    request: Request, site: TheSite, case_id: int, filters: Narrowed, queue: Queue = Queue.REVIEW
+) -> Response:
+    return _onward(request, site, case_id, queue, filters)
+
+
+@router.get("/cases/{case_id}/{size}/{version}.jpg")
+def picture(
+    site: TheSite, visitor: Anyone, case_id: int, size: Literal["whole", "thumbnail"], version: str
+) -> Response:
+    with site.database.reading() as db:
+        case = open_study(db, case_id).current.case
+    if version != study.picture_version(case):
+        raise HTTPException(410, "the image has changed since it was shown")
+    site.gate.log_view(visitor, Event.VIEWED_CASE, case)
+    if isinstance(views := site.gallery.views(case), Failure):
+        raise HTTPException(410, views.cause)
+    return Response(views.whole if size == "whole" else views.thumbnail, media_type="image/jpeg")
+
+
+@router.post("/cases/{case_id}/decision")
+def decide(
+    request: Request,
+    site: TheSite,
+    visitor: Approver,
+    case_id: int,
+    filters: Narrowed,
+    ruling: Annotated[Ruling, Form()],
+    queue: Queue | None = None,
+) -> Response:
+    try:
+        rule(site.database, site.gallery, case_id, ruling, visitor.name)
+    except NotDecidedError as error:
+        shown = (case_id, queue or Queue.REVIEW, filters)
+        return _study_page(request, site, visitor, *shown, refusal=str(error))
+    # Someone who came by an alert's link did not ask for another patient.
+    if queue is None or ruling.choice is Choice.TAKE_BACK:
+        return RedirectResponse(f"/cases/{case_id}{narrowing(request)}", 303)
+    return _onward(request, site, case_id, queue, filters, last=case_id)
+
+
+@router.post("/alerts/{alert_id}/close")
+def close(
+    request: Request,
+    site: TheSite,
+    visitor: Approver,
+    alert_id: int,
+    closure: Annotated[Closure, Form()],
+    case: Annotated[int, Form()] = 0,
+) -> Response:
+    settle_alert(site.database, alert_id, closure, visitor.name)
+    return RedirectResponse(f"/cases/{case}{narrowing(request)}" if case else "/alerts", 303)
+
+
+def last_decided(db: Connection, case_id: int, visitor: Visitor) -> tuple[Proposal, str] | None:
+    """The case that the visitor has just left, while their decision on it can be taken back."""
+    try:
+        image = open_study(db, case_id).current
+    except NoSuchCaseError:
+        return None
+    theirs = image.decision and image.decision.person == visitor.name
+    return (image, study.seen(image)) if theirs and study.can_take_back(image) else None
+
+
+def _onward(
+    request: Request, site: Site, case_id: int, queue: Queue, filters: Filters, last: int = 0
+) -> Response:
+    with site.database.reading() as db:
+        coming = following(db, queue, filters, open_study(db, case_id).current.case, 1)
+    path = f"/cases/{coming[0]}" if coming else "/"
+    return RedirectResponse(path + narrowing(request, queue=queue, last=last), 303)
+
+
+def _study_page(
+    request: Request,
+    site: Site,
+    visitor: Visitor,
+    case_id: int,
+    queue: Queue,
+    filters: Filters,
+    last: int = 0,
+    refusal: str | None = None,
+) -> Response:
+    with site.database.reading() as db:
+        opened = open_study(db, case_id)
+        case = opened.current.case
+        alerts = list_alerts(db, study=study_key(case.study_instance_uid, case.id))
+        coming = following(db, queue, filters, case, 2) if "queue" in request.query_params else []
+        previous = last_decided(db, last, visitor)
+    site.gate.log_view(visitor, Event.VIEWED_CASE, case)
+    views = site.gallery.views(case)
+    site.gallery.prepare(coming)
+    shown = [i for i in opened.images if not i.case.header.out_of_scope or i is opened.current]
+    return page(
+        request,
+        "study",
+        409 if refusal else 200,
+        image=opened.current,
+        images=shown,
+        others=len(opened.images) - len(shown),
+        views=None if isinstance(views, Failure) else views,
+        no_picture=views.cause if isinstance(views, Failure) else None,
+        no_side=study.why_undecidable(case) or why_no_side(case),
+        alerts=alerts,
+        last=previous,
+        refusal=refusal,
+        rules=study,
+    )

@@ -1,0 +1,82 @@
+"""What a route can ask for."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import Depends, HTTPException, Query, Request
+
+from sidemark.live.access.gate import Gate, Visitor
+from sidemark.live.review.gallery import Gallery
+from sidemark.live.settings import WebSettings
+from sidemark.live.status import Status
+from sidemark.repair.selection import Selection
+from sidemark.store.database import Database
+from sidemark.store.worklist import Filters
+
+NO_NAME = "(no name)"
+"""As `stations list` shows the station of images that name none."""
+_FILTERS = ("station", "body_part", "since", "until", "accession")
+
+
+@dataclass(frozen=True)
+class Site:
+    settings: WebSettings
+    database: Database
+    status: Callable[[], Status]
+    gate: Gate
+    gallery: Gallery
+    uploads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
+    """Each is held in memory, so only so many are taken at a time."""
+
+    @property
+    def https(self) -> bool:
+        return self.settings.public_url(0).startswith("https:")
+
+    @property
+    def cookie(self) -> str:
+        return "__Host-sidemark" if self.https else "sidemark"
+
+
+def site_of(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+def narrowing(request: Request, **more: object) -> str:
+    """The query that keeps this request's filters and queue, for links from its page."""
+    kept = {name: request.query_params.get(name) for name in ("queue", *_FILTERS)} | more
+    query = urlencode({name: value for name, value in kept.items() if value})
+    return query and f"?{query}"
+
+
+async def _site(request: Request) -> Site:
+    return site_of(request)
+
+
+async def _visitor(request: Request) -> Visitor:
+    visitor: Visitor = request.state.visitor
+    return visitor
+
+
+async def _approver(request: Request) -> Visitor:
+    if not (visitor := await _visitor(request)).approves:
+        raise HTTPException(403, "only an approver may do this")
+    return visitor
+
+
+async def _filters(
+    station: str = "", body_part: str = "", since: str = "", until: str = "", accession: str = ""
+) -> Filters:
+    chosen = Selection.of(since or None, until or None, station or None, body_part or None)
+    name = "" if station == NO_NAME else chosen.station
+    return Filters(name, chosen.body_part, chosen.since, chosen.until, accession.strip() or None)
+
+
+TheSite = Annotated[Site, Depends(_site)]
+Anyone = Annotated[Visitor, Depends(_visitor)]
+Approver = Annotated[Visitor, Depends(_approver)]
+Narrowed = Annotated[Filters, Depends(_filters)]
+Before = Annotated[int | None, Query(ge=1, lt=2**63, description="The last id of a page")]

@@ -1,0 +1,117 @@
+"""What every request passes before any route sees it, or its body is read.
+
+Refusing is the rule, so a route that is added later is guarded without asking to be.
+"""
+
+import hashlib
+import hmac
+from collections.abc import Awaitable, Callable
+from ipaddress import IPv6Address, ip_address
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
+
+from sidemark.errors import StoreError
+from sidemark.live.access.gate import Visitor
+from sidemark.live.settings import WebSettings
+from sidemark.store.accounts import PassKind
+from sidemark.web.context import Site, site_of
+from sidemark.web.problems import database_problem, problem, wants_json
+from sidemark.web.rendering import protected
+
+Next = Callable[[Request], Awaitable[Response]]
+
+OPEN_PATHS = ("/login", "/health")
+_UPLOAD_PATHS = ("/read", "/api/read")
+_FORM_BYTES = 16_384
+_READING = ("GET", "HEAD")
+
+
+async def only_from_proxies(request: Request, call_next: Next) -> Response:
+    """Where a proxy provides HTTPS, nobody may go round it."""
+    web, peer = site_of(request).settings, ip_address(address_of(request))
+    peer = (isinstance(peer, IPv6Address) and peer.ipv4_mapped) or peer
+    if web.certificate or peer.is_loopback or any(peer in each for each in web.trusted_proxies):
+        return await call_next(request)
+    return problem(request, 403, f"the site is reached at {web.base_url}")
+
+
+async def guard(request: Request, call_next: Next) -> Response:
+    site = site_of(request)
+    try:
+        refusal = _misdirected(request, site.settings) or await _unwelcome(request, site)
+    except StoreError as error:
+        refusal = database_problem(request, error)
+    return refusal or protected(request, await call_next(request))
+
+
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def _misdirected(request: Request, web: WebSettings) -> Response | None:
+    headers, path = request.headers, request.scope["path"]
+    host = headers.get("host", "").lower()
+    # A load balancer asks for the health by whatever address it has.
+    if path != "/health" and not _is_ours(host, web):
+        return problem(request, 400, "the site does not go by that name: set web.base_url to it")
+    own = (None, web.base_url, f"{request.scope['scheme']}://{host}")
+    foreign = headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
+    if request.method in _READING:
+        # A link in an alert may open a page, but another site may not embed anything.
+        if foreign and headers.get("sec-fetch-dest") != "document":
+            return problem(request, 403, "the request came from another site")
+    elif foreign or headers.get("origin") not in own:
+        return problem(request, 403, "the request came from another site")
+    if "transfer-encoding" in headers:
+        return problem(request, 411, "a request must give its Content-Length")
+    most = web.max_upload_mb * 10**6 if path in _UPLOAD_PATHS else _FORM_BYTES
+    if int(headers.get("content-length", 0)) > most:  # the server holds a body to this length
+        return problem(request, 413, f"the request is larger than {most:,} bytes")
+    return None
+
+
+def _is_ours(host: str, web: WebSettings) -> bool:
+    """Else a page whose name is made to point here would count as this site."""
+    name = host if host.endswith("]") else host.rsplit(":", 1)[0]
+    names = ("localhost", "127.0.0.1", "::1", web.host, urlsplit(web.public_url(0)).hostname)
+    return name.strip("[]") in names
+
+
+async def _unwelcome(request: Request, site: Site) -> Response | None:
+    if request.scope["path"] in OPEN_PATHS:
+        return None
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        secret, kind = token.strip(), PassKind.TOKEN
+    else:
+        secret, kind = request.cookies.get(site.cookie, ""), PassKind.SESSION
+    active = "x-background" not in request.headers
+    visitor: Visitor | None = None
+    if secret:
+        asking = (secret, kind, address_of(request), active)
+        visitor = await run_in_threadpool(site.gate.recognise, *asking)
+    if visitor is None:
+        if request.method == "GET" and active and not wants_json(request):
+            return protected(request, _to_login(request))
+        return problem(request, 401, "you are not signed in", {"WWW-Authenticate": "Bearer"})
+    request.state.visitor = visitor
+    request.state.csrf = hmac.new(secret.encode(), b"csrf", hashlib.sha256).hexdigest()
+    if kind is PassKind.SESSION and request.method not in _READING:
+        sent = await _csrf_token(request)
+        if not hmac.compare_digest(sent.encode(), request.state.csrf.encode()):
+            return problem(request, 403, "the page was out of date: load it again")
+    return None
+
+
+def _to_login(request: Request) -> Response:
+    path = request.scope["path"]
+    return RedirectResponse("/login" if path == "/" else f"/login?{urlencode({'next': path})}", 303)
+
+
+async def _csrf_token(request: Request) -> str:
+    if "x-csrf-token" in request.headers or request.scope["path"] in _UPLOAD_PATHS:
+        return request.headers.get("x-csrf-token", "")
+    return parse_qs((await request.body()).decode("latin-1")).get("csrf", [""])[0]

@@ -1,0 +1,108 @@
+"""The pages that list: the worklist, alerts, the history and the dashboard."""
+
+from itertools import islice
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from sidemark.live.review.worklist import Place, Queue, count_queue, stream_queue
+from sidemark.store.access_log import Event
+from sidemark.store.alerts import count_open_alerts, list_alerts
+from sidemark.store.history import past_decisions, past_repairs
+from sidemark.store.rates import Rate, load_rates
+from sidemark.store.stations import load_stations
+from sidemark.store.worklist import Filters, choices
+from sidemark.web.cases import last_decided
+from sidemark.web.context import Anyone, Before, Narrowed, TheSite
+from sidemark.web.rendering import page
+from sidemark.web.words import RATES
+
+router = APIRouter()
+ROWS = 100
+_MOST_COMPARED = 200
+
+
+@router.get("/")
+def worklist(
+    request: Request,
+    site: TheSite,
+    visitor: Anyone,
+    filters: Narrowed,
+    queue: Queue = Queue.REVIEW,
+    after: str = "",
+    last: int = 0,
+) -> Response:
+    site.gate.log_view(visitor, Event.VIEWED_WORKLIST)
+    place = Place.parse(after) if after else None
+    with site.database.reading() as db:
+        entries = list(islice(stream_queue(db, queue, filters, place), ROWS + 1))
+        return page(
+            request,
+            "worklist",
+            queue=queue,
+            entries=entries[:ROWS],
+            older=entries[ROWS - 1].place if entries[ROWS:] else None,
+            narrowed=filters != Filters(),
+            waiting=count_queue(db, Queue.REVIEW, filters),
+            open_alerts=count_open_alerts(db),
+            choices=choices(db),
+            last=last_decided(db, last, visitor),
+        )
+
+
+@router.get("/alerts")
+def alerts(
+    request: Request, site: TheSite, visitor: Anyone, closed: bool = False, before: Before = None
+) -> Response:
+    site.gate.log_view(visitor, Event.VIEWED_ALERTS)
+    with site.database.reading() as db:
+        found = list_alerts(db, open_only=not closed, before=before, limit=ROWS + 1)
+    return page(request, "alerts", closed=closed, rows=found[:ROWS], more=len(found) > ROWS)
+
+
+@router.get("/history")
+def history(
+    request: Request,
+    site: TheSite,
+    visitor: Anyone,
+    of: Literal["decisions", "repairs"] = "decisions",
+    before: Before = None,
+) -> Response:
+    site.gate.log_view(visitor, Event.VIEWED_HISTORY)
+    with site.database.reading() as db:
+        found = (past_decisions if of == "decisions" else past_repairs)(db, before, ROWS + 1)
+    return page(request, "history", of=of, rows=found[:ROWS], more=len(found) > ROWS)
+
+
+@router.get("/dashboard")
+def dashboard(request: Request, site: TheSite, visitor: Anyone, filters: Narrowed) -> Response:
+    site.gate.log_view(visitor, Event.VIEWED_DASHBOARD)
+    with site.database.reading() as db:
+        rates, offered = load_rates(db, filters), choices(db)
+        held = {name for name, station in load_stations(db).items() if station.held}
+    return page(
+        request,
+        "dashboard",
+        total=rates.total,
+        stations=sorted(rates.by_station.items(), key=_worst_first),
+        body_parts=sorted(rates.by_body_part.items(), key=_worst_first),
+        months=sorted(rates.by_month.items(), reverse=True),
+        most=_MOST_COMPARED,
+        highest=_highest,
+        held=held,
+        choices=offered,
+        narrowed=filters != Filters(),
+    )
+
+
+def _worst_first(row: tuple[str, Rate]) -> tuple[int, int, str]:
+    name, rate = row
+    return -rate.conflicting, -rate.checked, name
+
+
+def _highest(rows: list[tuple[str, Rate]]) -> dict[str, float]:
+    """The share that fills a bar, for each kind of rate."""
+    return {
+        kind: max((getattr(rate, kind) / rate.checked for _, rate in rows), default=0) or 1
+        for kind in RATES
+    }

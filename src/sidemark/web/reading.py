@@ -1,0 +1,45 @@
+"""The page that reads one image. Nothing of the image is kept."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from sidemark.audit.workers import Failure
+from sidemark.errors import UnreadableError
+from sidemark.laterality.reading import Reading
+from sidemark.live.review.drawing import Views
+from sidemark.store.access_log import Event
+from sidemark.web.context import Anyone, TheSite
+from sidemark.web.rendering import page
+
+router = APIRouter()
+_SENDING_SECONDS = 120
+
+
+async def _read_body(request: Request, site: TheSite, visitor: Anyone) -> tuple[Reading, Views]:
+    """The body is the file itself. The guard has seen to its size."""
+    async with site.uploads:
+        try:
+            content = await asyncio.wait_for(request.body(), _SENDING_SECONDS)
+        except TimeoutError:
+            raise HTTPException(408, "the file took too long to arrive") from None
+        await run_in_threadpool(site.gate.log, visitor, Event.READ_IMAGE)
+        outcome = await run_in_threadpool(site.gallery.read, content)
+    if isinstance(outcome, Failure):
+        raise UnreadableError(outcome.cause)
+    return outcome
+
+
+Upload = Annotated[tuple[Reading, Views], Depends(_read_body)]
+
+
+@router.get("/read")
+def drop_page(request: Request, site: TheSite) -> Response:
+    return page(request, "read", limit=site.settings.max_upload_mb)
+
+
+@router.post("/read")
+def read(request: Request, upload: Upload) -> Response:
+    return page(request, "reading", reading=upload[0], views=upload[1])

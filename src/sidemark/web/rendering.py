@@ -1,0 +1,87 @@
+"""Pages from templates, and the headers that every answer carries."""
+
+import base64
+import hashlib
+from datetime import datetime
+from functools import partial
+from importlib.resources import files
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from sidemark.audit.report.page import _PART_NAMES, _share
+from sidemark.audit.text import counted, printable
+from sidemark.web import words
+from sidemark.web.context import NO_NAME, narrowing, site_of
+
+
+def _inlined(name: str) -> tuple[Markup, str]:
+    """Its text, and the name by which the policy allows that and nothing else.
+
+    In the page, it needs no route that is open to strangers, and no second request.
+    """
+    text = (files("sidemark.web") / "static" / name).read_text(encoding="utf-8")
+    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+    return Markup(text), f"'sha256-{digest}'"
+
+
+_STYLE, _STYLE_SOURCE = _inlined("site.css")
+_SCRIPT, _SCRIPT_SOURCE = _inlined("site.js")
+_HEADERS = {
+    "Content-Security-Policy": (
+        f"default-src 'none'; script-src {_SCRIPT_SOURCE}; style-src {_STYLE_SOURCE}; "
+        "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def _local_time(at: datetime) -> str:
+    return f"{at.astimezone():%Y-%m-%d %H:%M}"
+
+
+_PAGES = Environment(
+    loader=PackageLoader("sidemark.web"),
+    autoescape=True,
+    auto_reload=False,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=lambda value: printable(value) if type(value) is str else value,
+)
+_PAGES.globals.update(style=_STYLE, script=_SCRIPT, words=words, NO_NAME=NO_NAME)
+_PAGES.filters.update(
+    counted=counted,
+    data_url=lambda jpeg: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
+    exact=escape,  # for a value that must come back as it is, and not be read
+    number="{:,}".format,
+    part=lambda term: _PART_NAMES.get(term, (term or "").capitalize()),
+    sentence=words.sentence,
+    share_of=_share,
+    side=words.side,
+    time=_local_time,
+)
+
+
+def page(request: Request, name: str, status: int = 200, /, **values: object) -> HTMLResponse:
+    common = {
+        "visitor": getattr(request.state, "visitor", None),
+        "csrf": getattr(request.state, "csrf", ""),
+        "asked": request.query_params,
+        "narrowing": partial(narrowing, request),
+    }
+    return HTMLResponse(_PAGES.get_template(f"{name}.html").render(common | values), status)
+
+
+def protected(request: Request, response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    if site_of(request).https:
+        response.headers["Strict-Transport-Security"] = "max-age=31536000"
+    return response

@@ -1,0 +1,88 @@
+"""The site on a thread of its own, for as long as the service runs."""
+
+import logging
+import socket
+import ssl
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from sidemark.errors import SidemarkError
+from sidemark.live.access.gate import Gate
+from sidemark.live.review.gallery import Gallery
+from sidemark.live.settings import Settings, WebSettings
+from sidemark.live.status import Status
+from sidemark.store.database import Database
+from sidemark.web.app import create_app
+from sidemark.web.context import Site
+
+_GRACE_SECONDS = 3
+
+
+@contextmanager
+def serve_site(
+    settings: Settings, database: Database, status: Callable[[], Status]
+) -> Iterator[int]:
+    """Gives the port, on which requests can be made at once.
+
+    Raises `SidemarkError` if the port or the certificate cannot be used.
+    """
+    web = settings.web
+    logging.getLogger("uvicorn.error").addFilter(_without_messages)
+    with Gallery(database, settings) as gallery, _listen(web) as listener:
+        app = create_app(Site(web, database, status, Gate(database, web), gallery))
+        config = uvicorn.Config(
+            app,
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="warning",
+            access_log=False,  # a search's address holds an accession number
+            server_header=False,
+            proxy_headers=False,  # the app does this, once it has seen who the peer is
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+            ssl_certfile=web.certificate,
+            ssl_keyfile=web.key,
+        )
+        try:
+            config.load()
+        except OSError as error:
+            cause = "it is not PEM, or the key does not fit it"
+            cause = cause if isinstance(error, ssl.SSLError) else str(error.strerror)
+            raise SidemarkError(f"cannot use the certificate {web.certificate}: {cause}") from None
+        server, port = uvicorn.Server(config), listener.getsockname()[1]
+        thread = threading.Thread(target=server.run, args=([listener],), name="site", daemon=True)
+        thread.start()
+        try:
+            yield port
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _listen(web: WebSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
+    try:
+        listener = socket.create_server(
+            (web.host, web.port), family=family, dualstack_ipv6=web.host == "::"
+        )
+    except OSError as error:
+        raise SidemarkError(
+            f"the site cannot listen on port {web.port}: {error.strerror}"
+        ) from None
+    # Connections inherit it. Without it, each answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _without_messages(record: logging.LogRecord) -> bool:
+    """Keeps where an exception arose, and drops its message, which may quote a header."""
+    if record.exc_info and (error := record.exc_info[1]):
+        frames = "".join(traceback.format_tb(error.__traceback__)[-6:])
+        record.msg, record.args = "a request failed with %s\n%s", (type(error).__name__, frames)
+        record.exc_info = None
+    return True

@@ -1,0 +1,84 @@
+"""Signing in and out, and changing one's own password."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from sidemark.errors import SettingError
+from sidemark.live.access.gate import WrongPasswordError
+from sidemark.live.access.hashing import SHORTEST_PASSWORD
+from sidemark.live.access.throttle import ThrottledError
+from sidemark.web.context import Anyone, Site, TheSite
+from sidemark.web.guard import address_of
+from sidemark.web.rendering import page
+
+router = APIRouter()
+Field = Annotated[str, Form()]
+_OWN_PAGE = re.compile(r"/cases/[0-9]{1,19}|/(alerts|dashboard|history|read)")
+
+
+@router.get("/login")
+def login_form(request: Request, site: TheSite) -> Response:
+    return page(request, "login", first=not site.gate.has_accounts(), cause=None, name="")
+
+
+@router.post("/login")
+def login(
+    request: Request,
+    site: TheSite,
+    name: Field = "",
+    password: Field = "",
+    then: Annotated[str, Query(alias="next")] = "",
+) -> Response:
+    try:
+        secret = site.gate.sign_in(name, password, address_of(request))
+    except (WrongPasswordError, ThrottledError) as error:
+        return _refused(request, "login", error, first=not site.gate.has_accounts(), name=name)
+    response = RedirectResponse(then if _OWN_PAGE.fullmatch(then) else "/", 303)
+    # Lax, so that a link in an alert finds its reader signed in.
+    response.set_cookie(site.cookie, secret, secure=site.https, httponly=True, samesite="lax")
+    return response
+
+
+@router.post("/logout")
+def logout(site: TheSite, visitor: Anyone) -> Response:
+    site.gate.sign_out(visitor)
+    return _signed_out(site, "/login")
+
+
+@router.get("/account")
+def account(request: Request) -> Response:
+    return page(request, "account", cause=None, shortest=SHORTEST_PASSWORD)
+
+
+@router.post("/account")
+def change_password(
+    request: Request,
+    site: TheSite,
+    visitor: Anyone,
+    old: Field = "",
+    new: Field = "",
+    again: Field = "",
+) -> Response:
+    try:
+        if new != again:
+            raise SettingError("the two new passwords differ")
+        site.gate.change_password(visitor, old, new)
+    except (SettingError, WrongPasswordError, ThrottledError) as error:
+        return _refused(request, "account", error, shortest=SHORTEST_PASSWORD)
+    return _signed_out(site, "/login?changed=1")
+
+
+def _refused(request: Request, template: str, error: Exception, /, **values: object) -> Response:
+    response = page(request, template, 400, cause=str(error), **values)
+    if isinstance(error, ThrottledError):
+        response.status_code, response.headers["Retry-After"] = 429, str(error.seconds)
+    return response
+
+
+def _signed_out(site: Site, to: str) -> Response:
+    response = RedirectResponse(to, 303)
+    response.delete_cookie(site.cookie, secure=site.https, httponly=True)
+    return response

@@ -1,0 +1,184 @@
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const one = (selector) => document.querySelector(selector);
+
+// Keys. Each one presses the control that shows it.
+
+let leaving = false;
+addEventListener("submit", (event) => {
+  if (leaving) event.preventDefault();
+  leaving = event.target.method === "post";
+});
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+addEventListener("keydown", (event) => {
+  const typing = event.target.closest("input, select, textarea") || one("dialog[open]");
+  if (typing || leaving || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key.toLowerCase();
+  const step = { j: 1, arrowdown: 1, k: -1, arrowup: -1 }[key];
+  const control = all("[data-key]").find((each) => each.dataset.key.split(" ").includes(key));
+  if (!control && !step) return;
+  event.preventDefault();
+  if (!control) return stepThroughRows(step);
+  // A key that is held down must not decide the cases that follow.
+  if (event.repeat && !control.dataset.view) return;
+  control.matches("input") ? control.focus() : control.click();
+});
+
+function stepThroughRows(step) {
+  const rows = all("[data-row]");
+  rows[Math.max(0, rows.indexOf(document.activeElement) + step)]?.focus();
+}
+
+addEventListener("click", (event) => {
+  const opener = event.target.closest("[data-confirm]");
+  if (opener) document.getElementById(opener.dataset.confirm).showModal();
+  event.target.closest("[data-cancel]")?.closest("dialog").close();
+});
+
+// The viewer. Pixels are scaled and toned, and never flipped or turned.
+
+function startViewer(viewer) {
+  const film = viewer.querySelector(".film");
+  const [picture, boxes] = film.children;
+  const start = { zoom: 1, x: 0, y: 0, brightness: 1, contrast: 1, invert: false, hide: false };
+  let view = { ...start };
+  const within = (value, low, high) => Math.min(high, Math.max(low, value));
+
+  function show(changes) {
+    view = { ...view, ...changes };
+    const [wide, high] = [viewer.clientWidth, viewer.clientHeight].map((n) => (n * view.zoom) / 2);
+    [view.x, view.y] = [within(view.x, -wide, wide), within(view.y, -high, high)];
+    film.style.transform = `translate(${view.x}px, ${view.y}px) scale(${view.zoom})`;
+    const tones = `brightness(${view.brightness}) contrast(${view.contrast})`;
+    picture.style.filter = `invert(${+view.invert}) ${tones}`;
+    boxes.style.visibility = view.hide ? "hidden" : "";
+    for (const name of ["invert", "hide"]) one(`[data-view=${name}]`).ariaPressed = view[name];
+  }
+  function zoom(factor, x = 0, y = 0) {
+    const by = within(view.zoom * factor, 1, 16) / view.zoom;
+    const moved = { x: x + (view.x - x) * by, y: y + (view.y - y) * by };
+    show(view.zoom * by < 1.01 ? { zoom: 1, x: 0, y: 0 } : { zoom: view.zoom * by, ...moved });
+  }
+  const tone = (name, factor) => show({ [name]: within(view[name] * factor, 0.2, 6) });
+  function fromCentre(x, y) {
+    const frame = viewer.getBoundingClientRect();
+    return [x - frame.x - frame.width / 2, y - frame.y - frame.height / 2];
+  }
+  function toMarker() {
+    const wasZoomed = view.zoom > 1;
+    show({ zoom: 1, x: 0, y: 0 });
+    if (wasZoomed) return;
+    const box = (boxes.querySelector("rect") ?? viewer).getBoundingClientRect();
+    const [x, y] = fromCentre(box.x + box.width / 2, box.y + box.height / 2);
+    show({ zoom: 3, x: -3 * x, y: -3 * y });
+  }
+
+  const tools = {
+    in: () => zoom(1.3),
+    out: () => zoom(1 / 1.3),
+    marker: toMarker,
+    brighter: () => tone("brightness", 1.15),
+    darker: () => tone("brightness", 1 / 1.15),
+    invert: () => show({ invert: !view.invert }),
+    hide: () => show({ hide: !view.hide }),
+    reset: () => show(start),
+  };
+  for (const button of all("[data-view]")) button.onclick = tools[button.dataset.view];
+  viewer.ondblclick = tools.reset;
+  viewer.oncontextmenu = (event) => event.preventDefault();
+  viewer.onwheel = (event) => {
+    event.preventDefault();
+    zoom(event.deltaY < 0 ? 1.2 : 1 / 1.2, ...fromCentre(event.clientX, event.clientY));
+  };
+  viewer.onpointerdown = (event) => viewer.setPointerCapture(event.pointerId);
+  viewer.onpointermove = ({ buttons, shiftKey, movementX, movementY }) => {
+    if (buttons === 1 && !shiftKey) show({ x: view.x + movementX, y: view.y + movementY });
+    else if (buttons) {
+      tone("brightness", 1.004 ** -movementY);
+      tone("contrast", 1.004 ** movementX);
+    }
+  };
+
+  // No side can be given until the image is on the screen.
+  picture.decode().then(
+    () => all("[data-needs-picture]").forEach((button) => (button.disabled = false)),
+    () => ([viewer.hidden, one("#not-loaded").hidden] = [true, false]),
+  );
+}
+all(".viewer").forEach(startViewer);
+
+for (const thumbnail of all(".strip img")) {
+  thumbnail.onerror = () => ([thumbnail.hidden, thumbnail.nextElementSibling.hidden] = [true, false]);
+  if (thumbnail.complete && !thumbnail.naturalWidth) thumbnail.onerror();
+}
+one(".strip [aria-current]")?.scrollIntoView({ block: "nearest" });
+
+// Lists that keep themselves up to date.
+
+const parsed = (text) => new DOMParser().parseFromString(text, "text/html");
+
+async function refresh() {
+  const began = performance.now();
+  try {
+    const headers = { "X-Background": "1" };
+    const answer = await fetch(location.href, { headers, signal: AbortSignal.timeout(30000) });
+    if (answer.status === 401) return location.reload();
+    if (!answer.ok) throw new Error(answer.statusText);
+    const fresh = parsed(await answer.text());
+    const focused = document.activeElement.dataset.row;
+    for (const part of all("[data-live]")) {
+      const newer = fresh.getElementById(part.id);
+      if (newer.innerHTML !== part.innerHTML) part.replaceWith(newer);
+    }
+    document.title = fresh.title;
+    if (focused) one(`[data-row="${focused}"]`)?.focus({ preventScroll: true });
+    one("#stale").hidden = true;
+  } catch {
+    one("#stale").hidden = false;
+  }
+  setTimeout(refresh, Math.max(2000, 5 * Math.min(6000, performance.now() - began)));
+}
+if (one("[data-live]")) setTimeout(refresh, 2000);
+
+// The page that reads one image.
+
+let latest;
+async function read(file) {
+  const [drop, result] = [one(".drop"), one("#result")];
+  const say = (text) => {
+    if (latest !== file) return;
+    result.replaceChildren(Object.assign(document.createElement("p"), { textContent: text }));
+  };
+  latest = file;
+  if (file.size > drop.dataset.limit * 1e6) {
+    return say(`${file.name} is larger than ${drop.dataset.limit} MB, so it was not read.`);
+  }
+  say(`Reading ${file.name}…`);
+  try {
+    const headers = { "X-CSRF-Token": one("[name=csrf]").value };
+    const answer = await fetch("/read", { method: "POST", body: file, headers });
+    const page = parsed(await answer.text());
+    if (!answer.ok) return say(`${file.name}: ${page.querySelector("#problem").textContent}`);
+    if (latest !== file) return;
+    result.replaceChildren(page.querySelector(".read"));
+    one("#file-name").textContent = file.name;
+    startViewer(one(".viewer"));
+  } catch {
+    say(`${file.name} could not be sent. Check the connection, and try again.`);
+  }
+}
+
+if (one(".drop")) {
+  one(".drop input").onchange = ({ target }) => {
+    if (target.files.length) read(target.files[0]);
+    target.value = "";
+    target.blur();
+  };
+  for (const kind of ["dragover", "dragleave", "drop"]) {
+    addEventListener(kind, (event) => {
+      event.preventDefault();
+      one(".drop").classList.toggle("over", kind === "dragover");
+      if (kind === "drop" && event.dataTransfer.files.length) read(event.dataTransfer.files[0]);
+    });
+  }
+}

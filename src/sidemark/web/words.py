@@ -1,0 +1,102 @@
+"""What the pages call things."""
+
+from collections.abc import Iterable
+
+from sidemark.laterality.concerns import Cause
+from sidemark.laterality.findings import Verdict
+from sidemark.laterality.header import Claim
+from sidemark.laterality.reading import Doubt, Limbs, Reading, Source
+from sidemark.live.review.worklist import MOST_COUNTED, Queue
+from sidemark.repair.status import Status
+from sidemark.store.alerts import Closure
+from sidemark.store.journal import State
+
+VERDICTS = {
+    Verdict.CONFLICT: "Conflict",
+    Verdict.MISSING: "Side missing",
+    Verdict.UNMARKED: "No marker",
+    Verdict.OK: "Side agrees",
+    Verdict.UNREADABLE: "Unreadable",
+    Verdict.NOT_APPLICABLE: "Not applicable",
+}
+DECIDED = {Status.APPROVED: "Approved", Status.RECORDED: "Confirmed", Status.REJECTED: "Left alone"}
+QUEUES = {
+    Queue.REVIEW: ("To review", "No conflict or doubtful side is waiting."),
+    Queue.UNMARKED: ("No marker", "No image without a marker is waiting."),
+    Queue.AUTOMATIC: ("Automatic", "No side is waiting to be filled in automatically."),
+    Queue.UNREADABLE: ("Unreadable", "No unreadable image is waiting."),
+    Queue.ALL: ("All", "No image has been received or audited."),
+}
+CAUSES = {
+    Cause.CONFLICT: "Conflict",
+    Cause.MISSING_MARKER: "Missing marker",
+    Cause.FILL_CONTRADICTED: "Filled side in doubt",
+}
+CLOSURES = {
+    Closure.REPEATED: "Repeated",
+    Closure.ANNOTATED: "Annotated",
+    Closure.FALSE_ALARM: "False alarm",
+}
+LIMBS = {Limbs.ONE: "One limb", Limbs.BOTH: "Both", Limbs.UNCLEAR: "Unclear"}
+SOURCES = {
+    Source.PIXELS: "in the pixels",
+    Source.OVERLAY: "in an overlay",
+    Source.PRESENTATION_STATE: "in an annotation",
+}
+DOUBTS = {
+    Doubt.LOW_CONFIDENCE: "not sure enough to use unchecked",
+    Doubt.CUT_OFF: "cut off by the edge",
+    Doubt.IN_CORNER: "where a cassette's own mark would be",
+    Doubt.RIVAL_LETTER: "something else may be the other letter",
+}
+STATES = {
+    State.PENDING: "Being written",
+    State.WRITTEN: "Written",
+    State.UNSEEN: "Sent, not yet seen",
+    State.UNDOING: "Being undone",
+    State.UNDONE: "Undone",
+}
+RATES = {
+    "conflicting": "Conflicting",
+    "missing": "Side missing",
+    "unmarked": "No marker",
+    "mirrored": "Mirrored",
+}
+_SIDES = {"L": "Left", "R": "Right", "both": "Both", "unpaired": "Unpaired", None: "\N{EN DASH}"}
+
+
+def side(value: str | None) -> str:
+    return _SIDES[value]
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:].removesuffix('.')}."
+
+
+def capped(count: int) -> str:
+    return f"{count:,}" + "+" * (count >= MOST_COUNTED)
+
+
+def claimed(claims: Iterable[Claim]) -> list[tuple[str, str]]:
+    """What a witness says: each side once, with the first field that gives it."""
+    return _each_once((side(claim.side), claim.field) for claim in claims)
+
+
+def marked(reading: Reading | None) -> list[tuple[str, str]]:
+    markers = reading.markers if reading else ()
+    return _each_once((side(marker.side), SOURCES[marker.source]) for marker in markers)
+
+
+def shaped(reading: Reading | None) -> list[tuple[str, str]]:
+    if reading is None:
+        return []
+    anatomy = reading.anatomy
+    limbs = LIMBS[anatomy.limbs] if anatomy.paired else "Unpaired"
+    return [(limbs, f"seen as {anatomy.body_part}")]
+
+
+def _each_once(statements: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    first: dict[str, str] = {}
+    for word, source in statements:
+        first.setdefault(word, source)
+    return list(first.items())
