@@ -17,7 +17,7 @@ from sidemark.audit.progress import Progress
 from sidemark.audit.report.pictures import Pictures, Subject, draw_subject
 from sidemark.audit.report.sources import subjects
 from sidemark.audit.summary import OUTCOMES, gap_notices, hold_notice, omissions
-from sidemark.audit.text import counted, printable
+from sidemark.audit.text import counted, part_name, printable, share
 from sidemark.audit.workers import Failure, Workers
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.wording import SIDE_WORDS
@@ -29,21 +29,6 @@ LISTED = 500
 """The most rows in one list of images."""
 COMPARED = 200
 """The most rows in one table of rates."""
-_PART_NAMES = {
-    # The Body Part Examined terms that are not words.
-    "ACJOINT": "AC joint",
-    "CSPINE": "Cervical spine",
-    "LOWERLIMB": "Lower limb",
-    "LSPINE": "Lumbar spine",
-    "RADIUSULNA": "Radius and ulna",
-    "SCJOINT": "SC joint",
-    "SIJOINT": "SI joint",
-    "SSPINE": "Sacrum",
-    "TIBIAFIBULA": "Tibia and fibula",
-    "TMJ": "TMJ",
-    "TSPINE": "Thoracic spine",
-    "UPPERLIMB": "Upper limb",
-}
 
 
 @dataclass(frozen=True)
@@ -109,9 +94,9 @@ def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
     environment.filters.update(
         counted=counted,
         number="{:,}".format,
-        share_of=_share,
+        share_of=share,
         side=_side,
-        part=lambda term: _PART_NAMES.get(term, term.capitalize()),
+        part=part_name,
         data_url=lambda jpeg: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
         hold_notice=hold_notice,
     )
@@ -137,14 +122,6 @@ def _as_text(value: object) -> object:
 
 def _side(side: str | None, absent: str) -> str:
     return SIDE_WORDS.get(side or "", absent).capitalize()
-
-
-def _share(part: int, whole: int) -> str:
-    """Never rounds a few down to none, or most up to all."""
-    if part in (0, whole):
-        return "100%" if part else "0%"
-    share = part / whole
-    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
 
 
 def _worst_first(groups: Mapping[str, Counts]) -> list[tuple[str, Counts]]:
