@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from sidemark.live.access.accounts import list_accounts as list_accounts
     from sidemark.live.access.accounts import remove_account as remove_account
     from sidemark.live.access.accounts import revoke_access as revoke_access
+    from sidemark.live.purge import purge as purge
     from sidemark.repair.fix import apply_fix as apply_fix
     from sidemark.repair.fix import plan_fix as plan_fix
     from sidemark.repair.review import approve_proposals as approve_proposals
@@ -56,6 +57,7 @@ _JOBS = {
     "list_runs": "repair.undo",
     "list_stations": "audit.holds",
     "plan_fix": "repair.fix",
+    "purge": "live.purge",
     "read_images": "audit.read",
     "reject_proposals": "repair.review",
     "remove_account": "live.access.accounts",

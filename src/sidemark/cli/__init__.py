@@ -5,7 +5,19 @@ from typing import Annotated
 
 import typer
 
-from sidemark.cli import accounts, audit, demo, fix, read, review, serve, stations, train, undo
+from sidemark.cli import (
+    accounts,
+    audit,
+    demo,
+    fix,
+    purge,
+    read,
+    review,
+    serve,
+    stations,
+    train,
+    undo,
+)
 from sidemark.cli.terminal import complain
 from sidemark.errors import SettingError, SidemarkError
 
@@ -18,6 +30,7 @@ app = typer.Typer(
 for command in (demo.demo, audit.audit, audit.export, fix.fix, undo.undo, read.read, train.train):
     app.command()(command)
 app.command()(serve.serve)
+app.command()(purge.purge)
 app.add_typer(review.app, name="review")
 app.add_typer(stations.app, name="stations")
 app.add_typer(accounts.app, name="accounts")

@@ -13,6 +13,8 @@ from sidemark.store.alert_tables import study_patients
 
 def note_patient(db: Connection, study_instance_uid: str, patient_id: str) -> None:
     """For every received object, since its rows outlive the file that says whose it is."""
+    if not study_instance_uid:
+        return
     row = {
         "study_instance_uid": study_instance_uid,
         "digest": _digest(study_instance_uid, patient_id),

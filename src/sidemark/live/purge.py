@@ -1,0 +1,155 @@
+"""The `purge` job: remove all that Sidemark keeps of some studies. It never touches a source."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from sidemark.archives.spool import is_queued, remove_unless_queued
+from sidemark.audit.progress import Progress, unwatched
+from sidemark.errors import SettingError
+from sidemark.live.purge_search import Found, Wanted, find_studies
+from sidemark.repair.originals import Originals
+from sidemark.store import DEFAULT_DATABASE, purging
+from sidemark.store.connections import take_write_lock
+from sidemark.store.database import now, open_database, originals_folder
+from sidemark.store.journal import State
+from sidemark.store.purging import Study
+
+_AT_ONCE = 100
+_MOST_DAYS = 36_500
+_REMOVED = (
+    "studies",
+    "overruled",
+    "images",
+    "received_files",
+    "originals",
+    "repairs",
+    "decisions",
+    "alerts",
+)
+_KEPT = ("queued", "in_repair", "overruled")
+
+
+@dataclass
+class Purge:
+    applied: bool
+    unchecked: int
+    """Images whose patient could not be told."""
+    removed: Counter[str] = field(default_factory=Counter)
+    """Or, in a dry run, what would be. `repairs` are those that can no longer be undone."""
+    kept: Counter[str] = field(default_factory=Counter)
+    """Studies, by the reason."""
+    scrubbed: bool = False
+    """Whether no old copy of a removed row is left in the database's files."""
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether running it again later would remove more."""
+        return self.applied and bool(
+            self.kept["queued"] or self.kept["in_repair"] or not self.scrubbed
+        )
+
+    def as_json(self) -> dict[str, object]:
+        return vars(self) | {
+            "removed": {name: self.removed[name] for name in _REMOVED},
+            "kept": {name: self.kept[name] for name in _KEPT},
+        }
+
+
+def purge(
+    db: str | Path = DEFAULT_DATABASE,
+    *,
+    patient: str | None = None,
+    accessions: str | Iterable[str] = (),
+    studies: str | Iterable[str] = (),
+    older_than: float | None = None,
+    apply: bool = False,
+    progress: Progress = unwatched,
+) -> Purge:
+    """Whole studies: those of a Patient ID and those named, or else those idle for some days."""
+    wanted = Wanted(
+        None if patient is None else _given(patient, "patient ID"),
+        _each_given(accessions, "accession number"),
+        _each_given(studies, "study UID"),
+    )
+    if bool(wanted.patient or wanted.accessions or wanted.studies) == (older_than is not None):
+        raise SettingError("purge takes a patient, accession numbers or studies, or else an age")
+    if older_than is not None and not 0 <= older_than <= _MOST_DAYS:
+        raise SettingError(f"older_than must be from 0 to {_MOST_DAYS:,} days")
+
+    with open_database(db, write=apply) as connection:
+        if older_than is None:
+            found = find_studies(connection, wanted, originals_folder(db), progress)
+        else:
+            idle = purging.idle_studies(connection, now() - timedelta(older_than))
+            found = Found(set(idle), set(), 0)
+        result = Purge(apply, found.unchecked, kept=Counter(queued=len(found.unjudged)))
+        chosen = list(found.studies - found.unjudged)
+        for start in range(0, len(chosen), _AT_ONCE):
+            batch = set(chosen[start : start + _AT_ONCE])
+            _purge_batch(connection, batch, Originals(db), result, by_age=older_than is not None)
+            progress("Purging" if apply else "Counting", start + len(batch), len(chosen))
+        if apply:
+            purging.delete_empty_audits(connection)
+            connection.commit()
+            result.scrubbed = purging.scrub(connection)
+    return result
+
+
+def _purge_batch(
+    db: Connection, studies: set[Study], originals: Originals, result: Purge, *, by_age: bool
+) -> None:
+    """Files go before rows, so that a purge that is cut short can find the rest again."""
+    if result.applied:
+        take_write_lock(db)
+    received = purging.received_files(db, studies)
+    overruled = purging.overruled(db, studies)
+    obstacles = {
+        "queued": {study for study, path in received if is_queued(path)},
+        "in_repair": purging.in_mid_repair(db, studies),
+        "overruled": overruled if by_age else set(),
+    }
+    for reason, kept in obstacles.items():
+        result.kept[reason] += len(kept & studies)
+        studies -= kept
+
+    for study, path in received:
+        if study in studies and path.exists():
+            if result.applied and not remove_unless_queued(path):  # it has just come again
+                result.kept["queued"] += 1
+                studies.remove(study)
+            else:
+                result.removed["received_files"] += 1
+    entries = purging.journal_entries(db, studies)
+    kept_originals = {path for entry in entries if (path := originals.path(entry)).exists()}
+    result.removed.update(
+        purging.count_rows(db, studies),
+        studies=len(studies),
+        overruled=len(overruled & studies),
+        originals=len(kept_originals),
+        repairs=sum(entry.state is State.WRITTEN for entry in entries),
+    )
+    if result.applied:
+        for path in kept_originals:
+            path.unlink()
+        if not by_age:
+            purging.forget_views(db, studies)
+        purging.delete_rows(db, studies)
+        db.commit()
+
+
+def _each_given(values: str | Iterable[str], what: str) -> frozenset[str]:
+    return frozenset(
+        _given(each, what) for each in ([values] if isinstance(values, str) else values)
+    )
+
+
+def _given(value: str, what: str) -> str:
+    """An empty one, as from an unset shell variable, would fit every image that lacks it."""
+    if not value.strip() or not value.isprintable():
+        raise SettingError(f"the {what} is empty, or holds a character that cannot be printed")
+    return value.strip()
