@@ -8,11 +8,14 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from pydicom import dcmread
 from samples import L, limb, mode, store
+from sqlalchemy import func, select
 
 import sidemark
+import sidemark.store.alert_tables
+import sidemark.store.site_tables
 from sidemark.errors import StoreError
-from sidemark.store.database import VERSION_TABLE, open_database
-from sidemark.store.schema import metadata
+from sidemark.store.database import VERSION_TABLE, open_database, share_database
+from sidemark.store.schema import files, findings, metadata, stations
 
 
 def execute(db, script):
@@ -58,6 +61,31 @@ def test_a_stored_database_of_format_2_keeps_its_decisions_and_can_undo(db, arch
     assert sidemark.sign_off_sample(1, by="QA", db=db).wrong == 1
     assert sidemark.undo_fix(db, last=True).counts == {"restored": 1}
     assert [dcmread(file).Laterality for file in (BytesIO(fixed), archive / "fixed")] == ["R", "L"]
+
+
+def test_an_upgraded_database_never_gives_a_removed_files_id_to_another(db, archive):
+    execute(db, Path(__file__).with_name("format-2.sql").read_text())
+    with open_database(db, write=True) as connection:
+        last = connection.scalar(select(func.max(files.c.id)))
+        connection.execute(files.delete())
+        assert connection.scalars(select(findings.c.file_id)).all() == []
+        connection.commit()
+    store(db, archive, {"a": limb(L)})
+    with open_database(db) as connection:
+        assert connection.scalar(select(files.c.id)) > last
+
+
+def test_the_service_and_a_job_write_in_turn(db, archive):
+    store(db, archive, {"a": limb(L)})
+    count_one = stations.update().values(left_studies=stations.c.left_studies + 1)
+    with share_database(db) as database, open_database(db, write=True) as job:
+        for _ in range(2):
+            assert job.scalar(select(stations.c.name)) == "ROOM1"
+            with database.writing() as service:
+                service.execute(count_one)
+            job.execute(count_one)
+            job.commit()
+    assert sidemark.list_stations(db)[0].tally.left == 5
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(db):

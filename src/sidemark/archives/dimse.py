@@ -1,8 +1,12 @@
 """C-FIND, C-GET, C-MOVE and C-STORE, in the Study Root model."""
 
 import socket
+import ssl
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from pydicom import Dataset, config, uid
 from pydicom.datadict import dictionary_VR
@@ -10,14 +14,16 @@ from pydicom.dataelem import DataElement
 from pynetdicom import _config, build_context, build_role, evt
 from pynetdicom.ae import ApplicationEntity
 from pynetdicom.association import Association
+from pynetdicom.dsutils import split_dataset
 from pynetdicom.events import Event
+from pynetdicom.pdu_primitives import P_DATA
 from pynetdicom.presentation import PresentationContext
 
 from sidemark.archives.addresses import Address, Reference, is_uid
 from sidemark.archives.copies import temporary_copy
 from sidemark.archives.errors import ArchiveError, RefusedError, UnavailableError
 from sidemark.archives.protocol import Answer, Delivery, Level, Row, row_of, silence_loggers
-from sidemark.archives.receiver import Receiver
+from sidemark.archives.receiver import VERIFICATION, Receiver
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.dicom.attributes import texts
 from sidemark.dicom.guards import silence_libraries
@@ -57,12 +63,18 @@ _SUCCESS, _PENDING, _UNKNOWN_DESTINATION = 0, (0xFF00, 0xFF01), 0xA801
 _STORED_WITH_WARNING = (0xB000, 0xB006, 0xB007)
 _CUT_SHORT = (0xFE00, 0xB001)
 _SECONDS_TO_PART = 2
+_KINDS_AT_ONCE = 16
+_PDUS_AHEAD = 64
 _BROKE_OFF = "the archive broke off or fell silent, as some do to an AE title that they do not know"
 
 
 class Dimse:
     def __init__(
-        self, address: Address, settings: ArchiveSettings, take_turn: Callable[[], None]
+        self,
+        address: Address,
+        settings: ArchiveSettings,
+        take_turn: Callable[[], None],
+        tls: ssl.SSLContext | None = None,
     ) -> None:
         silence_loggers("pynetdicom")
         silence_libraries()
@@ -75,6 +87,10 @@ class Dimse:
         self._receiver = Receiver(ae)
         self._association: Association | None = None
         self._classes: tuple[str, ...] = _USUAL_CLASSES
+        self._tls = (tls, address.host) if tls else None
+        self._socket: socket.socket | None = None
+        self._storing: Association | None = None
+        self._kinds: list[tuple[str, str]] = []
 
     def find(
         self, level: Level, match: Mapping[str, str], keys: Sequence[str], most: int
@@ -106,7 +122,7 @@ class Dimse:
         if not port and _is_short_uid(sop_class) and sop_class not in self._classes:
             # An association has room for 128 pairs of a class and a syntax.
             self._classes = (*_USUAL_CLASSES, *self._classes[len(_USUAL_CLASSES) :][-1:], sop_class)
-            self._release()
+            self.release()
         association = self._ready_for(MOVE if port else GET)
         keys = {
             "StudyInstanceUID": reference.study_uid,
@@ -135,26 +151,64 @@ class Dimse:
         ):
             raise RefusedError("it has a UID that C-STORE cannot carry")
         self._take_turn()
-        association = self._associate([build_context(reference.sop_class_uid, transfer_syntax)])
-        status = None
         try:
-            if not association.accepted_contexts:
-                raise RefusedError("the archive does not take its SOP class in its transfer syntax")
-            with temporary_copy(content) as path, suppress(RuntimeError):
-                status = association.send_c_store(path).get("Status")
+            with temporary_copy(content) as path:
+                self._send(path, (reference.sop_class_uid, transfer_syntax))
         finally:
-            association.release()
-        if status not in (_SUCCESS, *_STORED_WITH_WARNING):
-            raise self._failure(status, "C-STORE")
+            self._end_storing()
+
+    def send(self, path: Path) -> None:
+        """A file's data set, byte for byte. The association stays open until `release`."""
+        sop_class, _, transfer_syntax = stored_identity(path)
+        self._send(path, (sop_class, transfer_syntax))
+
+    def greet(self) -> None:
+        """Raises `ArchiveError` unless the archive takes an association."""
+        self._associate([build_context(VERIFICATION)]).release()
+
+    def interrupt(self) -> None:
+        """From another thread: fails the request that is waiting for the archive."""
+        if self._socket:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+    def release(self) -> None:
+        self._end_storing()
+        if self._association:
+            self._association.release()
 
     def close(self) -> None:
         self._ae.acse_timeout = _SECONDS_TO_PART
-        self._release()
+        self.release()
         self._ae.shutdown()
 
-    def _release(self) -> None:
-        if self._association:
-            self._association.release()
+    def _send(self, path: Path, kind: tuple[str, str]) -> None:
+        association = self._storing
+        if not (association and association.is_established and kind in self._kinds):
+            self._end_storing()
+            # Kinds alternate, as images and their presentation states do. A refused one is dropped.
+            proposed = [kind, *(each for each in self._kinds if each != kind)][:_KINDS_AT_ONCE]
+            self._kinds = []
+            association = self._associate([build_context(*each) for each in proposed])
+            accepted = association.accepted_contexts
+            self._kinds = [(str(c.abstract_syntax), c.transfer_syntax[0]) for c in accepted]
+            self._storing = association
+            if kind not in self._kinds:
+                raise RefusedError("the archive does not take its SOP class in its transfer syntax")
+        status = None
+        try:
+            with suppress(RuntimeError):
+                status = association.send_c_store(path).get("Status")
+        finally:
+            if status is None:
+                association.abort()
+        if status not in (_SUCCESS, *_STORED_WITH_WARNING):
+            raise self._failure(status, "C-STORE")
+
+    def _end_storing(self) -> None:
+        if self._storing:
+            self._storing.release()
+        self._storing = None
 
     def _ready_for(self, service: str) -> Association:
         self._take_turn()
@@ -181,8 +235,9 @@ class Dimse:
                 self._address.ae_title,
                 max_pdu=self._ae.maximum_pdu_size,
                 ext_neg=[build_role(kind, scp_role=True) for kind in receiving],
+                tls_args=self._tls,
                 evt_handlers=[
-                    (evt.EVT_CONN_OPEN, _no_delay),
+                    (evt.EVT_CONN_OPEN, self._connected),
                     (evt.EVT_C_STORE, self._receiver.take),
                 ],
             )
@@ -197,9 +252,18 @@ class Dimse:
                 f"and that it knows the AE title {self._ae.ae_title}"
             )
         if not (association.is_established or association.rejected_contexts):
-            raise UnavailableError("the archive cannot be reached")
+            over = " over TLS, or a certificate is not trusted" if self._tls else ""
+            raise UnavailableError(f"the archive cannot be reached{over}")
         _keep_responses_for_the_caller(association)
+        _send_no_faster_than_the_socket(association)
         return association
+
+    def _connected(self, event: Event) -> None:
+        if (transport := event.assoc.dul.socket) and (connection := transport.socket):
+            # Or the second of a request's two small packets would wait 40 ms.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.settimeout(self._settings.timeout)  # or a frozen peer hangs a send for ever
+            self._socket = connection
 
     def _failure(self, status: int | None, service: str) -> ArchiveError:
         if status is None or status in _PENDING:
@@ -216,6 +280,12 @@ class Dimse:
         if service == "C-MOVE":
             cause += f" (it must know {self._ae.ae_title} as port {self._settings.move_port} here)"
         return RefusedError(cause)
+
+
+def stored_identity(path: Path) -> tuple[str, str, str]:
+    """The SOP class, SOP instance and transfer syntax that a file is sent as."""
+    meta, _ = split_dataset(path)
+    return meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID, meta.TransferSyntaxUID
 
 
 def _is_short_uid(text: str) -> bool:
@@ -245,7 +315,15 @@ def _keep_responses_for_the_caller(association: Association) -> None:
     association.dimse.get_msg = lambda block=False: get(True) if block else (None, None)  # type: ignore[method-assign]
 
 
-def _no_delay(event: Event) -> None:
-    """A request is two small packets, and the second would wait 40 ms for the first's receipt."""
-    if (transport := event.assoc.dul.socket) and transport.socket:
-        transport.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+def _send_no_faster_than_the_socket(association: Association) -> None:
+    """pynetdicom would queue a whole object in memory, and time the archive from then."""
+    dul, send = association.dul, association.dul.send_pdu
+
+    def paced(primitive: Any) -> None:
+        while isinstance(primitive, P_DATA) and dul.to_provider_queue.qsize() > _PDUS_AHEAD:
+            if not dul.is_alive():
+                raise RuntimeError  # as pynetdicom does when the association has ended
+            time.sleep(0.001)
+        send(primitive)
+
+    dul.send_pdu = paced  # type: ignore[method-assign]

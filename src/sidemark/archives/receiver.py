@@ -1,7 +1,7 @@
 """The receiving end of C-GET and C-MOVE. It takes only the object that was asked for."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import cast
 
@@ -13,7 +13,7 @@ from pynetdicom.events import Event
 from sidemark.archives.errors import ArchiveError
 
 _SUCCESS, _NOT_AUTHORISED = 0, 0x0124
-_VERIFICATION = "1.2.840.10008.1.1"
+VERIFICATION = "1.2.840.10008.1.1"
 
 
 class Receiver:
@@ -46,9 +46,9 @@ class Receiver:
             self._ae.start_server(
                 (host, port),
                 block=False,
-                contexts=[build_context(_VERIFICATION)],
+                contexts=[build_context(VERIFICATION)],
                 evt_handlers=[
-                    (evt.EVT_REQUESTED, _accept_as_offered),
+                    (evt.EVT_REQUESTED, accept_as_offered),
                     (evt.EVT_C_STORE, self.take),
                 ],
             )
@@ -57,7 +57,7 @@ class Receiver:
         self._listening = True
 
 
-def _accept_as_offered(event: Event) -> None:
+def accept_as_offered(event: Event, served: Callable[[str], bool] = lambda _: True) -> None:
     """A sender names the stored syntax first. Any preference of ours would make it transcode."""
     request = event.assoc.requestor.primitive
     offers = request.presentation_context_definition_list if request else []
@@ -65,4 +65,6 @@ def _accept_as_offered(event: Event) -> None:
     for choices in (slice(1), slice(1, None)):
         for offer in offers:
             syntaxes[str(offer.abstract_syntax)] += offer.transfer_syntax[choices]
-    event.assoc.acceptor.supported_contexts = [build_context(*each) for each in syntaxes.items()]
+    event.assoc.acceptor.supported_contexts = [
+        build_context(*each) for each in syntaxes.items() if served(each[0])
+    ]

@@ -8,17 +8,29 @@
 It needs no database, so a busy one cannot stop objects from being received and forwarded.
 """
 
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sidemark.errors import OutputError
+
+_NAME = re.compile(r"[0-9a-f]{40}")
+_PARTS = ("objects", "queue", "incoming")
+_LOCK = "lock"
 
 
 class Task(StrEnum):
     JUDGE = "judge"
     FORWARD = "forward"
-
-
-def object_path(storage: Path, name: str) -> Path:
-    return storage / "objects" / name[:2] / f"{name}.dcm"
 
 
 def ticket(path: Path, task: Task) -> Path:
@@ -29,3 +41,136 @@ def ticket(path: Path, task: Task) -> Path:
 def is_queued(path: Path) -> bool:
     """Whether a received object is still to be judged or forwarded, and so must not be removed."""
     return any(ticket(path, task).exists() for task in Task)
+
+
+def remove_unless_queued(path: Path) -> bool:
+    """Whether it is now gone. Safe in any process against a repeat that is just arriving."""
+    with suppress(FileNotFoundError), _alone(path):
+        if is_queued(path):
+            return False
+        path.unlink()
+    return True
+
+
+def holds_objects(storage: Path) -> bool:
+    return any(storage.glob("objects/*/*.dcm"))
+
+
+class Draft:
+    """An object that is arriving. `identity` goes into its name, and `opening` does not."""
+
+    def __init__(self, folder: Path, opening: bytes, identity: bytes) -> None:
+        descriptor, name = tempfile.mkstemp(dir=folder)
+        self.path, self._file = Path(name), os.fdopen(descriptor, "wb")
+        self._digest = hashlib.sha256(identity)
+        self._file.write(opening)
+
+    def write(self, piece: bytes) -> None:
+        self._file.write(piece)
+        self._digest.update(piece)
+
+    def finish(self) -> str:
+        """Gives its name, once it is on disk."""
+        with self._file:
+            self._file.flush()
+            os.fsync(self._file.fileno())
+        return self._digest.hexdigest()[:40]
+
+    def discard(self) -> None:
+        with suppress(OSError):  # closing writes, and the disk may be full
+            self._file.close()
+        self.path.unlink(missing_ok=True)
+
+
+class Spool:
+    def __init__(self, storage: Path) -> None:
+        self.storage = storage
+        self._objects, self._queue, self._incoming = (storage / part for part in _PARTS)
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.storage).free
+
+    def draft(self, opening: bytes, identity: bytes) -> Draft:
+        return Draft(self._incoming, opening, identity)
+
+    def keep(self, draft: Draft, tasks: Collection[Task]) -> Path:
+        """When this returns, the object and its place in each queue outlast a power cut.
+
+        A repeat is queued again as the file that is kept, with any side written into it since.
+        """
+        path = self._path(draft.finish())
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        with _alone(path):
+            for task in tasks:
+                os.close(os.open(ticket(path, task), os.O_CREAT | os.O_WRONLY, 0o600))
+            if not path.exists():
+                draft.path.replace(path)
+        _sync(path.parent, self._objects, self._queue)
+        return path
+
+    def queued(self, task: Task) -> list[tuple[float, Path]]:
+        """Each object with the time of its arrival, oldest first."""
+        tickets = self._queue.glob(f"*.{task}")
+        named = (each for each in tickets if _NAME.fullmatch(each.stem))
+        return sorted((each.stat().st_mtime, self._path(each.stem)) for each in named)
+
+    def expire(self, before: float) -> Iterator[Path]:
+        """Remove, and give, each object that was last written before then and is in no queue."""
+        for path in self._objects.glob("*/*"):  # with the drafts of corrections that a kill left
+            with suppress(FileNotFoundError):  # `purge` removes them too
+                if path.stat().st_mtime < before and remove_unless_queued(path):
+                    yield path
+
+    def tidy(self) -> None:
+        """Remove what a kill left half done. None of it was acknowledged."""
+        for draft in self._incoming.iterdir():
+            draft.unlink()
+        for task in Task:
+            for _, path in self.queued(task):
+                if not path.exists():
+                    ticket(path, task).unlink()
+
+    def _path(self, name: str) -> Path:
+        return self._objects / name[:2] / f"{name}.dcm"
+
+
+@contextmanager
+def open_spool(folder: Path) -> Iterator[Spool]:
+    """For one service at a time."""
+    storage = Path(os.path.realpath(folder))
+    with ExitStack() as stack:
+        try:
+            storage.mkdir(mode=0o700, parents=True, exist_ok=True)
+            names = {each.name for each in storage.iterdir()} - {"lost+found"}
+            if names and _LOCK not in names and not names.issuperset(_PARTS):
+                raise OutputError(f"{folder} holds other files: received images need their own")
+            stack.enter_context(FileLock(storage / _LOCK, timeout=0, mode=0o600))
+            for part in _PARTS:
+                (storage / part).mkdir(mode=0o700, exist_ok=True)
+            _sync(storage, storage.parent)
+            spool = Spool(storage)
+            spool.tidy()
+        except Timeout:
+            raise OutputError(f"{folder} is in use by another `sidemark serve`") from None
+        except OSError as error:
+            raise OutputError(f"cannot keep images in {folder}: {error.strerror}") from None
+        yield spool
+
+
+@contextmanager
+def _alone(path: Path) -> Iterator[None]:
+    descriptor = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _sync(*folders: Path) -> None:
+    for folder in folders:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

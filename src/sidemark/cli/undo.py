@@ -95,6 +95,8 @@ def _list_runs(db: str, json: bool) -> None:
 
 
 def _where(destination: dict[str, Any]) -> str:
+    if destination["kind"] == "forwarded":
+        return f"filled by serve on the way to {destination['archive']}"
     if archive := destination.get("archive"):
         return f"{'under new UIDs' if destination['new_uid'] else 'in place'} in {archive}"
     return f"copies in {destination['output']}" if destination["output"] else "in place"

@@ -2,8 +2,12 @@
 
 import logging
 import threading
+import traceback
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
+
+from sidemark.errors import SidemarkError
 
 _log = logging.getLogger("sidemark")
 
@@ -37,6 +41,16 @@ class Status:
     @property
     def healthy(self) -> bool:
         return not self.problems
+
+
+def cause_for_log(error: BaseException) -> str:
+    """Of another library's error, only its type and place: its message can quote a header."""
+    if isinstance(error, SidemarkError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno and error.strerror:
+        return error.strerror
+    frames = traceback.extract_tb(error.__traceback__)[-1:]
+    return type(error).__name__ + "".join(f" at {Path(f.filename).name}:{f.lineno}" for f in frames)
 
 
 class Monitor:

@@ -51,6 +51,8 @@ class Target:
     undo: Undo = Undo.EXACT
     new_uid: str | None = None
     """The SOP Instance UID of the copy, if it is to have its own."""
+    note: str | None = None
+    """What the user must know of a change to it."""
 
 
 class Content(Enum):

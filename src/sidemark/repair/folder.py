@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -10,6 +11,7 @@ from typing import Any, BinaryIO, Self
 from sqlalchemy import Connection
 
 from sidemark.archives.folder import DRAFT_PREFIX, stamp_of
+from sidemark.archives.spool import is_queued
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.dicom.facts import header_facts
 from sidemark.dicom.files import read_header
@@ -17,12 +19,15 @@ from sidemark.dicom.side_edit import side_attributes
 from sidemark.errors import EditError, OutputError
 from sidemark.repair.destination import Content, Survey, Target
 from sidemark.repair.drafts import digest_of, holding, make_folders, write_draft
-from sidemark.repair.survey import CHANGED, Surveyor
+from sidemark.repair.survey import CHANGED, IN_THE_ARCHIVE, Surveyor
+from sidemark.store.arrivals import storage_folder
 from sidemark.store.cases import Case, Version
 from sidemark.store.journal import Entry, written_from
 from sidemark.store.private import refuse_inside
 from sidemark.store.runs import stream_runs
 from sidemark.store.scans import audited_roots
+
+_ONLY_OURS = f"this is the copy that serve received, so no archive changes: {IN_THE_ARCHIVE}"
 
 
 class Folder:
@@ -35,7 +40,7 @@ class Folder:
         if output is None:
             return cls(db, None, progress)
         folder = cls(db, real := Path(os.path.realpath(output)), progress)
-        refuse_inside(Path(output), folder._roots, "--output")
+        refuse_inside(Path(output), filter(None, (*folder._roots, storage_folder(db))), "--output")
         if any(root.is_relative_to(real) for root in folder._roots):
             raise OutputError(f"{output} holds an audited folder: give --output a place apart")
         if real.exists() and not real.is_dir():
@@ -71,6 +76,14 @@ class Folder:
         return self._surveyor.survey(study)
 
     def target(self, case: Case) -> Target:
+        target = self._target(case)
+        if not case.received:
+            return target
+        queued = not self._output and is_queued(Path(case.location))
+        obstacle = "it is still to be judged or forwarded" if queued else target.obstacle
+        return replace(target, obstacle=obstacle, note=_ONLY_OURS)
+
+    def _target(self, case: Case) -> Target:
         source = Path(case.location)
         if self._output is None:
             return _target(source, source, _why_not_in_place(source))
@@ -83,7 +96,8 @@ class Folder:
                 if ours:
                     return _target(copy, copy, None)
                 break
-        copy = self._output / source.relative_to(self._top)
+        below = Path("received", source.name) if case.received else source.relative_to(self._top)
+        copy = self._output / below
         obstacle = None
         if os.path.lexists(copy):
             obstacle = f"another file is already at {copy}"

@@ -10,7 +10,7 @@ from sidemark.store.archive_scans import digest_in
 from sidemark.store.cases import Version
 from sidemark.store.journal import Entry, State, record_altered
 
-_KEPT = (
+KEPT = (
     "the archive answered that it stored the image, but kept the one that it had. Set it to "
     'overwrite an object of the same SOP Instance UID (in Orthanc, "OverwriteInstances": true). '
     "If it is only slow to show what it takes, run this again: that finds the change"
@@ -65,7 +65,7 @@ class Overwriting(ArchiveSource):
         if held and held.equals(content):
             return held.describe()[0]
         if held and held.equals(was):
-            raise HaltError(_KEPT)
+            raise HaltError(KEPT)
         if held:
             record_altered(self._db, entry, held.copy.digest)
         raise HaltError(

@@ -15,11 +15,12 @@ from sidemark.archives.settings import ArchiveSettings
 from sidemark.audit.progress import Progress
 from sidemark.errors import StoreError
 from sidemark.repair.folder import Folder
+from sidemark.repair.forwarded import Forwarded
 from sidemark.repair.holdings import Holdings
 from sidemark.repair.originals import Originals
 from sidemark.repair.overwriting import Overwriting
 from sidemark.repair.replacing import Replacing
-from sidemark.store.runs import destination_of
+from sidemark.store.runs import destination_of, filled_archives
 from sidemark.store.scans import audited_archives
 
 Place = Folder | Overwriting | Replacing
@@ -38,7 +39,8 @@ class Places(ExitStack):
     ) -> None:
         super().__init__()
         self.named = None if named is None else Address.parse(named).url
-        if self.named and self.named not in (audited := audited_archives(db)):
+        audited = audited_archives(db)
+        if self.named and self.named not in {*audited, *filled_archives(db)}:
             known = f", but of {', '.join(audited)}" if audited else ""
             raise StoreError(f"the database holds no audit of {self.named}{known}")
         self._db, self._originals, self._progress = db, Originals(path), progress
@@ -49,6 +51,8 @@ class Places(ExitStack):
         recorded = destination_of(self._db, run_id) or {}
         if recorded["kind"] == "folder":
             return Folder.of_run(self._db, recorded)
+        if recorded["kind"] == "forwarded":  # it may be named by its other protocol
+            return Forwarded(self._db, self._holdings(self.named or recorded["archive"]))
         return self.archive(recorded, applying=True)
 
     def archive(self, recorded: Mapping[str, Any], *, applying: bool) -> Overwriting | Replacing:

@@ -32,9 +32,10 @@ class Change:
 
     @property
     def reason(self) -> str:
+        why = f"approved by {self.approval.person}" if self.approval else "automatic"
         if self.side is None:
-            return "its series can no longer hold a side for all its images"
-        return f"approved by {self.approval.person}" if self.approval else "automatic"
+            why = "its series can no longer hold a side for all its images"
+        return f"{why}; {self.target.note}" if self.target.note else why
 
     @property
     def approval(self) -> Decision | None:

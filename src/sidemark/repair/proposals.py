@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -13,6 +13,7 @@ from sidemark.repair.selection import Selection
 from sidemark.repair.status import Status
 from sidemark.store.cases import Case, open_studies
 from sidemark.store.decisions import Action, Decision, decisions_on
+from sidemark.store.scans import in_archive
 from sidemark.store.stations import Station, load_stations
 
 
@@ -87,29 +88,52 @@ def weigh_study(
     latest = {decision.sop_instance_uid: decision for decision in decisions}
     approvals = [decision for decision in latest.values() if decision.side]
     marked = sorted({case.evidence.marker for case in study if case.evidence.marker})
+    received = [case for case in study if case.received]
     return [
-        _weigh(case, _digest(case, marked), decisions, approvals, stations.get(case.header.station))
+        _weigh(
+            case,
+            _as_received(case, received),
+            _digest(case, marked),
+            decisions,
+            approvals,
+            stations.get(case.header.station),
+        )
         for case in study
     ]
 
 
+def _as_received(case: Case, received: Sequence[Case]) -> Case | None:
+    """The service's copy of an archive's image, if they differ at most in a recorded side.
+
+    A side that a person approved on it is meant for the archive.
+    """
+    if not in_archive(case.location):
+        return None
+    same = [e for e in received if e.header.sop_instance_uid == case.header.sop_instance_uid]
+    seen = {(replace(e.header, recorded=()), e.evidence.reading) for e in (case, *same)}
+    return same[0] if len(same) == len(seen) == 1 else None
+
+
 def _weigh(
     case: Case,
+    as_received: Case | None,
     evidence: str,
     decisions: Sequence[Decision],
     approvals: Sequence[Decision],
     station: Station | None,
 ) -> Proposal:
-    decision = next((each for each in reversed(decisions) if _concerns(each, case)), None)
+    copies = {each.location: each for each in (case, as_received) if each}
+    decision = next((each for each in reversed(decisions) if _concerns(each, case, copies)), None)
     note = None
     if decision and decision.action is Action.REJECT:
         return Proposal(case, evidence, Status.REJECTED, decision)
     if decision and decision.action is Action.APPROVE:
         if {claim.side for claim in case.header.recorded} == {decision.side}:
             return Proposal(case, evidence, Status.RECORDED, decision)
-        if not (note := _why_lapsed(decision, case, evidence, station)):
+        if not (note := _why_lapsed(decision, copies[decision.location], evidence, station)):
             return Proposal(case, evidence, Status.APPROVED, decision)
-    if case.ruling.automatic:
+    # A new hold reaches the station's findings only a few at a time.
+    if case.ruling.automatic and not (station and station.held):
         if not any(_casts_doubt(approval, case) for approval in approvals):
             return Proposal(case, evidence, Status.AUTOMATIC, decision)
         note = note or "a person gave another side to an image of this study"
@@ -117,12 +141,12 @@ def _weigh(
     return Proposal(case, evidence, Status.PENDING if is_open else None, decision, note)
 
 
-def _concerns(decision: Decision, case: Case) -> bool:
-    """An approval is of one file. A rejection follows the image to every copy and new place."""
+def _concerns(decision: Decision, case: Case, locations: Container[str]) -> bool:
+    """An approval is of one file. A rejection follows the image to every copy and place."""
     if decision.sop_instance_uid != case.header.sop_instance_uid:
         return False
     follows = decision.action is not Action.APPROVE and decision.sop_instance_uid
-    return bool(follows) or decision.location == case.location
+    return bool(follows) or decision.location in locations
 
 
 def _why_lapsed(

@@ -19,6 +19,25 @@ from sidemark.store.scans import in_archive
 
 CHANGED = "it has changed since the audit: audit again"
 _STUDY_CHANGED = "a file of its study has changed or appeared since the audit: audit again"
+IN_THE_ARCHIVE = "to correct an archive's copy, audit that archive and fix it there"
+
+
+def survey_received(study: Sequence[Case]) -> Survey:
+    """Of those among them that the service received, to which more may always be added."""
+    absent: dict[str, str | None] = {}
+    stale, whole = None, True
+    audited = {case.header.sop_instance_uid for case in study if not case.received}
+    for case in (case for case in study if case.received):
+        try:
+            if stamp_of(Path(case.location).stat()) != case.stamp:
+                absent[case.location] = stale = "Sidemark's copy has changed since it was judged"
+            whole = False
+        except FileNotFoundError:
+            expired = f"Sidemark's copy is no longer kept: {IN_THE_ARCHIVE}"
+            absent[case.location] = None if case.header.sop_instance_uid in audited else expired
+        except OSError as error:
+            absent[case.location] = f"it cannot be found: {error.strerror}"
+    return Survey(absent, stale, whole)
 
 
 class Surveyor:
@@ -26,11 +45,12 @@ class Surveyor:
         self._db, self._roots, self._progress = db, roots, progress
 
     def survey(self, study: Sequence[Case]) -> Survey:
-        absent: dict[str, str | None] = {}
+        received = survey_received(study)
+        absent = dict(received.absent)
         unaudited, doubtful_folders = self._unaudited
         stale = study[0].study_instance_uid in unaudited
         locations = {case.location for case in study}
-        for case in study:
+        for case in (case for case in study if not case.received):
             path = Path(case.location)
             try:
                 if in_archive(case.location):
@@ -49,7 +69,7 @@ class Surveyor:
             Path(location) in self._roots or Path(location).parent in doubtful_folders
             for location in locations
         )
-        return Survey(absent, _STUDY_CHANGED if stale else None, whole)
+        return Survey(absent, _STUDY_CHANGED if stale else received.stale, whole and received.whole)
 
     @cached_property
     def _unaudited(self) -> tuple[set[str], set[Path]]:

@@ -15,6 +15,7 @@ from sidemark.audit.judging import judge_all
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.errors import EditError, SettingError, StoreError
 from sidemark.repair.destination import FAILURES, Content, Reversible, cause_of
+from sidemark.repair.forwarded import Forwarded
 from sidemark.repair.outcomes import Listener, Outcome, RunResult, outcome_of, unheard
 from sidemark.repair.places import Places
 from sidemark.repair.recovery import find_late_stores, settle_interrupted
@@ -121,7 +122,7 @@ def _find_late_stores(
 
 def _why_not(db: Connection, run_id: int, named: str | None) -> str | None:
     recorded = destination_of(db, run_id) or {}
-    if named and recorded.get("archive") != named:
+    if named and recorded.get("archive") != named and recorded.get("kind") != "forwarded":
         return f"did not write to {named}: see `sidemark undo --list`"
     return f"cannot be undone: it {_NO_WAY_BACK}" if recorded.get("new_uid") else None
 
@@ -159,11 +160,12 @@ def _undo(
         yield from (outcome_of(entry, Result.FAILED, reason) for entry in batch)
         end_if_halted(error)
         return
+    both = ", here and in the archive" if isinstance(destination, Forwarded) else ""
     for entry, (content, version) in examined:
         if content is Content.GONE:
             yield outcome_of(entry, Result.FAILED, "it is no longer there")
         elif content is Content.NEW:
-            yield outcome_of(entry, Result.RESTORED, f"as before run {entry.run_id}")
+            yield outcome_of(entry, Result.RESTORED, f"as before run {entry.run_id}{both}")
         else:
             reason = "it was already as before" if version else "the copy is no longer there"
             yield outcome_of(entry, Result.RESTORED, reason)

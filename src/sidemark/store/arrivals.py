@@ -8,9 +8,11 @@ from pathlib import Path
 from sqlalchemy import Connection, false, func, or_, select
 from sqlalchemy.dialects.sqlite import insert
 
+from sidemark.laterality.sides import Side
 from sidemark.store.database import now
 from sidemark.store.evidence import Which
-from sidemark.store.schema import RECEIVED, arrivals, files, scans
+from sidemark.store.journal import BY_THE_SERVICE, State
+from sidemark.store.schema import RECEIVED, arrivals, files, journal, scans
 
 
 def storage_folder(db: Connection) -> Path | None:
@@ -32,6 +34,19 @@ def record_arrival(db: Connection, location: Path, stamp: str, at: datetime) -> 
     file_id: int = db.execute(again.returning(files.c.id)).scalar_one()
     db.execute(insert(arrivals).values(file_id=file_id, received_at=at).on_conflict_do_nothing())
     return file_id
+
+
+def received_among(db: Connection, which: Which) -> set[int]:
+    rows = db.execute(select(files.c.id, files.c.scan_id).where(which))
+    return {file_id for file_id, scan_id in rows if scan_id == RECEIVED}
+
+
+def filled_sides(db: Connection, study: str) -> dict[int, Side]:
+    """What the service has filled in, and nobody has taken back, by file."""
+    written = journal.join(files, files.c.location == journal.c.location)
+    query = select(files.c.id, journal.c.side, journal.c.state).select_from(written)
+    rows = db.execute(query.where(journal.c.study_instance_uid == study, BY_THE_SERVICE))
+    return {file_id: Side(side) for file_id, side, state in rows if side and state == State.WRITTEN}
 
 
 def bearing_on(db: Connection, file_id: int, study: str, uids: Collection[str]) -> Which:

@@ -64,7 +64,7 @@ def take_snapshot(db: Connection) -> None:
 
 
 def commit_without_syncing(db: Connection) -> None:
-    """For work that can be done again. A power cut then loses the last commits, and nothing else."""
+    """For work that can be done again. A power cut loses the last commits, and nothing else."""
     set_pragma(db, "synchronous = NORMAL")
 
 

@@ -8,12 +8,12 @@ from enum import StrEnum
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select, true
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, select, true
 
 from sidemark.dicom.patches import Patch, Splice
 from sidemark.laterality.series import SideAttributes
 from sidemark.laterality.sides import Side
-from sidemark.store.schema import journal
+from sidemark.store.schema import journal, runs
 
 _PLACES = ("path", "source", "location")
 
@@ -31,7 +31,12 @@ class State(StrEnum):
     UNDONE = "undone"
 
 
-_IN_DOUBT = journal.c.state.in_([State.PENDING, State.UNDOING])
+FILL = "fill"
+"""The action of a run in which the service writes."""
+BY_THE_SERVICE = exists().where(runs.c.id == journal.c.run_id, runs.c.action == FILL)
+# It may be in the middle of such a write, so no job settles one.
+_FILLING = (journal.c.state == State.PENDING) & BY_THE_SERVICE
+_IN_DOUBT = journal.c.state.in_([State.PENDING, State.UNDOING]) & ~_FILLING
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,15 @@ def supersede(db: Connection, entry: Entry) -> None:
 
 def batches_in_doubt(db: Connection) -> list[list[Entry]]:
     return list(_batches(db, _IN_DOUBT))
+
+
+def fills_in_doubt(db: Connection) -> list[list[Entry]]:
+    return list(_batches(db, _FILLING))
+
+
+def was_undone(db: Connection, source: str) -> bool:
+    entries = _entries(db, journal.c.source == os.fsencode(source))
+    return any(entry.state is State.UNDONE for entry in entries)
 
 
 def batches_unseen(db: Connection) -> Iterator[list[Entry]]:

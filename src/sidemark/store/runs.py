@@ -1,4 +1,4 @@
-"""Runs of `fix` and `undo`."""
+"""Runs of `fix` and `undo`, and the days on which the service filled in sides."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -9,8 +9,10 @@ from typing import Any, Literal
 from sqlalchemy import Connection, func, or_, select
 
 from sidemark.store.database import is_id, now
-from sidemark.store.journal import State
+from sidemark.store.journal import FILL, State
 from sidemark.store.schema import journal, runs
+
+_NEWEST = select(runs).order_by(runs.c.id.desc()).limit(1)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Run:
             "output": self.destination.get("output"),
             "archive": self.destination.get("archive"),
             "new_uid": self.destination.get("new_uid", False),
+            "filled": self.destination["kind"] == "forwarded",
             "written": self.written,
             "undone": self.undone,
         }
@@ -60,7 +63,7 @@ def begin_run(
         "request": json.dumps(request, default=str, sort_keys=True),
         "destination": destination and json.dumps(destination, sort_keys=True),
     }
-    latest = db.execute(select(runs).order_by(runs.c.id.desc()).limit(1)).first()
+    latest = db.execute(_NEWEST.where(runs.c.action != FILL)).first()
     cut_short = latest if latest and latest.finished_at is None else None
     if cut_short and all(getattr(cut_short, key) == value for key, value in asked.items()):
         return Begun(cut_short.id, cut_short.undoes, after_interruption=True)
@@ -70,6 +73,22 @@ def begin_run(
     return Begun(run_id, undoes, after_interruption=cut_short is not None)
 
 
+def todays_fill_run(db: Connection, archive: str) -> int:
+    """One a day, by UTC, for all that is filled on its way to this archive. The caller commits."""
+    where = {"kind": "forwarded", "archive": archive, "new_uid": False}
+    asked = {"action": FILL, "request": "{}", "destination": json.dumps(where, sort_keys=True)}
+    latest = db.execute(_NEWEST.filter_by(**asked)).first()
+    if latest and latest.started_at.date() == now().date():
+        return int(latest.id)
+    row = asked | {"started_at": now(), "finished_at": now()}
+    return int(db.execute(runs.insert().returning(runs.c.id), row).scalar_one())
+
+
+def filled_archives(db: Connection) -> set[str]:
+    stored = db.scalars(select(runs.c.destination).where(runs.c.action == FILL).distinct())
+    return {json.loads(each)["archive"] for each in stored}
+
+
 def end_run(db: Connection, run_id: int) -> None:
     """Commits."""
     db.execute(runs.update().where(runs.c.id == run_id).values(finished_at=now()))
@@ -77,11 +96,14 @@ def end_run(db: Connection, run_id: int) -> None:
 
 
 def last_changing_run(db: Connection) -> int | None:
-    """The latest with a change that stands, or that an interruption left in doubt."""
+    """The latest with a change that stands, or that an interruption left in doubt.
+
+    Never one of the service's, which can write between a person's fix and their undo.
+    """
     standing = journal.c.state.in_([State.PENDING, State.WRITTEN, State.UNDOING])
     changed = select(journal.c.id).where(journal.c.run_id == runs.c.id, standing).exists()
     latest: int | None = db.scalar(
-        select(runs.c.id).where(changed).order_by(runs.c.id.desc()).limit(1)
+        select(runs.c.id).where(changed, runs.c.action != FILL).order_by(runs.c.id.desc()).limit(1)
     )
     return latest
 

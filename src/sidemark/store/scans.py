@@ -71,7 +71,8 @@ def finish_scan(db: Connection, scan_id: int) -> None:
 
 
 def latest_scan(db: Connection) -> int | None:
-    return db.scalar(select(func.max(scans.c.id)))
+    latest: int | None = db.scalar(select(func.max(scans.c.id)))
+    return latest
 
 
 def require_finished_audit(db: Connection) -> None:

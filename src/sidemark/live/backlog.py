@@ -1,0 +1,121 @@
+"""One of the spool's queues in memory: what is next, what is held, and what to try again when."""
+
+import heapq
+import math
+import threading
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from sidemark.archives.spool import Spool, Task, ticket
+
+_LONGEST_BACK_OFF = 300
+
+
+@dataclass(eq=False)
+class Item:
+    path: Path
+    arrived: float
+    """By the wall clock. Every other time here is monotonic."""
+    since: float
+    due: float = math.inf
+    failures: int = 0
+    taken: bool = False
+
+
+class Backlog:
+    """In order of arrival, but whatever has failed makes way for whatever has not."""
+
+    def __init__(self, spool: Spool, task: Task, hold_seconds: float = 0) -> None:
+        self._task, self._hold_seconds = task, hold_seconds
+        self._items: OrderedDict[Path, Item] = OrderedDict()
+        self._fresh: list[tuple[float, int, Item]] = []
+        self._failed: list[tuple[float, int, Item]] = []
+        self._numbers, self._changed, self._closed = count(), threading.Condition(), False
+        self.failing = 0
+        for arrived, path in spool.queued(task):
+            self.add(path, arrived)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def add(self, path: Path, arrived: float) -> None:
+        with self._changed:
+            if path not in self._items:
+                since = time.monotonic() - max(time.time() - arrived, 0)
+                self._items[path] = item = Item(path, arrived, since)
+                self._schedule(item, since + self._hold_seconds)
+
+    def take(self, seconds: float = math.inf) -> Item | None:
+        """Nobody else gets it until it is handed back. None after that long, or once closed."""
+        deadline = time.monotonic() + seconds
+        with self._changed:
+            while not self._closed:
+                now = time.monotonic()
+                if item := self._pop(self._fresh, now) or self._pop(self._failed, now):
+                    item.taken = True
+                    return item
+                if now >= deadline:
+                    break
+                soonest = (heap[0][0] for heap in (self._fresh, self._failed) if heap)
+                self._changed.wait(min(deadline, now + _LONGEST_BACK_OFF, *soonest) - now)
+        return None
+
+    def take_held(self, path: Path) -> Item | None:
+        """Ahead of its time, if that has not come and it has not been tried."""
+        with self._changed:
+            item = self._items.get(path)
+            if not item or item.taken or item.failures or item.due <= time.monotonic():
+                return None
+            item.taken = True
+            return item
+
+    def hold(self, path: Path, seconds: float) -> None:
+        """Changes how long after its arrival a held object is due."""
+        with self._changed:
+            if item := self.take_held(path):
+                self._schedule(item, item.since + seconds)
+
+    def put_back(self, item: Item, seconds: float = 0) -> None:
+        """In its old place, or else that far ahead."""
+        with self._changed:
+            self._schedule(item, time.monotonic() + seconds if seconds else item.since)
+
+    def fail(self, item: Item) -> None:
+        with self._changed:
+            self.failing += not item.failures
+            item.failures += 1
+            self.put_back(item, min(2 ** min(item.failures - 1, 10), _LONGEST_BACK_OFF))
+
+    def finish(self, item: Item) -> None:
+        with self._changed:
+            ticket(item.path, self._task).unlink(missing_ok=True)
+            self.failing -= bool(item.failures)
+            del self._items[item.path]
+
+    def oldest(self, most_failures: float = math.inf) -> float | None:
+        """When the first of them arrived."""
+        with self._changed:
+            items = self._items.values()
+            return next((item.arrived for item in items if item.failures <= most_failures), None)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def _schedule(self, item: Item, due: float) -> None:
+        item.due, item.taken = due, False
+        heap = self._failed if item.failures else self._fresh
+        heapq.heappush(heap, (due, next(self._numbers), item))
+        self._changed.notify_all()
+
+    @staticmethod
+    def _pop(heap: list[tuple[float, int, Item]], now: float) -> Item | None:
+        while heap and heap[0][0] <= now:
+            due, _, item = heapq.heappop(heap)
+            if due == item.due and not item.taken:  # or it has been moved or taken since
+                return item
+        return None

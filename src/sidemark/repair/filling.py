@@ -1,0 +1,65 @@
+"""`fix` for one study of received images, before they are forwarded."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from sidemark.errors import EditError
+from sidemark.repair.destination import Survey, Target, cause_of
+from sidemark.repair.folder import Folder
+from sidemark.repair.outcomes import Outcome
+from sidemark.repair.plan import plan_study
+from sidemark.repair.proposals import weigh_study
+from sidemark.repair.selection import Selection
+from sidemark.repair.status import Status
+from sidemark.repair.survey import survey_received
+from sidemark.repair.writing import settle, write_batch
+from sidemark.store.cases import Case, study_of
+from sidemark.store.journal import fills_in_doubt, was_undone
+from sidemark.store.runs import todays_fill_run
+from sidemark.store.stations import load_stations
+
+
+class _Held(Folder):
+    """Only the images that have not gone yet may change."""
+
+    def __init__(self, db: Connection, held: Collection[str]) -> None:
+        super().__init__(db, None)
+        self._held = held
+
+    def survey(self, study: Sequence[Case]) -> Survey:
+        survey = survey_received(study)
+        audited = dict.fromkeys(case.location for case in study if not case.received)
+        return replace(survey, absent=audited | dict(survey.absent))
+
+    def target(self, case: Case) -> Target:
+        gone = None if case.location in self._held else "it has been forwarded already"
+        return replace(super().target(case), obstacle=gone, note=None)
+
+
+def fill_study(
+    db: Connection, file_id: int, held: Collection[str], archive: str
+) -> Iterator[Outcome]:
+    """Write the automatic proposals of this file's study into those images that are `held`."""
+    study = [
+        proposal
+        if proposal.status is Status.AUTOMATIC
+        and proposal.case.location in held
+        and not was_undone(db, proposal.case.location)
+        else replace(proposal, status=Status.PENDING if proposal.cleared else proposal.status)
+        for proposal in weigh_study(db, study_of(db, file_id), load_stations(db))
+    ]
+    place = _Held(db, held)
+    for step in plan_study(study, Selection(), place):
+        if isinstance(step, Outcome):
+            yield step
+        else:
+            yield from write_batch(db, todays_fill_run(db, archive), place, step)
+
+
+def settle_fills(db: Connection) -> None:
+    """Put back what a kill or a failure left half filled. Only the service may call this."""
+    for batch in fills_in_doubt(db):
+        if stuck := settle(db, Folder(db, None), batch, interrupted=True):
+            raise EditError(f"{batch[0].path} cannot be put back as it came: {cause_of(stuck)}")

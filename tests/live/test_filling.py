@@ -1,0 +1,183 @@
+"""Sides written into received images: by the service on their way, and by `fix` afterwards."""
+
+import threading
+
+import pytest
+from live_samples import (
+    causes,
+    deliver,
+    drained,
+    finding,
+    image,
+    kept,
+    other_object,
+    parsed,
+    send,
+    serving,
+    until,
+)
+from pydicom import dcmread, uid
+
+import sidemark
+from sidemark.dicom.comparison import same_object
+from sidemark.live import filling
+from sidemark.live.service import Service
+from sidemark.repair import writing
+from sidemark.store.database import open_database
+from sidemark.store.journal import batches_in_doubt, fills_in_doubt
+
+pytestmark = pytest.mark.usefixtures("no_model")
+
+
+@pytest.fixture
+def arrive(monkeypatch):
+    """Delivers objects as if within one wait, and returns once they are forwarded."""
+    quiet, judged_until = threading.Event(), Service._judged_until
+    monkeypatch.setattr(Service, "_judged_until", lambda s: judged_until(s) * quiet.is_set())
+
+    def within_the_wait(service, *objects):
+        quiet.clear()
+        deliver(service, *objects)
+        quiet.set()
+        drained(service)
+
+    return within_the_wait
+
+
+def filling_into(url, seconds=0):
+    return {"to": url, "fill": True, "fill_wait_seconds": seconds}
+
+
+def sides(contents):
+    headers = map(parsed, contents)
+    return {ds.InstanceNumber: ds.get("ImageLaterality") for ds in headers}
+
+
+def outcomes(job, db, **options):
+    told = []
+    job(db, each=told.append, **options)
+    return told
+
+
+def test_only_automatic_proposals_are_filled_and_each_is_recorded(db, stand_in, arrive):
+    with serving(db, forward=filling_into(stand_in.url)) as service:
+        arrive(service, image("held", 0, "L", StationName="HELD", Laterality="L"))
+        sidemark.hold_station("HELD", by="QA", db=db)
+        arrive(
+            service,
+            image("safe", 1, "L"),
+            image("safe", 2),
+            image("mixed", 3, "L"),
+            image("mixed", 4, "R"),
+            image("conflict", 5, "L", Laterality="R"),
+            image("held", 6, "L", StationName="HELD"),
+            image("described", 7, StudyDescription="XR LOWER LEG LEFT"),
+        )
+        assert service.status().filled == 1
+    assert sides(stand_in.taken) == dict.fromkeys(range(8)) | {1: "L"}
+    (filled,) = (ds for ds in map(parsed, stand_in.taken) if "OriginalAttributesSequence" in ds)
+    assert filled.OriginalAttributesSequence[0].ReasonForTheAttributeModification == "CORRECT"
+    assert filled.PixelData == image("safe").PixelData
+    assert [(run.written, run.as_json()["filled"]) for run in sidemark.list_runs(db)] == [(1, True)]
+
+
+def test_only_limbs_wait_for_their_study(db, stand_in):
+    chest, scan = image("a", 2, BodyPartExamined="CHEST"), other_object(uid.CTImageStorage)
+    chest.StudyDescription = "XR CHEST"
+    with serving(db, forward=filling_into(stand_in.url, 3600)) as service:
+        deliver(service, image("a", 1, "L"), chest, scan)
+        until(lambda: service.status().to_forward == 1)
+    assert set(stand_in.uids()) == {chest.SOPInstanceUID, scan.SOPInstanceUID}
+
+
+def test_a_later_contradiction_raises_an_alert_and_a_later_agreement_none(db, stand_in, arrive):
+    with serving(db, forward=filling_into(stand_in.url)) as service:
+        arrive(service, image("a", 1, "L"))
+        arrive(service, image("a", 2, "L"), image("a", 1, "L"))
+        assert causes(service) == []
+        arrive(service, image("a", 3, "R"))
+        assert causes(service) == ["fill_contradicted"]
+    assert sides(stand_in.taken) == {1: "L", 2: "L", 3: None}
+
+
+def test_a_hung_model_holds_an_image_no_longer_than_its_wait(db, stand_in, no_model, monkeypatch):
+    freed, read = threading.Event(), no_model.read
+    monkeypatch.setattr(no_model, "read", lambda ds: freed.wait() and read(ds))
+    monkeypatch.setattr(filling, "_SECONDS_TO_JUDGE", 0.1)
+    with serving(db, forward=filling_into(stand_in.url)) as service:
+        assert send(service.dicom_port, image("a", 1, "L")) == [0]
+        until(lambda: not service.status().to_forward)
+        freed.set()
+        drained(service)
+    assert (sides(stand_in.taken), sidemark.list_runs(db)) == ({1: None}, [])
+
+
+def test_a_fill_that_was_cut_short_is_put_back_before_the_image_goes(db, stand_in, monkeypatch):
+    def die(*_):
+        raise SystemExit
+
+    with monkeypatch.context() as patch:
+        patch.setattr(threading, "excepthook", lambda _: None)
+        patch.setattr(writing, "_record_written", die)
+        with serving(db, forward=filling_into(stand_in.url)) as service:
+            deliver(service, image("a", 1, "L"))
+            until(lambda: service.status().problems == ("filling has ended",))
+    with open_database(db) as connection:
+        assert (len(fills_in_doubt(connection)), batches_in_doubt(connection)) == (1, [])
+    assert dcmread(kept(db)[0]).ImageLaterality == "L"
+    with serving(db, forward={"to": stand_in.url}) as service:
+        drained(service)
+    assert (sides(stand_in.taken), sidemark.list_runs(db)) == ({1: None}, [])
+
+
+def test_undo_takes_a_fill_back_in_the_archive_and_it_is_not_filled_again(db, pacs, arrive):
+    ds = image("a", 1, "L")
+    with serving(db, forward=filling_into(pacs.url("c-get"))) as service:
+        arrive(service, ds)
+        assert parsed(pacs.stored(ds.SOPInstanceUID)).ImageLaterality == "L"
+        assert outcomes(sidemark.undo_fix, db, last=True) == []
+        (undone,) = outcomes(sidemark.undo_fix, db, study=ds.StudyInstanceUID)
+        assert (undone.result, "in the archive" in undone.reason) == ("restored", True)
+        assert parsed(pacs.stored(ds.SOPInstanceUID)) == ds
+        arrive(service, ds)
+    assert parsed(pacs.stored(ds.SOPInstanceUID)) == ds
+
+
+def test_fix_changes_only_sidemarks_copy_and_says_so(db, stand_in, tmp_path):
+    ds = image("a", 1, "L", Laterality="R")
+    stand_in.answer = lambda event: 0xA700
+    with serving(db, forward={"to": stand_in.url}) as service:
+        deliver(service, ds)
+        before = kept(db)[0].read_bytes()
+        sidemark.approve_proposals(ds.SOPInstanceUID, by="QA", reason="seen", db=db)
+        (waiting,) = outcomes(sidemark.apply_fix, db, in_place=True)
+        assert (waiting.result, "still to be" in waiting.reason) == ("left_alone", True)
+        stand_in.answer = lambda event: 0
+        drained(service)
+        for way in ({"output": tmp_path / "out"}, {"in_place": True}):
+            (fixed,) = outcomes(sidemark.apply_fix, db, **way)
+            assert "no archive changes" in fixed.reason
+            assert dcmread(fixed.output or fixed.path).ImageLaterality == "L"
+        assert sidemark.undo_fix(db, last=True).counts == {"restored": 1}
+    assert kept(db)[0].read_bytes() == before
+    assert [same_object(each, before) for each in stand_in.taken] == [True]
+
+
+def test_a_decision_reaches_the_archives_copy_after_the_pixels_have_expired(db, pacs):
+    same, changed = (image(study, 1, "L", Laterality="R") for study in "ab")
+    with serving(db, {"keep_days": 0}, forward={"to": pacs.url("c-get")}) as service:
+        deliver(service, same, changed)
+        drained(service)
+        service.sweep()
+        assert finding(db, same).verdict == "conflict"
+        sidemark.approve_proposals(everything=True, by="QA", reason="seen", db=db)
+        assert ["no longer kept" in each.reason for each in sidemark.plan_fix(db)] == [True, True]
+        changed.StationName = "ANOTHER"
+        pacs.add(changed)
+        sidemark.audit_archive(pacs.url(), db=db)
+        (fixed,) = outcomes(sidemark.apply_fix, db, archive=pacs.url(), in_place=True)
+    assert fixed.reason == "approved by QA"
+    assert [parsed(pacs.stored(ds.SOPInstanceUID)).Laterality for ds in (same, changed)] == [
+        "L",
+        "R",
+    ]
