@@ -1,13 +1,14 @@
 """`sidemark accounts`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import sidemark
 from sidemark.audit.text import counted
-from sidemark.cli.options import DATABASE, Database, Json
+from sidemark.cli.options import Json
 from sidemark.cli.terminal import print_json, say
 
 app = typer.Typer(
@@ -15,6 +16,18 @@ app = typer.Typer(
 )
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The account.")]
+Database = Annotated[
+    str | None, typer.Option("--db", metavar="PATH", help="The SQLite file of findings.")
+]
+Settings = Annotated[
+    Path | None,
+    typer.Option(
+        "--settings",
+        envvar="SIDEMARK_SETTINGS",
+        metavar="FILE",
+        help="The settings that name the database.",
+    ),
+]
 _ROLES = "viewer, or approver, who may also decide, close alerts and export."
 
 
@@ -25,17 +38,19 @@ def add(
     no_password: Annotated[
         bool, typer.Option("--no-password", help="For a program, which will use only tokens.")
     ] = False,
-    db: Database = DATABASE,
+    db: Database = None,
+    settings: Settings = None,
 ) -> None:
     """Make an account. The password is asked for, or read from standard input."""
-    sidemark.add_account(name, role=role, password=None if no_password else _password(), db=db)
-    say(f"Added {name} to {db}, as {role}.")
+    path = _database(db, settings)
+    sidemark.add_account(name, role=role, password=None if no_password else _password(), db=path)
+    say(f"Added {name} to {path}, as {role}.")
 
 
 @app.command("list")
-def list_(db: Database = DATABASE, json: Json = False) -> None:
+def list_(db: Database = None, settings: Settings = None, json: Json = False) -> None:
     """Show each account's role, sessions and tokens."""
-    accounts = sidemark.list_accounts(db)
+    accounts = sidemark.list_accounts(_database(db, settings))
     for each in accounts:
         if json:
             print_json(each.as_json())
@@ -49,9 +64,9 @@ def list_(db: Database = DATABASE, json: Json = False) -> None:
 
 
 @app.command()
-def password(name: Name, db: Database = DATABASE) -> None:
+def password(name: Name, db: Database = None, settings: Settings = None) -> None:
     """Set a new password, and end the account's sessions."""
-    sidemark.change_account(name, password=_password(), db=db)
+    sidemark.change_account(name, password=_password(), db=_database(db, settings))
     say(f"Changed the password of {name}.")
 
 
@@ -59,10 +74,11 @@ def password(name: Name, db: Database = DATABASE) -> None:
 def role(
     name: Name,
     role: Annotated[str, typer.Argument(metavar="ROLE", help=_ROLES)],
-    db: Database = DATABASE,
+    db: Database = None,
+    settings: Settings = None,
 ) -> None:
     """Change a role. Sessions and tokens follow it at once."""
-    sidemark.change_account(name, role=role, db=db)
+    sidemark.change_account(name, role=role, db=_database(db, settings))
     say(f"The role of {name} is now {role}.")
 
 
@@ -70,24 +86,25 @@ def role(
 def token(
     name: Name,
     days: Annotated[int, typer.Option("--days", metavar="N", help="Until it expires.")] = 365,
-    db: Database = DATABASE,
+    db: Database = None,
+    settings: Settings = None,
 ) -> None:
     """Print a new API token with the account's role."""
-    say(sidemark.issue_token(name, days=days, db=db))
+    say(sidemark.issue_token(name, days=days, db=_database(db, settings)))
     say(f"It lasts {counted(days, 'day')}, and cannot be shown again.", aside=True)
 
 
 @app.command()
-def revoke(name: Name, db: Database = DATABASE) -> None:
+def revoke(name: Name, db: Database = None, settings: Settings = None) -> None:
     """End all of an account's sessions and tokens."""
-    ended = sidemark.revoke_access(name, db=db)
+    ended = sidemark.revoke_access(name, db=_database(db, settings))
     say(f"Ended {counted(ended, 'session or token', 'sessions and tokens')}.")
 
 
 @app.command()
-def remove(name: Name, db: Database = DATABASE) -> None:
+def remove(name: Name, db: Database = None, settings: Settings = None) -> None:
     """Remove an account. Its decisions and its lines in the log stay."""
-    sidemark.remove_account(name, db=db)
+    sidemark.remove_account(name, db=_database(db, settings))
     say(f"Removed {name}.")
 
 
@@ -100,19 +117,28 @@ def log(
         str | None, typer.Option("--study", metavar="UID", help="Only views of this study.")
     ] = None,
     since: Annotated[
-        str | None, typer.Option("--since", metavar="YYYY-MM-DD", help="From this day, in UTC.")
+        str | None, typer.Option("--since", metavar="DATE", help="From this day, in UTC.")
     ] = None,
-    db: Database = DATABASE,
+    db: Database = None,
+    settings: Settings = None,
     json: Json = False,
 ) -> None:
     """Show who signed in, and what they viewed and exported, oldest first."""
-    for each in sidemark.list_accesses(db, account=account, study=study, since=since):
+    path = _database(db, settings)
+    for each in sidemark.list_accesses(path, account=account, study=study, since=since):
         if json:
             print_json(each.as_json())
         else:
             what = f"{each.event.replace('_', ' ')} {each.case_id or ''}".strip()
             who = each.account or "(no such account)"
             say(f"{each.at:%Y-%m-%d %H:%M:%S} UTC  {who}  {each.address}  {what}")
+
+
+def _database(db: str | None, settings: Path | None) -> Path:
+    """The one that `serve` would use."""
+    from sidemark.live.settings_file import load_settings
+
+    return load_settings(settings, db=db).db
 
 
 def _password() -> str:

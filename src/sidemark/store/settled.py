@@ -20,9 +20,8 @@ def record_grounds(db: Connection, decision_id: int, case_id: int) -> None:
 def settled() -> ColumnElement[bool]:
     """For a query over `findings` joined to `files`."""
     made = decisions.alias()
-    follows_image = and_(
-        made.c.action != "approve", made.c.sop_instance_uid != "", made.c.study_instance_uid != ""
-    )
+    here = made.c.location == files.c.location
+    on_any_copy = and_(made.c.sop_instance_uid != "", made.c.study_instance_uid != "")
     held_since = (
         select(and_(station_events.c.held, station_events.c.at > made.c.at))
         .where(station_events.c.station == findings.c.station)
@@ -42,12 +41,12 @@ def settled() -> ColumnElement[bool]:
         ~func.coalesce(held_since, false()),
     )
     latest = (
-        select(or_(made.c.action == "reject", recorded, unchanged))
+        select(or_(made.c.action == "reject", and_(here, or_(recorded, unchanged))))
         .select_from(made.outerjoin(decision_grounds, decision_grounds.c.decision_id == made.c.id))
         .where(
             made.c.study_instance_uid == func.coalesce(files.c.study_instance_uid, ""),
             made.c.sop_instance_uid == func.coalesce(files.c.sop_instance_uid, ""),
-            or_(made.c.location == files.c.location, follows_image),
+            or_(here, on_any_copy),
         )
         .order_by(made.c.id.desc())
         .limit(1)

@@ -4,7 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import Column, ColumnElement, Connection, and_, exists, func, or_, select, tuple_
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    CompoundSelect,
+    Connection,
+    LargeBinary,
+    and_,
+    cast,
+    exists,
+    func,
+    or_,
+    select,
+    tuple_,
+)
 
 from sidemark.laterality.findings import Verdict
 from sidemark.store.schema import decisions, files, findings
@@ -110,13 +123,20 @@ def _distinct(db: Connection, column: Column[str]) -> list[str]:
 
 def _in_tier(tier: Tier) -> ColumnElement[bool]:
     if tier is Tier.REOPENED:
-        image, its, made = files.alias(), findings.alias(), decisions.alias()
-        closed = its.c.verdict.not_in([Verdict.CONFLICT, Verdict.MISSING])
-        doubted = and_(its.c.automatic, its.c.proposal != made.c.side)
-        lapsed = and_(closed, its.c.recorded.is_distinct_from(made.c.side))
-        approved = select(image.c.id).where(made.c.side.is_not(None), its.c.file_id == image.c.id)
-        in_study = approved.where(image.c.study_instance_uid == made.c.study_instance_uid, doubted)
-        itself = approved.where(image.c.location == made.c.location, or_(doubted, lapsed))
-        return findings.c.file_id.in_(in_study.union(itself))
+        return findings.c.file_id.in_(_reopened())
     verdict = Verdict.MISSING if tier in (Tier.TO_CONFIRM, Tier.AUTOMATIC) else Verdict(tier)
     return and_(findings.c.verdict == verdict, findings.c.automatic == (tier is Tier.AUTOMATIC))
+
+
+def _reopened() -> CompoundSelect[int]:
+    image, its, made = files.alias(), findings.alias(), decisions.alias()
+    side = made.c.side
+    doubted = and_(its.c.automatic, its.c.proposal != side)
+    closed = its.c.verdict.not_in([Verdict.CONFLICT, Verdict.MISSING])
+    lapsed = and_(closed, its.c.recorded.is_distinct_from(side))
+    # An expression hides an index, so SQLite starts from the decisions, and not from the images.
+    ids = select(image.c.id).where(side.is_not(None), its.c.file_id == image.c.id + 0)
+    study = made.c.study_instance_uid + ""
+    location = cast(made.c.location, LargeBinary)
+    in_study = ids.where(image.c.study_instance_uid == study, doubted)
+    return in_study.union(ids.where(image.c.location == location, or_(doubted, lapsed)))

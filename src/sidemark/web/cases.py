@@ -38,9 +38,14 @@ def case_page(
 
 @router.get("/cases/{case_id}/next")
 def next_case(
-    request: Request, site: TheSite, case_id: int, filters: Narrowed, queue: Queue = Queue.REVIEW
+    request: Request,
+    site: TheSite,
+    case_id: int,
+    filters: Narrowed,
+    queue: Queue = Queue.REVIEW,
+    origin: int = 0,
 ) -> Response:
-    return _onward(request, site, case_id, queue, filters)
+    return _onward(request, site, case_id, queue, filters, origin)
 
 
 @router.get("/cases/{case_id}/{size}/{version}.jpg")
@@ -66,6 +71,7 @@ def decide(
     filters: Narrowed,
     ruling: Annotated[Ruling, Form()],
     queue: Queue | None = None,
+    origin: int = 0,
 ) -> Response:
     try:
         rule(site.database, site.gallery, case_id, ruling, visitor.name)
@@ -75,7 +81,7 @@ def decide(
     # Someone who came by an alert's link did not ask for another patient.
     if queue is None or ruling.choice is Choice.TAKE_BACK:
         return RedirectResponse(f"/cases/{case_id}{narrowing(request)}", 303)
-    return _onward(request, site, case_id, queue, filters, last=case_id)
+    return _onward(request, site, case_id, queue, filters, origin, last=case_id)
 
 
 @router.post("/alerts/{alert_id}/close")
@@ -93,6 +99,8 @@ def close(
 
 def last_decided(db: Connection, case_id: int, visitor: Visitor) -> tuple[Proposal, str] | None:
     """The case that the visitor has just left, while their decision on it can be taken back."""
+    if not case_id:
+        return None
     try:
         image = open_study(db, case_id).current
     except NoSuchCaseError:
@@ -102,12 +110,21 @@ def last_decided(db: Connection, case_id: int, visitor: Visitor) -> tuple[Propos
 
 
 def _onward(
-    request: Request, site: Site, case_id: int, queue: Queue, filters: Filters, last: int = 0
+    request: Request,
+    site: Site,
+    case_id: int,
+    queue: Queue,
+    filters: Filters,
+    origin: int,
+    last: int = 0,
 ) -> Response:
+    """`origin` is the case from which the visitor stepped to another image of its study."""
     with site.database.reading() as db:
-        coming = following(db, queue, filters, open_study(db, case_id).current.case, 1)
+        opened = open_study(db, case_id)
+        start = next((each for each in opened.images if each.case.id == origin), opened.current)
+        coming = following(db, queue, filters, start.case, left=case_id)
     path = f"/cases/{coming[0]}" if coming else "/"
-    return RedirectResponse(path + narrowing(request, queue=queue, last=last), 303)
+    return RedirectResponse(path + narrowing(request, queue=queue, origin=None, last=last), 303)
 
 
 def _study_page(
@@ -124,7 +141,9 @@ def _study_page(
         opened = open_study(db, case_id)
         case = opened.current.case
         alerts = list_alerts(db, study=study_key(case.study_instance_uid, case.id))
-        coming = following(db, queue, filters, case, 2) if "queue" in request.query_params else []
+        coming = (
+            following(db, queue, filters, case, case.id) if "queue" in request.query_params else []
+        )
         previous = last_decided(db, last, visitor)
     site.gate.log_view(visitor, Event.VIEWED_CASE, case)
     views = site.gallery.views(case)

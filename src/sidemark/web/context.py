@@ -18,7 +18,7 @@ from sidemark.store.worklist import Filters
 
 NO_NAME = "(no name)"
 """As `stations list` shows the station of images that name none."""
-_FILTERS = ("station", "body_part", "since", "until", "accession")
+_KEPT = ("queue", "origin", "station", "body_part", "since", "until", "accession")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def site_of(request: Request) -> Site:
 
 def narrowing(request: Request, **more: object) -> str:
     """The query that keeps this request's filters and queue, for links from its page."""
-    kept = {name: request.query_params.get(name) for name in ("queue", *_FILTERS)} | more
+    kept = {name: request.query_params.get(name) for name in _KEPT} | more
     query = urlencode({name: value for name, value in kept.items() if value})
     return query and f"?{query}"
 

@@ -44,7 +44,7 @@ async def guard(request: Request, call_next: Next) -> Response:
         refusal = _misdirected(request, site.settings) or await _unwelcome(request, site)
     except StoreError as error:
         refusal = database_problem(request, error)
-    return refusal or protected(request, await call_next(request))
+    return refusal or protected(await call_next(request))
 
 
 def address_of(request: Request) -> str:
@@ -95,7 +95,7 @@ async def _unwelcome(request: Request, site: Site) -> Response | None:
         visitor = await run_in_threadpool(site.gate.recognise, *asking)
     if visitor is None:
         if request.method == "GET" and active and not wants_json(request):
-            return protected(request, _to_login(request))
+            return protected(_to_login(request))
         return problem(request, 401, "you are not signed in", {"WWW-Authenticate": "Bearer"})
     request.state.visitor = visitor
     request.state.csrf = hmac.new(secret.encode(), b"csrf", hashlib.sha256).hexdigest()

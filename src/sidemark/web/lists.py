@@ -1,5 +1,6 @@
 """The pages that list: the worklist, alerts, the history and the dashboard."""
 
+from datetime import date
 from itertools import islice
 from typing import Literal
 
@@ -20,6 +21,7 @@ from sidemark.web.words import RATES
 router = APIRouter()
 ROWS = 100
 _MOST_COMPARED = 200
+_CHARTED_MONTHS = 24
 
 
 @router.get("/")
@@ -87,6 +89,7 @@ def dashboard(request: Request, site: TheSite, visitor: Anyone, filters: Narrowe
         stations=sorted(rates.by_station.items(), key=_worst_first),
         body_parts=sorted(rates.by_body_part.items(), key=_worst_first),
         months=sorted(rates.by_month.items(), reverse=True),
+        recent=_recent(rates.by_month),
         most=_MOST_COMPARED,
         highest=_highest,
         held=held,
@@ -98,6 +101,17 @@ def dashboard(request: Request, site: TheSite, visitor: Anyone, filters: Narrowe
 def _worst_first(row: tuple[str, Rate]) -> tuple[int, int, str]:
     name, rate = row
     return -rate.conflicting, -rate.checked, name
+
+
+def _recent(by_month: dict[str, Rate]) -> list[tuple[str, Rate | None]]:
+    """Every month of the calendar up to the latest with images, so that a gap shows as one."""
+    known = [month for month in by_month if "" < month <= date.today().isoformat()]
+    if not known:
+        return []
+    latest = int(max(known)[:4]) * 12 + int(max(known)[5:])
+    numbers = range(latest - _CHARTED_MONTHS, latest)
+    calendar = (f"{number // 12:04}-{number % 12 + 1:02}" for number in numbers)
+    return [(month, by_month.get(month)) for month in calendar if month >= min(known)]
 
 
 def _highest(rows: list[tuple[str, Rate]]) -> dict[str, float]:

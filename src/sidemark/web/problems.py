@@ -36,7 +36,7 @@ def problem(
     if not wants_json(request):
         response = page(request, "problem", status, code=status, cause=cause)
     response.headers.update(headers or {})
-    return protected(request, response)
+    return protected(response)
 
 
 def database_problem(request: Request, error: StoreError) -> Response:

@@ -11,10 +11,9 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from sidemark.audit.report.page import _PART_NAMES, _share
-from sidemark.audit.text import counted, printable
+from sidemark.audit.text import counted, part_name, printable, share
 from sidemark.web import words
-from sidemark.web.context import NO_NAME, narrowing, site_of
+from sidemark.web.context import NO_NAME, narrowing
 
 
 def _inlined(name: str) -> tuple[Markup, str]:
@@ -62,9 +61,9 @@ _PAGES.filters.update(
     data_url=lambda jpeg: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
     exact=escape,  # for a value that must come back as it is, and not be read
     number="{:,}".format,
-    part=lambda term: _PART_NAMES.get(term, (term or "").capitalize()),
+    part=lambda term: part_name(term or ""),
     sentence=words.sentence,
-    share_of=_share,
+    share_of=share,
     side=words.side,
     time=_local_time,
 )
@@ -80,8 +79,6 @@ def page(request: Request, name: str, status: int = 200, /, **values: object) ->
     return HTMLResponse(_PAGES.get_template(f"{name}.html").render(common | values), status)
 
 
-def protected(request: Request, response: Response) -> Response:
+def protected(response: Response) -> Response:
     response.headers.update(_HEADERS)
-    if site_of(request).https:
-        response.headers["Strict-Transport-Security"] = "max-age=31536000"
     return response

@@ -37,7 +37,7 @@ CLOSURES = {
     Closure.ANNOTATED: "Annotated",
     Closure.FALSE_ALARM: "False alarm",
 }
-LIMBS = {Limbs.ONE: "One limb", Limbs.BOTH: "Both", Limbs.UNCLEAR: "Unclear"}
+LIMBS = {Limbs.ONE: "1 limb", Limbs.BOTH: "2 limbs", Limbs.UNCLEAR: "Unclear"}
 SOURCES = {
     Source.PIXELS: "in the pixels",
     Source.OVERLAY: "in an overlay",

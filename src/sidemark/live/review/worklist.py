@@ -87,12 +87,17 @@ def count_queue(db: Connection, queue: Queue, filters: Filters) -> int:
     return sum(1 for _ in islice(stream_queue(db, queue, filters), MOST_COUNTED))
 
 
-def following(db: Connection, queue: Queue, filters: Filters, case: Case, n: int) -> list[int]:
-    """The ids of the next `n` cases. After the last come any that were skipped or are new."""
-    place = Place(_tier_of(case, queue), case.header.study_date, case.id)
-    found = list(islice(stream_queue(db, queue, filters, place), n))
-    found = found or list(islice(stream_queue(db, queue, filters), n))
-    return [entry.image.id for entry in found if entry.image.id != case.id]
+def following(db: Connection, queue: Queue, filters: Filters, start: Case, left: int) -> list[int]:
+    """The ids of the next two cases from `start` on, other than the one that was just `left`.
+
+    After the last come any that were skipped, or are new.
+    """
+    just_before = Place(_tier_of(start, queue), start.header.study_date, start.id + 1)
+    for place in (just_before, None):
+        ids = (entry.image.id for entry in stream_queue(db, queue, filters, place))
+        if found := list(islice((each for each in ids if each != left), 2)):
+            return found
+    return []
 
 
 def _undecided(image: Listed) -> Status | None:

@@ -11,7 +11,10 @@ addEventListener("submit", (event) => {
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 addEventListener("keydown", (event) => {
-  const typing = event.target.closest("input, select, textarea") || one("dialog[open]");
+  // A dialog that has just closed keeps the focus for a moment.
+  const field = event.target.matches("input, select") && !event.target.closest("dialog");
+  if (field && event.key === "Escape") event.target.blur();
+  const typing = field || one("dialog[open]");
   if (typing || leaving || event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
   const step = { j: 1, arrowdown: 1, k: -1, arrowup: -1 }[key];
@@ -99,9 +102,10 @@ function startViewer(viewer) {
     }
   };
 
-  // No side can be given until the image is on the screen.
+  // No side can be given until the image has been on the screen for longer than a double tap.
+  const allow = () => all("[data-needs-picture]").forEach((button) => (button.disabled = false));
   picture.decode().then(
-    () => all("[data-needs-picture]").forEach((button) => (button.disabled = false)),
+    () => setTimeout(allow, 250),
     () => ([viewer.hidden, one("#not-loaded").hidden] = [true, false]),
   );
 }

@@ -1,0 +1,166 @@
+"""The site as a reviewer uses it, in Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from pydicom import dcmread
+from samples import L, R, radiograph, write
+from site_samples import MARKUP, PASSWORD, audit, put
+
+import sidemark
+from sidemark.demo.pictures import left_leg, trimmed
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed (Debian package chromium)")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser, site):
+    """Opens an address, and signs in as an approver when asked to."""
+    page, requests, faults = browser.new_page(base_url=site.url), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", faults.append)
+    page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+
+    def opened(path):
+        page.goto(path)
+        page.get_by_label("Name").fill(site.account())
+        page.get_by_label("Password").fill(PASSWORD)
+        press(page, "Enter")
+        return page
+
+    yield opened
+    page.close()
+    assert faults == []
+    assert [url for url in requests if not url.startswith((site.url, "data:"))] == []
+
+
+def press(page, key):
+    """One that leads to another page."""
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def at_case(page, name):
+    expect(page.locator(".facts header")).to_contain_text(f"ACC-{name}")
+    expect(page.get_by_role("button", name="Left L")).to_be_enabled()
+
+
+def test_cases_are_decided_by_keyboard_and_fix_applies_them(site, visit, archive):
+    put(archive, "conflict", L, "20240101", Laterality="R")
+    put(archive, "right", R, "20240304")
+    put(archive, "alone", L, "20240303")
+    put(archive, "skipped", L, "20240302")
+    audit(site.db, archive)
+    page = visit("/")
+    page.keyboard.press("j")
+    press(page, "Enter")
+
+    at_case(page, "conflict")
+    assert page.locator(".witnesses b").all_inner_texts() == ["Right", "None", "Left", "1 limb"]
+    page.keyboard.press("l")
+    expect(page.get_by_role("dialog")).to_contain_text("left would overwrite")
+    page.keyboard.press("Escape")
+    page.keyboard.press("l")
+    page.keyboard.type("asked the ward")  # whose letters are keys too
+    press(page, "Enter")
+
+    at_case(page, "right")
+    press(page, "x")
+    at_case(page, "alone")
+    press(page, "u")
+    at_case(page, "right")
+    press(page, "r")
+    at_case(page, "alone")
+    press(page, "x")
+    at_case(page, "skipped")
+    press(page, "n")
+    expect(page.locator("tbody tr")).to_have_count(1)
+
+    sidemark.apply_fix(site.db, in_place=True)
+    sides = {file.name: dcmread(file).get("Laterality") or None for file in archive.iterdir()}
+    assert sides == {"conflict": "L", "right": "R", "alone": None, "skipped": None}
+    page.get_by_role("link", name="History").click()
+    expect(page.locator("tbody tr").last).to_contain_text("asked the ward")
+
+
+def test_no_side_is_given_by_a_held_key_a_shortcut_or_before_the_image_shows(site, visit, archive):
+    put(archive, "a", L)
+    audit(site.db, archive)
+    page = visit(f"/cases/{site.ids()['a']}")
+    at_case(page, "a")
+    page.evaluate("addEventListener('submit', e => { e.preventDefault(); window.sent = true })")
+    for how in ({"repeat": True}, {"ctrlKey": True}):
+        page.dispatch_event("body", "keydown", {"key": "l"} | how)
+    assert page.evaluate("window.sent") is None
+    page.route("**/whole/*", lambda route: route.abort())
+    page.reload()
+    expect(page.get_by_text("The image did not load")).to_be_visible()
+    expect(page.get_by_role("button", name="Left L")).to_be_disabled()
+
+
+def test_an_alerts_link_opens_its_study_where_it_can_be_looked_at_and_closed(site, visit, archive):
+    put(archive, "a", L, Laterality="R")
+    put(archive, "b", R, study="a", Laterality="R")
+    audit(site.db, archive)
+    site.alert(site.ids()["a"])
+    page = visit(f"/cases/{site.ids()['a']}")
+    at_case(page, "a")
+    box, before = page.locator(".film rect"), page.locator(".film rect").bounding_box()
+    page.keyboard.press("z")
+    assert box.bounding_box()["width"] == pytest.approx(3 * before["width"], rel=0.05)
+    page.keyboard.press(".")
+    assert "brightness(1.15)" in page.locator(".film img").evaluate("image => image.style.filter")
+    assert page.get_by_alt_text("The marker, enlarged").evaluate("image => image.naturalWidth") > 0
+    press(page, "j")
+    at_case(page, "b")
+    press(page, "2")
+    expect(page.locator(".facts")).to_contain_text("Closed as annotated")
+
+
+def test_the_worklist_keeps_up_to_date_and_empties_when_the_session_ends(site, visit, archive):
+    page = visit("/")
+    expect(page.get_by_text("No images yet")).to_be_visible()
+    put(archive, "late", L, Laterality="R")
+    audit(site.db, archive)
+    expect(page.locator("tbody tr")).to_contain_text("ACC-late")
+    site.execute("delete from passes")
+    expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+
+
+def test_header_text_stays_text_on_every_page(site, visit, archive):
+    put(archive, MARKUP, L, StationName=MARKUP, AccessionNumber=MARKUP)
+    audit(site.db, archive)
+    site.alert(case_id := site.ids()[MARKUP])
+    page = visit("/")
+    page.get_by_label("Station").select_option(MARKUP)
+    page.get_by_role("button", name="Filter").click()
+    expect(page.get_by_role("link", name="Clear")).to_be_visible()
+    expect(page.locator("tbody tr")).to_have_count(1)
+    sidemark.approve_proposals(archive / MARKUP, by=MARKUP, reason=MARKUP, db=site.db)
+    sidemark.apply_fix(site.db, in_place=True)
+    pages = ("/?queue=all", "/alerts", "/dashboard", "/history", "/history?of=repairs")
+    for path in (*pages, f"/cases/{case_id}"):
+        page.goto(path)
+        assert MARKUP in page.inner_text("main")
+        assert page.locator("#y").count() == 0
+
+
+def test_a_dropped_image_is_read_and_a_bad_one_is_named(visit, tmp_path):
+    page = visit("/read")
+    page.set_input_files("[type=file]", write(radiograph(trimmed(left_leg())), tmp_path / "leg"))
+    expect(page.locator("#result h1")).to_have_text("The marker reads left")
+    assert page.locator(".film rect").count() == 1
+    for size, cause in ((99, "not DICOM"), (2_000_001, "larger than 2 MB")):
+        (tmp_path / MARKUP).write_bytes(b"x" * size)
+        page.set_input_files("[type=file]", tmp_path / MARKUP)
+        expect(page.locator("#result")).to_contain_text(cause)
+        expect(page.locator("#result")).to_contain_text(MARKUP)
