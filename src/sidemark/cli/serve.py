@@ -87,11 +87,12 @@ def serving(settings: "Settings") -> Iterator[Serving]:
     from sidemark.live.alerts.delivery import delivering_alerts
     from sidemark.live.service import running
     from sidemark.store.database import share_database
-    from sidemark.web.server import serve_site
 
     with ExitStack() as stack:
         database = stack.enter_context(share_database(settings.db))
         service = stack.enter_context(running(settings, database))
+        from sidemark.web.server import serve_site  # slow to load, and senders should not wait
+
         port = stack.enter_context(serve_site(settings, database, service.status))
         url = settings.web.public_url(port)
         stack.enter_context(
