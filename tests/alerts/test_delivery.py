@@ -273,6 +273,13 @@ def test_a_stations_name_stays_text_in_every_format(ward, hook, form):
     assert "b all x a io y z" in message["message"].replace("&nbsp;", " ")
 
 
+def test_a_link_can_be_followed_in_markdown(ward, hook):
+    ward.restart(notify=f"{hook.url}?format=markdown")
+    link = f"{SITE}/cases/{ward.conflict()}"
+    ward.after()
+    assert hook.next()["message"].endswith(f"Body part: HAND\n\n[{link}]({link})")
+
+
 @given(st.text(string.printable + "é\u202e\u2028\0"))
 @example("CR_ROOM-1 __x__")
 def test_a_plain_name_holds_only_words(station):

@@ -38,10 +38,14 @@ def demo_files() -> Iterator[tuple[str, bytes]]:
             image = cr_image(picture(), study, instance)
             for keyword, value in (visit | header).items():
                 setattr(image, keyword, value)
-            image.save_as(buffer := io.BytesIO(), enforce_file_format=True)
-            content = buffer.getvalue()
+            content = encoded(image)
             end = len(content) // 2 if study == "truncated" else None
             yield f"{study}/IM{instance}.dcm", content[:end]
+
+
+def encoded(image: Dataset) -> bytes:
+    image.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    return buffer.getvalue()
 
 
 def cr_image(pixels: Gray, study: str, instance: int) -> Dataset:

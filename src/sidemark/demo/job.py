@@ -1,12 +1,15 @@
 """The `demo` job: make the archive, audit it, and write the report."""
 
 from dataclasses import dataclass
+from datetime import date
+from itertools import chain
 from pathlib import Path
 
 from sidemark.audit.folder import AuditResult, audit_folder
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.demo import DEFAULT_FOLDER
 from sidemark.demo.archive import demo_files
+from sidemark.demo.exams import past_exams
 from sidemark.errors import OutputError
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.private import make_private_folder, private_file
@@ -25,14 +28,17 @@ class Demo:
     result: AuditResult
 
 
-def run_demo(folder: str | Path = DEFAULT_FOLDER, *, progress: Progress = unwatched) -> Demo:
-    """`folder` must be new, empty, or that of an earlier demo."""
+def run_demo(
+    folder: str | Path = DEFAULT_FOLDER, *, history: bool = False, progress: Progress = unwatched
+) -> Demo:
+    """`folder` must be new, empty, or that of an earlier demo. `history` adds months of exams."""
     folder = Path(folder)
     if folder.is_dir() and any(folder.iterdir()) and not (folder / _NOTE).is_file():
         raise OutputError(f"{folder} holds other files: name a new or empty folder")
     archive, db, report = folder / "archive", folder / DEFAULT_DATABASE, folder / "report.html"
     contents = {folder / _NOTE: _NOTE_TEXT} | {archive / name: data for name, data in demo_files()}
-    for path, data in contents.items():
+    earlier = ((archive / n, data) for n, data in past_exams(date.today())) if history else ()
+    for path, data in chain(contents.items(), earlier):
         make_private_folder(path.parent)
         with private_file(path) as stream:
             stream.write(data)

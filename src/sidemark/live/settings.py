@@ -67,6 +67,8 @@ class DicomSettings(_WithCertificate):
     min_free_mb: Annotated[Whole, Field(ge=0)] = 1024
     max_object_mb: Annotated[Whole, Field(ge=1)] = 2048
     max_associations: Annotated[Whole, Field(ge=1, le=1000)] = 32
+    transfer_syntaxes: Listed[Annotated[str, Field(pattern=r"^[0-9][0-9.]{0,63}$")]] = ()
+    """The UIDs of those that are taken. With none given, all are."""
 
     def admits(self, ae_title: str, address: str) -> bool:
         """With no list, which only a loopback port may have, every sender is admitted."""

@@ -12,7 +12,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from sidemark.store.schema import metadata
+from sidemark.store.schema import journal, metadata
 
 alerts = Table(
     "alerts",
@@ -50,3 +50,6 @@ study_patients = Table(
     Column("study_instance_uid", Text, primary_key=True),
     Column("digest", Text, primary_key=True),  # of the Patient ID, salted with the study's UID
 )
+
+# Or each decision that is purged would have the whole journal searched for its foreign key.
+Index("ix_journal_decision_id", journal.c.decision_id)

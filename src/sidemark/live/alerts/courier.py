@@ -8,10 +8,9 @@ from datetime import datetime, timedelta
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType, OverflowMode
 
 from sidemark.audit.text import counted
-from sidemark.errors import StoreError
 from sidemark.live.alerts.messages import Message, compose
 from sidemark.live.alerts.routes import Destination
-from sidemark.live.status import Monitor
+from sidemark.live.status import Monitor, cause_for_log
 from sidemark.store.database import Database, now
 from sidemark.store.deliveries import due_deliveries, mark_delivered
 
@@ -45,8 +44,8 @@ class Courier:
         part = f"alerting to {self._name}"
         try:
             cause = self._round(stopping)
-        except StoreError as error:
-            cause = str(error)
+        except Exception as error:
+            cause = cause_for_log(error)
         if cause:
             self._pause = min(max(2 * self._pause, _FIRST_PAUSE), _LONGEST_PAUSE)
             self._failed_at = self._clock()
@@ -79,9 +78,10 @@ class Courier:
 
     def _send(self, message: Message) -> str | None:
         """The cause of a failure, in words of our own: Apprise's can quote the URL."""
-        result = self._apprise.notify(
-            message.body, message.title, NotifyType.WARNING, body_format=NotifyFormat.TEXT
-        )
+        body, form = message.body, NotifyFormat.TEXT
+        if self._apprise[0].resolve_format(form) == NotifyFormat.MARKDOWN:
+            body, form = message.markdown, NotifyFormat.MARKDOWN
+        result = self._apprise.notify(body, message.title, NotifyType.WARNING, body_format=form)
         if result:
             return None
         status = re.search(r"error=(\d{3})\b", " ".join(each.message for each in result.logs()))
@@ -92,6 +92,7 @@ def _apprise_for(destination: Destination) -> Apprise:
     # With a time limit of its own Apprise sends on one shared pool, which dead destinations would
     # fill; its sockets still time out. And a redirect to a login page would pass for a delivery.
     asset = AppriseAsset(async_mode=False, service_timeout=0, http_redirects=False)
+    asset.image_url_mask = asset.image_url_logo = ""  # or readers would fetch icons from GitHub
     apprise = Apprise(asset=asset)
     apprise.add([destination.url.get_secret_value()])
     for service in apprise:

@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from datetime import datetime
 from threading import Event, Thread
 
-from sidemark.errors import StoreError
 from sidemark.live.alerts.courier import Courier
 from sidemark.live.alerts.raising import overdue, release, reroute
 from sidemark.live.alerts.routes import destinations
 from sidemark.live.settings import AlertSettings
-from sidemark.live.status import Monitor
+from sidemark.live.status import Monitor, cause_for_log
 from sidemark.store.database import Database, now
 from sidemark.store.deliveries import has_due
 
@@ -70,8 +69,8 @@ class Dispatcher:
         while not self.stopping.wait(_LOOK_SECONDS):
             try:
                 self.look()
-            except StoreError as error:
-                self._monitor.report("alerting", str(error))
+            except Exception as error:
+                self._monitor.report("alerting", cause_for_log(error))
             else:
                 self._monitor.clear("alerting")
 

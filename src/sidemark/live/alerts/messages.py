@@ -24,6 +24,11 @@ class Message:
     body: str
     alerts: Sequence[Alert]
 
+    @property
+    def markdown(self) -> str:
+        """Teams follows only explicit links, and breaks only paragraphs. Nothing needs escaping."""
+        return re.sub(r"(?m)^https?://.*", r"[\g<0>](\g<0>)", self.body).replace("\n", "\n\n")
+
 
 def compose(due: Sequence[Delivery], burst: int, base_url: str) -> Iterator[Message]:
     """The gravest cause first. What piled up while a destination was down is a burst too."""

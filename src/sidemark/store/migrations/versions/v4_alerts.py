@@ -38,3 +38,4 @@ def upgrade() -> None:
         Column("study_instance_uid", Text, primary_key=True),
         Column("digest", Text, primary_key=True),
     )
+    op.create_index("ix_journal_decision_id", "journal", ["decision_id"])
