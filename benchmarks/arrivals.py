@@ -9,6 +9,7 @@ that of the service's last life, which begins when 35% of the images have been a
 import argparse
 import os
 import re
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -45,7 +46,7 @@ class Service:
         command = [sys.executable, "-m", "sidemark.cli", "serve", *options]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | self._settings)
-        while "review site is at" not in self._log.read_text():
+        while not listens(self.port):
             if self.process.poll() is not None:
                 sys.exit(self._log.read_text())
             time.sleep(0.1)
@@ -74,6 +75,11 @@ class Service:
         return sizes
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def write_images(folder, count):
     """Each file with its UID and side. Studies take turns in side, and half record none."""
     legs, images = {"L": trimmed(left_leg()), "R": trimmed(right_leg())}, {}
@@ -90,6 +96,8 @@ def write_images(folder, count):
 
 def send(files, port, acknowledged):
     while left := [file for file in files if file not in acknowledged]:
+        while not listens(port):
+            time.sleep(0.5)
         command = [STORESCU, "-v", "-aec", "SIDEMARK", "127.0.0.1", str(port), *left]
         with subprocess.Popen(
             command,
@@ -103,7 +111,6 @@ def send(files, port, acknowledged):
                     file = line.split("Sending file: ")[1].strip()
                 elif "Received Store Response (Success)" in line:
                     acknowledged.add(file)
-        time.sleep(0.5)
 
 
 def run(images, senders, service, archive):

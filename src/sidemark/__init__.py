@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sidemark.audit.holds import hold_station as hold_station
     from sidemark.audit.holds import list_stations as list_stations
     from sidemark.audit.read import read_images as read_images
+    from sidemark.cli.serve import serving as serving
     from sidemark.demo.job import run_demo as run_demo
     from sidemark.live.access.accounts import add_account as add_account
     from sidemark.live.access.accounts import change_account as change_account
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from sidemark.live.access.accounts import remove_account as remove_account
     from sidemark.live.access.accounts import revoke_access as revoke_access
     from sidemark.live.purge import purge as purge
+    from sidemark.live.settings_file import load_settings as load_settings
     from sidemark.repair.fix import apply_fix as apply_fix
     from sidemark.repair.fix import plan_fix as plan_fix
     from sidemark.repair.review import approve_proposals as approve_proposals
@@ -56,6 +58,7 @@ _JOBS = {
     "list_proposals": "repair.review",
     "list_runs": "repair.undo",
     "list_stations": "audit.holds",
+    "load_settings": "live.settings_file",
     "plan_fix": "repair.fix",
     "purge": "live.purge",
     "read_images": "audit.read",
@@ -63,6 +66,7 @@ _JOBS = {
     "remove_account": "live.access.accounts",
     "revoke_access": "live.access.accounts",
     "run_demo": "demo.job",
+    "serving": "cli.serve",
     "sign_off_sample": "repair.sample",
     "train": "training.job",
     "undo_fix": "repair.undo",

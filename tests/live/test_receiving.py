@@ -9,7 +9,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from live_samples import associate, deliver, finding, image, kept, send, serving, until
+from live_samples import associate, deliver, drained, finding, image, kept, send, serving, until
 from pydicom import config, uid
 from pynetdicom import build_context
 from pynetdicom.sop_class import (
@@ -46,6 +46,15 @@ def test_it_answers_an_echo_and_offers_nothing_but_storage(db):
         association.release()
 
 
+@pytest.mark.parametrize("only", [[], [uid.ImplicitVRLittleEndian]])
+def test_the_senders_first_syntax_is_taken_of_those_allowed(db, only):
+    offer = build_context(uid.CTImageStorage, [uid.JPEG2000, uid.ImplicitVRLittleEndian])
+    with serving(db, {"transfer_syntaxes": only}) as service:
+        association = associate(service.dicom_port, offer)
+        assert association.accepted_contexts[0].transfer_syntax == (only or [uid.JPEG2000])
+        association.release()
+
+
 def test_an_image_is_synced_with_its_folders_before_it_is_acknowledged(db, monkeypatch):
     synced, sync = [], os.fsync
     with serving(db) as service:
@@ -56,10 +65,16 @@ def test_an_image_is_synced_with_its_folders_before_it_is_acknowledged(db, monke
         assert {each.stat().st_ino for each in needed} <= set(synced)
 
 
-def test_files_are_private_and_no_uid_names_one_or_reaches_the_log(db, open_umask, caplog):
+def test_files_are_private_and_no_uid_names_one_or_reaches_the_log(
+    db, stand_in, open_umask, caplog
+):
     caplog.set_level(logging.DEBUG)
-    with config.disable_value_validation(), serving(db) as service:
-        deliver(service, image("a", SOPInstanceUID="../../../SECRET"))
+    with config.disable_value_validation():
+        ds = image("a", SOPInstanceUID="../../../SECRET")
+    with serving(db, forward={"to": stand_in.url}) as service:
+        deliver(service, ds)
+        drained(service)
+    assert stand_in.uids() == [ds.SOPInstanceUID]
     everything = [storage(db), *storage(db).rglob("*")]
     assert {mode(each) for each in everything} == {0o600, 0o700}
     assert len(kept(db)) == 1

@@ -57,14 +57,17 @@ class Receiver:
         self._listening = True
 
 
-def accept_as_offered(event: Event, served: Callable[[str], bool] = lambda _: True) -> None:
+def accept_as_offered(event: Event, served: Callable[[str, str], bool] = lambda *_: True) -> None:
     """A sender names the stored syntax first. Any preference of ours would make it transcode."""
     request = event.assoc.requestor.primitive
     offers = request.presentation_context_definition_list if request else []
     syntaxes: dict[str, list[str]] = defaultdict(list)
     for choices in (slice(1), slice(1, None)):
         for offer in offers:
-            syntaxes[str(offer.abstract_syntax)] += offer.transfer_syntax[choices]
+            kind = str(offer.abstract_syntax)
+            syntaxes[kind] += (
+                each for each in offer.transfer_syntax[choices] if served(kind, each)
+            )
     event.assoc.acceptor.supported_contexts = [
-        build_context(*each) for each in syntaxes.items() if served(each[0])
+        build_context(*each) for each in syntaxes.items() if each[1]
     ]

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from socketserver import BaseServer
 from typing import Any, cast
 
@@ -145,19 +146,20 @@ def _requested(event: Event, settings: DicomSettings, forwarding: bool) -> None:
     elif forwarding and caller == settings.ae_title:
         reason, cause = _UNKNOWN_CALLER, "that is this service's own title, so it may be a loop"
     else:
-        accept_as_offered(event, _is_served)
+        accept_as_offered(event, partial(_is_served, settings))
         return
     _log.warning("turned away %s@%s: %s", printable(caller), address, cause)
     association.acse.send_reject(1, 1, reason)
     association.kill()
 
 
-def _is_served(sop_class: str) -> bool:
+def _is_served(settings: DicomSettings, sop_class: str, syntax: str) -> bool:
     """A class that is private or new is taken for storage."""
     service, uid = uid_to_service_class(sop_class), UID(sop_class)
     unknown = service is ServiceClass and not uid.keyword
     stored = issubclass(service, StorageServiceClass) or _names_storage(uid)
-    return sop_class == VERIFICATION or stored or unknown
+    wanted = not settings.transfer_syntaxes or syntax in settings.transfer_syntaxes
+    return sop_class == VERIFICATION or ((stored or unknown) and wanted)
 
 
 def _names_storage(uid: UID) -> bool:
