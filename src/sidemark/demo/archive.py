@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from datetime import date, timedelta
 
 from pydicom import Dataset, FileMetaDataset, uid
 
@@ -30,10 +31,11 @@ _STUDIES = {
 }
 
 
-def demo_files() -> Iterator[tuple[str, bytes]]:
+def demo_files(first_day: date = date(2024, 3, 1)) -> Iterator[tuple[str, bytes]]:
     """Each file's place in the archive, and its content."""
     for number, (study, (pictures, header)) in enumerate(_STUDIES.items(), 1):
-        visit = {"AccessionNumber": f"DEMO{number:03}", "StudyDate": f"202403{number:02}"}
+        day = first_day + timedelta(number - 1)
+        visit = {"AccessionNumber": f"DEMO{number:03}", "StudyDate": f"{day:%Y%m%d}"}
         for instance, picture in enumerate(pictures, 1):
             image = cr_image(picture(), study, instance)
             for keyword, value in (visit | header).items():

@@ -1,7 +1,7 @@
 """The `demo` job: make the archive, audit it, and write the report."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from itertools import chain
 from pathlib import Path
 
@@ -36,9 +36,10 @@ def run_demo(
     if folder.is_dir() and any(folder.iterdir()) and not (folder / _NOTE).is_file():
         raise OutputError(f"{folder} holds other files: name a new or empty folder")
     archive, db, report = folder / "archive", folder / DEFAULT_DATABASE, folder / "report.html"
-    contents = {folder / _NOTE: _NOTE_TEXT} | {archive / name: data for name, data in demo_files()}
-    earlier = ((archive / n, data) for n, data in past_exams(date.today())) if history else ()
-    for path, data in chain(contents.items(), earlier):
+    today = date.today()
+    files = chain(demo_files(today - timedelta(30)), past_exams(today)) if history else demo_files()
+    contents = {folder / _NOTE: _NOTE_TEXT} | {archive / name: data for name, data in files}
+    for path, data in contents.items():
         make_private_folder(path.parent)
         with private_file(path) as stream:
             stream.write(data)
