@@ -15,7 +15,6 @@ from sidemark.training.processing import log_uniform
 from sidemark.training.real_places import Places
 from sidemark.vision.finder import CELL, TYPICAL_HEIGHT
 from sidemark.vision.inputs import Floats, finder_input
-from sidemark.vision.letters import NO_LETTER
 
 _PATCH = 72
 _HEIGHTS = (6.0, 22.0)
@@ -67,7 +66,7 @@ def _maps(targets: list[Target]) -> Floats:
     blame += 1
     rows, columns = np.indices((cells, cells))
     for target in targets:
-        if target.letter == NO_LETTER:
+        if target.optional:
             continue
         # A strided convolution centres each cell on its first pixel.
         right, down = target.x / CELL - columns, target.y / CELL - rows

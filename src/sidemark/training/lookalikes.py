@@ -5,25 +5,24 @@ from numpy.random import Generator
 
 from sidemark.training.glyphs import Typeface
 from sidemark.training.lettering import pick, remark, text_width, window_caption, write
+from sidemark.training.metal import metal_stamp
 from sidemark.training.stamp import Point, Spot, Stamp, oval, rectangle
 
 
 def lookalike_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     if rng.random() < 0.55:
         stamp = Stamp(lead=rng.random() < 0.2)
-        lettering = pick(rng, [_text] * 14 + [_caption] * 7 + [_trademark])
+        lettering = pick(rng, [_text] * 13 + [_caption] * 6 + [_monogram] * 3 + [_trademark])
         lettering(stamp, pick(rng, faces), rng)
         if rng.random() < 0.2:
             x0, y0, x1, y1 = stamp.bounds()
             stamp.back_with(rectangle(x0 - 0.2, y0 - 0.3, x1 + 0.2, y1 + 0.3))
         return stamp
-    if rng.random() < 0.5:
-        stamp = Stamp(lead=rng.random() < 0.2)
-        drawings = (_pointer, _pointer, _star, _ruler, _flip_icon, _frame_corner, _ideograms)
-        pick(rng, drawings)(stamp, rng)
-    else:
-        stamp = Stamp(lead=True)
-        pick(rng, (_electrode, _bent_wire, _curled_wire, _bone_plate, _clutter))(stamp, rng)
+    if rng.random() < 0.55:
+        return metal_stamp(rng)
+    stamp = Stamp(lead=rng.random() < 0.2)
+    drawings = (_pointer, _pointer, _star, _ruler, _flip_icon, _frame_corner, _ideograms)
+    pick(rng, drawings)(stamp, rng)
     return stamp
 
 
@@ -71,6 +70,33 @@ def _trademark(stamp: Stamp, face: Typeface, rng: Generator) -> None:
     stamp.spots.clear()
     write(stamp, face, "R", (-text_width(face, "R", size, 0) / 2, 0), size, 0)
     stamp.line(oval(0, 0, 0.9 * size, 0.9 * size), 0.06, closed=True)
+
+
+def _monogram(stamp: Stamp, face: Typeface, rng: Generator) -> None:
+    """A logo of two capitals of one size, most often set aslant. An L with an R names no side."""
+    pair = rng.permutation(["L", "R"]).tolist()
+    x, y = rng.uniform(0.55, 1.15), rng.uniform(0.45, 1.15) * pick(rng, (1, 1, -1))
+    if (kind := rng.random()) < 0.25:
+        x, y = pick(rng, ((rng.uniform(0.8, 1.1), 0), (0, rng.uniform(1.1, 1.3))))
+    elif kind < 0.4:
+        pair[rng.integers(2)] = pick(rng, "ABCHKMNPVWX")
+    write(stamp, face, pair[0], (-text_width(face, pair[0], 1, 0) / 2, 0), 1, 0)
+    if outlined := rng.random() < 0.5:
+        stamp.embolden(int(rng.integers(3)))
+        inside = stamp.ink
+        stamp.hollow(255)
+    start = (x - text_width(face, pair[1], 1, 0) / 2, y)
+    write(stamp, face, pair[1], start, rng.uniform(0.88, 1.15), 0)
+    if rng.random() < 0.65:
+        x0, y0, x1, y1 = stamp.bounds()
+        margin = rng.uniform(0.15, 0.5)
+        corners = rectangle(x0 - margin, y0 - margin, x1 + margin, y1 + margin)
+        stamp.back_with(corners, int(rng.integers(130, 256)))
+        stamp.lead = stamp.cut_out = stamp.lead or outlined
+        if outlined:  # one letter lighter than the ground, and the other darker
+            stamp.plate = np.maximum(np.asarray(stamp.plate), inside)
+        if rng.random() < 0.3:
+            stamp.line(corners, rng.uniform(0.04, 0.12), closed=True)
 
 
 def _pointer(stamp: Stamp, rng: Generator) -> None:
@@ -140,63 +166,3 @@ def _ideograms(stamp: Stamp, rng: Generator) -> None:
                 ends[:, axis], ends[:, 1 - axis] = ends[0, axis], rng.uniform(0.1, 0.5, 2) * (1, -1)
             stamp.line([(x + across, down) for across, down in ends], width)
         stamp.spots.append(Spot(x, 0, 1))
-
-
-def _electrode(stamp: Stamp, rng: Generator) -> None:
-    radius = rng.uniform(0.2, 0.5)
-    stamp.line(
-        oval(0, -0.2, radius, radius * rng.uniform(0.5, 1)), rng.uniform(0.08, 0.3), closed=True
-    )
-    if rng.random() < 0.5:
-        stamp.polygon(oval(0, -0.2, radius / 2.5, radius / 2.5))
-    heading = rng.uniform(0, 2 * np.pi) + np.cumsum(np.full(14, rng.normal(0, 0.2)))
-    path = np.cumsum(np.stack([np.cos(heading), np.sin(heading)], 1) * 0.35, 0) - (0, 0.2)
-    wire = [(x, y) for x, y in path]
-    stamp.line(wire[: rng.integers(2, 5)], rng.uniform(0.1, 0.35))
-    stamp.line(wire, rng.uniform(0.03, 0.08))
-    stamp.spots.append(Spot(0, 0, rng.uniform(0.8, 1.5)))
-
-
-def _bent_wire(stamp: Stamp, rng: Generator) -> None:
-    """A pin with its end turned over, far longer than a letter's stem."""
-    for x in np.arange(pick(rng, (1, 1, 2))) * rng.uniform(0.4, 1.2):
-        hook = (x + rng.uniform(0.1, 0.55), 0.5 + rng.normal(-0.1, 0.25))
-        shaft = (x - 0.3 + rng.normal(0, 0.4), -rng.uniform(2.2, 5))
-        stamp.line([shaft, (x - 0.3, 0.5), hook], rng.uniform(0.06, 0.25))
-    stamp.spots += [Spot(0, 0, 1, tempting=True), Spot(0, shaft[1] / 2, -shaft[1], tempting=True)]
-
-
-def _curled_wire(stamp: Stamp, rng: Generator) -> None:
-    """A short pin, suture or fragment, whose strokes wander as no letter's do."""
-    turns = rng.normal(0, 0.22, 14)
-    turns[rng.choice(14, rng.integers(2, 5), replace=False)] += rng.choice([-1.3, 1.3])
-    turns[:3] += rng.choice([-0.8, 0.8])
-    heading = np.cumsum(turns)
-    path = np.cumsum(np.stack([np.cos(heading), np.sin(heading)], 1), 0)
-    path = (path - (path.min(0) + path.max(0)) / 2) / np.ptp(path, axis=0).max()
-    stamp.line([(x, y) for x, y in path], rng.uniform(0.05, 0.18))
-    stamp.spots.append(Spot(0, 0, rng.uniform(0.75, 1.2), tempting=True))
-
-
-def _bone_plate(stamp: Stamp, rng: Generator) -> None:
-    length, width = rng.uniform(1.8, 5), rng.uniform(0.1, 0.25)
-    stamp.line([(-0.3, 0.5), (-0.3 + rng.normal(0, 0.2), -length)], width * rng.uniform(1, 1.8))
-    for y in np.arange(0.45, -length, -rng.uniform(0.5, 1.4)):
-        tip = np.array([rng.uniform(0.4, 1.4), y + rng.normal(0, 0.15)])
-        stamp.line([(-0.4, y), tuple(tip)], width * 0.7)
-        for x, down in np.linspace((0, y), tip, 7):
-            stamp.line([(x, down - width * 0.6), (x + 0.03, down + width * 0.6)], 0.04)
-    stamp.spots += [Spot(0, 0, 1, tempting=True), Spot(0, -length / 3, min(length, 2))]
-
-
-def _clutter(stamp: Stamp, rng: Generator) -> None:
-    """Clips, fasteners, jewellery and fragments."""
-    for _ in range(rng.integers(1, 5)):
-        x, y = rng.normal(0, 0.35, 2)
-        if rng.random() < 0.5:
-            shape = oval(x, y, *rng.uniform(0.1, 0.55, 2))
-            stamp.line(shape[: pick(rng, (28, 28, 18))], rng.uniform(0.05, 0.25))
-        else:
-            shape = oval(x, y, *rng.uniform(0.08, 0.45, 2))[:: rng.integers(3, 8)]
-            stamp.polygon([(a + rng.normal(0, 0.07), b + rng.normal(0, 0.07)) for a, b in shape])
-    stamp.spots.append(Spot(0, 0, rng.uniform(0.8, 1.4)))

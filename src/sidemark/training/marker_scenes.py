@@ -1,5 +1,6 @@
 """Puts stamps on patches of real radiographs, and knows the right answer for each."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -35,6 +36,8 @@ class Target:
     mirrored: bool | None = None
     visible: float | None = None
     """The share of its ink that no edge hides."""
+    optional: bool = False
+    """Cut so far that "no letter" is as good an answer. Any other letter is still wrong."""
 
 
 class MarkerScenes:
@@ -74,10 +77,14 @@ class MarkerScenes:
                 break
         if rng.random() < 0.1:
             values = 255 - values
-        values, edges = with_edges(values, at, height, rng)
+        framed, edges = with_edges(values, at, height, rng)
+        if stamp.uncut or _is_stranded(focus, stamp, matrix, edges):
+            framed, edges = values, []
         letters = [_target(s, matrix, edges) for s in stamp.spots if s.letter != NO_LETTER]
-        smallest = min([height, *(letter.height for letter in letters)])
-        pixels = degraded(values, rng, smallest / _SMALLEST_LEGIBLE)
+        # What is left of a cut letter needs the detail that a whole one could spare.
+        sizes = (letter.height * (letter.visible or 0) ** 0.7 for letter in letters)
+        smallest = min([height, *sizes])
+        pixels = degraded(framed, rng, smallest / _SMALLEST_LEGIBLE)
         return pixels, _target(focus, matrix, edges), letters
 
     def _background(self, size: int, height: float, rng: Generator) -> Floats:
@@ -225,9 +232,21 @@ def _typed(
     return patch + ink * (np.float32(value) - patch)
 
 
+def _is_stranded(focus: Spot, stamp: Stamp, matrix: Floats, edges: list[Edge]) -> bool:
+    """An initial, or the L of LAT, with its neighbours hidden: nothing tells it from a marker."""
+    if not (edges and focus.glyph and focus.tempting and focus.letter == NO_LETTER):
+        return False
+    neighbours = (
+        matrix @ (spot.x, spot.y, 1)
+        for spot in stamp.spots
+        if 0 < math.hypot(spot.x - focus.x, spot.y - focus.y) < 2 * max(spot.height, focus.height)
+    )
+    return all(any(edge.hides(centre) > 0.5 for edge in edges) for centre in neighbours)
+
+
 def _target(spot: Spot, matrix: Floats, edges: list[Edge]) -> Target:
     x, y = matrix @ (spot.x, spot.y, 1)
-    letter, visible = spot.letter, 1.0
+    letter, visible, optional = spot.letter, 1.0, False
     if edges and spot.glyph and letter != NO_LETTER:
         ink = spot.glyph.points
         points = ink * (spot.height / CAP_HEIGHT) @ matrix[:, :2].T + np.array([x, y], np.float32)
@@ -235,9 +254,10 @@ def _target(spot: Spot, matrix: Floats, edges: list[Edge]) -> Target:
         visible = float(shown.mean())
         # An L that has lost an arm is a bar, however much of its ink remains. Any large piece of
         # an R is taught as an R, so that none is taken for an L.
-        least = 0.35 if letter in "LR" else 0.5
+        least = {"L": 0.27, "R": 0.35}.get(letter, 0.65)
         extent = (0.42 if letter == "R" else 0.5, 0.4)
-        if visible < least or (np.ptp(ink[shown], axis=0) < extent * np.ptp(ink, axis=0)).any():
-            letter = NO_LETTER
+        optional = visible < least or bool(
+            (np.ptp(ink[shown], axis=0) < extent * np.ptp(ink, axis=0)).any()
+        )
     mirrored = bool(np.linalg.det(matrix[:, :2]) < 0)
-    return Target(x, y, spot.height * _scale(matrix), letter, mirrored, visible)
+    return Target(x, y, spot.height * _scale(matrix), letter, mirrored, visible, optional)

@@ -25,8 +25,8 @@ _OTHER_SIDES = (*"DDDIIEEEGGSS", "DX", "DX", "SIN", "SIN")
 
 def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     """An L or R, another alphabet's letter, or some other character dressed just like them."""
-    stamp, face = Stamp(lead=rng.random() < 0.55), pick(rng, faces)
-    stamp.cut_out = stamp.lead and rng.random() < 0.22
+    stamp, face = Stamp(lead=rng.random() < 0.6), pick(rng, faces)
+    stamp.cut_out = stamp.lead and rng.random() < 0.27
     kind = rng.random()
     letter = pick(rng, "LR") if kind < 0.75 else pick(rng, _OTHER_SIDES)
     letter = NO_LETTER if kind > 0.92 else letter
@@ -46,8 +46,7 @@ def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     write(stamp, face, text, (-text_width(face, text[0], 1, 0) / 2, 0), 1, gap, letter)
     stamp.embolden(bolder)
     if rng.random() < 0.04:
-        edge = cv2.morphologyEx(stamp.ink, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-        stamp.ink = np.asarray(cv2.max(edge, stamp.ink // pick(rng, (2, 255))))
+        stamp.hollow(pick(rng, (2, 255)))
 
     if stamp.lead and not stamp.cut_out and rng.random() < (0.12 if text == "L" else 0.02):
         _expose_twice(stamp, rng)

@@ -35,22 +35,27 @@ def reader_loss(
         return (x, y), unit * float(np.exp(np.clip(rng.normal(0, 0.26 * error), -0.55, 0.55)))
 
     def loss(network: nn.Module, rng: Generator) -> Tensor:
-        real = letters.draw(rng, batch // 11) + mistakes.draw(rng, batch // 4)
+        real = letters.draw(rng, batch // 11) + mistakes.draw(rng, batch // 5)
         drawn = [place.patch(size, *position(rng), rng) for place in real]
         drawn += [scenes.draw(size, *position(rng), rng, 0.78) for _ in range(batch - len(real))]
         images = np.stack([lens.input(pixels) for pixels, _, _ in drawn])
         letter, mirrored, cut_off, shift = run(network, images, bfloat16=bfloat16)
         targets = [target for _, target, _ in drawn]
-        classes = torch.tensor([LETTERS.index(target.letter) for target in targets])
+        right = torch.tensor([[_is_right(name, target) for name in LETTERS] for target in targets])
+        naming = letter.logsumexp(1) - letter.masked_fill(~right, -torch.inf).logsumexp(1)
         truth = torch.tensor([_details(target, size / 2, unit) for target in targets]).float()
         details = (
             0.5 * _either_way(mirrored[:, 0], truth[:, 1]) * truth[:, 6]
             + 0.5 * _either_way(cut_off[:, 0], truth[:, 2])
             + (shift - truth[:, 3:6]).abs().sum(1)
         )
-        return functional.cross_entropy(letter, classes) + (details * truth[:, 0]).mean()
+        return (naming + details * truth[:, 0]).mean()
 
     return loss
+
+
+def _is_right(answer: str, target: Target) -> bool:
+    return answer == target.letter or (answer == NO_LETTER and target.optional)
 
 
 def _details(target: Target, centre: float, unit: float) -> list[float]:
@@ -58,7 +63,8 @@ def _details(target: Target, centre: float, unit: float) -> list[float]:
     if target.visible is None or target.letter == NO_LETTER:
         return [0.0] * 7
     shift = [(target.x - centre) / unit, (target.y - centre) / unit, np.log(target.height / unit)]
-    return [1, bool(target.mirrored), target.visible < _WHOLE_ENOUGH, *shift, target.letter != "I"]
+    shows_mirroring = target.letter != "I" and not target.optional
+    return [1, bool(target.mirrored), target.visible < _WHOLE_ENOUGH, *shift, shows_mirroring]
 
 
 def _either_way(logits: Tensor, truth: Tensor) -> Tensor:

@@ -45,6 +45,8 @@ class Stamp:
     """A holder or a box behind the ink."""
     cut_out: bool = False
     """The ink is a hole in a lead plate."""
+    uncut: bool = False
+    """Cut by an edge it would be just like a cut letter, so no edge is put near it."""
     spots: list[Spot] = field(default_factory=list)
 
     def put(self, glyph: Glyph, spot: Spot) -> None:
@@ -66,15 +68,20 @@ class Stamp:
     def polygon(self, points: Sequence[Point], value: int = 255) -> None:
         cv2.fillPoly(self.ink, [_pixels(points)], value, cv2.LINE_AA)
 
-    def back_with(self, points: Sequence[Point]) -> None:
+    def back_with(self, points: Sequence[Point], value: int = 255) -> None:
         self.plate = _blank() if self.plate is None else self.plate
-        cv2.fillPoly(self.plate, [_pixels(points)], 255, cv2.LINE_AA)
+        cv2.fillPoly(self.plate, [_pixels(points)], value, cv2.LINE_AA)
 
     def embolden(self, pixels: int) -> None:
         """Thicker strokes, whose middle stays where it was."""
         if pixels:
             pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1,) * 2)
             self.ink = np.asarray(cv2.dilate(self.ink, pen))
+
+    def hollow(self, dimming: int) -> None:
+        """Outlined strokes, whose inside is this many times fainter."""
+        edge = cv2.morphologyEx(self.ink, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        self.ink = np.asarray(cv2.max(edge, self.ink // dimming))
 
     def bounds(self) -> tuple[float, float, float, float]:
         left, top, width, height = cv2.boundingRect(self.ink)

@@ -11,6 +11,7 @@ from sidemark.errors import ModelError
 FORMAT = 1
 MANIFEST = "model.json"
 NETWORKS = ("finder", "reader", "anatomy")
+ANATOMY_HEADS = ("body_part", "limbs", "view")
 _SHIPPED = Path(__file__).parent / "shipped"
 
 
@@ -84,6 +85,5 @@ def _settings(
         raise ValueError("needs 0.5 <= report <= automatic <= 1, and a temperature above 0")
     if not 0.5 <= calibration.one_limb <= 1:
         raise ValueError("needs 0.5 <= one_limb <= 1")
-    heads = ("letter", "body_part", "limbs", "view")
-    classes = {head: tuple(manifest["classes"][head]) for head in heads}
+    classes = {head: tuple(manifest["classes"][head]) for head in ("letter", *ANATOMY_HEADS)}
     return Preprocessing(**sizes | {"pyramid": tuple(sizes["pyramid"])}), calibration, classes

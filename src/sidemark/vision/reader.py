@@ -9,13 +9,12 @@ from sidemark.laterality.sides import Side
 from sidemark.vision.finder import find
 from sidemark.vision.inputs import Floats, Lens, anatomy_input
 from sidemark.vision.markers import markers_among
-from sidemark.vision.model import NETWORKS, Model
+from sidemark.vision.model import ANATOMY_HEADS, NETWORKS, Model
 from sidemark.vision.runtime import load_network
 from sidemark.vision.sightings import Sighting, probabilities, sight
 
 # A child's upper arm is taken with the whole chest in view, where a marker may show orientation.
 _MAY_SHOW_BOTH_SIDES = ("trunk", "pelvis", "humerus")
-_ANATOMY_HEADS = ("body_part", "limbs", "view")
 _NEEDS_NO_MIRROR = 0.998
 
 
@@ -52,12 +51,12 @@ class Reader:
     def anatomy_chances(self, pixels: Gray) -> dict[str, Floats]:
         """For each head, the probability of each class, before any threshold."""
         view = anatomy_input(pixels, self.model.preprocessing.anatomy_size)
-        looks = [dict(zip(_ANATOMY_HEADS, self._anatomy(view[None]), strict=True))]
+        looks = [dict(zip(ANATOMY_HEADS, self._anatomy(view[None]), strict=True))]
         if probabilities(looks[0]["limbs"]).max() < _NEEDS_NO_MIRROR:
-            looks.append(dict(zip(_ANATOMY_HEADS, self._anatomy(view[None, :, ::-1]), strict=True)))
+            looks.append(dict(zip(ANATOMY_HEADS, self._anatomy(view[None, :, ::-1]), strict=True)))
         return {
             head: probabilities(np.mean([look[head][0] for look in looks], 0))
-            for head in _ANATOMY_HEADS
+            for head in ANATOMY_HEADS
         }
 
     def one_limb_score(self, chances: dict[str, Floats]) -> float:
