@@ -2,7 +2,8 @@ import pytest
 from site_samples import serving
 
 _EMPTIED = (
-    "journal", "runs", "decisions", "alerts", "files", "station_events", "stations", "access_log",
+    "journal", "runs", "decisions", "alerts", "files", "scans", "station_events", "stations",
+    "access_log",
 )  # fmt: skip
 
 

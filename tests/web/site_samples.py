@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+from argon2 import PasswordHasher
 from samples import ONE_HAND, marker, radiograph, store, write
 
 import sidemark
@@ -19,6 +20,7 @@ from sidemark.laterality.reading import Doubt, Reading
 from sidemark.laterality.sides import Side
 from sidemark.live.settings import Settings
 from sidemark.live.status import Status
+from sidemark.store.accounts import insert_account
 from sidemark.store.alerts import add_waiting, mark_raised, study_key
 from sidemark.store.cases import study_of
 from sidemark.store.database import Database, now, share_database
@@ -27,6 +29,7 @@ from sidemark.web.server import serve_site
 PASSWORD = "correct horse battery"
 MARKUP = "<img src=x id=y>"
 PIXELS = np.random.default_rng(0).integers(0, 256, (96, 128), np.uint8)
+_QUICK_HASH = PasswordHasher(1, 8, 1).hash(PASSWORD)
 _numbers = count(1)
 
 
@@ -44,9 +47,10 @@ class Served:
             **{"base_url": self.url, "trust_env": False, "timeout": 60, "verify": False} | options
         )
 
-    def account(self, role="approver", password=PASSWORD):
+    def account(self, role="approver", hashed=_QUICK_HASH):
         name = f"{role}{next(_numbers)}"
-        sidemark.add_account(name, role=role, password=password, db=self.db)
+        with self.database.writing() as db:
+            insert_account(db, name, role, hashed)
         return name
 
     def program(self, role="approver"):

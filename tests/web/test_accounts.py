@@ -69,13 +69,14 @@ def test_adding_a_name_again_does_not_replace_its_password(site):
 
 
 def test_no_secret_is_stored(site, api):
-    person = site.person()
+    sidemark.add_account("bob", password=PASSWORD, db=site.db)
+    person = site.person("bob")
     sign_in(site.client(), "typed.in.the.wrong.box", "x")
     stored = b"".join(file.read_bytes() for file in database_files(site.db)[:2])
     token = api.headers["Authorization"].removeprefix("Bearer ")
     for secret in (PASSWORD, person.cookies["sidemark"], token, "typed.in.the.wrong.box"):
         assert secret.encode() not in stored
-    assert b"$argon2id$" in stored
+    assert b"$argon2id$v=19$m=65536,t=3" in stored
 
 
 def test_an_account_with_no_password_cannot_sign_in(site, api):

@@ -13,6 +13,8 @@ from site_samples import PIXELS, audit, decide, put, serving
 
 import sidemark
 from sidemark.laterality.reading import Limbs
+from sidemark.store.arrivals import set_storage_folder
+from sidemark.store.schema import RECEIVED
 from sidemark.training.labels import read_labels
 
 
@@ -104,15 +106,23 @@ def test_a_file_that_has_gone_is_not_shown_even_from_memory(api, archive, case_i
     assert decide(api, case_id, "L", note="in the archive's viewer").status_code == 200
 
 
+def test_a_received_image_says_when_it_is_no_longer_kept(site, api, archive, case_id):
+    with site.database.writing() as db:
+        set_storage_folder(db, archive)
+    site.execute(f"update files set scan_id = {RECEIVED}")
+    assert "cannot be shown" not in api.get(f"/cases/{case_id}").text
+    (archive / "a").unlink()
+    assert "kept only for a time" in api.get(f"/cases/{case_id}").text
+
+
 def test_no_side_is_taken_for_an_image_that_has_none_or_is_being_audited(site, api, archive):
     store(site.db, archive, {"bad": damaged(), "chest": limb(paired=False), "hand": limb(L)})
     ids, sure = site.ids(), {"confirmed": True, "note": "sure"}
     assert "cannot be read" in decide(api, ids["bad"], "L", **sure).text
     assert "not a radiograph of a part" in decide(api, ids["chest"], "L", **sure).text
-    site.execute("update scans set finished_at = null where id in (select scan_id from files)")
+    site.execute("update scans set finished_at = null")
     assert "has not finished" in decide(api, ids["hand"], "L", **sure).text
     assert all('data-key="l"' not in api.get(f"/cases/{each}").text for each in ids.values())
-    site.execute("update scans set finished_at = started_at")
 
 
 def test_an_archives_image_is_fetched_with_the_credentials_given_for_it(db, tmp_path, archive):
