@@ -1,5 +1,6 @@
 """What the site refuses, and whom."""
 
+import asyncio
 import logging
 import re
 import shutil
@@ -12,7 +13,6 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 from fastapi.routing import iter_route_contexts
-from fastapi.testclient import TestClient
 from site_samples import PASSWORD, audit, put, serving, sign_in
 
 import sidemark
@@ -179,8 +179,11 @@ def test_behind_a_proxy_the_public_name_works_and_the_persons_address_is_logged(
 @pytest.mark.parametrize(("peer", "status"), [("192.0.2.1", 200), ("192.0.2.9", 403)])
 def test_nobody_goes_round_the_proxy(peer, status):
     web = WebSettings(host="0.0.0.0", base_url="https://a.example", trusted_proxies=["192.0.2.1"])
-    client = TestClient(create_app(Site(web, None, Status, None, None)), client=(peer, 1))
-    assert client.get("/health", headers={"X-Forwarded-For": "192.0.2.1"}).status_code == status
+    direct = httpx.ASGITransport(create_app(Site(web, None, Status, None, None)), client=(peer, 1))
+    request = httpx.Request(
+        "GET", "http://a.example/health", headers={"X-Forwarded-For": "192.0.2.1"}
+    )
+    assert asyncio.run(direct.handle_async_request(request)).status_code == status
 
 
 def test_without_a_proxy_no_forwarded_address_is_believed(site):

@@ -149,5 +149,6 @@ def test_no_page_reads_through_the_findings_without_an_index(site, api, names):
             if "findings" in statement
             for step in db.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
         ]
-    assert any("ix_findings_worklist" in step for step in plans)
+    for index in ("worklist", "accession_number", "body_part", "rates"):
+        assert any(f"ix_findings_{index} " in step for step in plans), index
     assert [step for step in plans if step.startswith(("SCAN findings", "SCAN files"))] == []

@@ -88,9 +88,7 @@ def study_of(db: Connection, case_id: int) -> list[Case]:
     """Empty if there is no such image."""
     this = is_id(files.c.id, case_id)
     study = db.scalar(select(files.c.study_instance_uid).where(this))
-    # An audit that is under way may have found that a judged file is DICOM no longer.
-    readable = files.c.header.is_not(None)
-    return _cases(db, readable & (files.c.study_instance_uid == study if study else this))
+    return _cases(db, files.c.study_instance_uid == study if study else this)
 
 
 def approved_studies(db: Connection, after: str | None) -> list[tuple[str, list[Case]]]:
@@ -113,6 +111,8 @@ def _cases(db: Connection, which: ColumnElement[bool]) -> list[Case]:
     of_finding = findings.c["verdict", "reason", "proposal", "automatic", "markers", "body_part"]
     of_scan = scans.c["root", "given", "finished_at"]
     query = select(files, *of_finding, *of_scan).select_from(_JUDGED)
+    # An audit that is under way may have found that a judged file is DICOM no longer.
+    query = query.where(files.c.header.is_not(None))
     return [_case(row) for row in db.execute(query.where(which).order_by(files.c.location))]
 
 

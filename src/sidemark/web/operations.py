@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 
 from sidemark.live.review.worklist import MOST_COUNTED, Queue, count_queue
 from sidemark.store.alerts import count_open_alerts
+from sidemark.store.deliveries import count_undelivered
 from sidemark.store.worklist import Filters
 from sidemark.web.context import Site, TheSite
 
@@ -69,5 +70,7 @@ class _Service(Collector):
         yield judged
         with self._site.database.reading() as db:
             alerts, waiting = count_open_alerts(db), count_queue(db, Queue.REVIEW, Filters())
+            undelivered = count_undelivered(db)
+        yield GaugeMetricFamily("sidemark_undelivered_alerts", "Yet to be delivered", undelivered)
         yield GaugeMetricFamily("sidemark_open_alerts", "Alerts that nobody has closed", alerts)
         yield GaugeMetricFamily("sidemark_to_review", f"Cases, up to {MOST_COUNTED}", waiting)
