@@ -20,7 +20,8 @@ from pydicom import dcmread, uid
 
 import sidemark
 from sidemark.dicom.comparison import same_object
-from sidemark.live import filling
+from sidemark.errors import ModelError
+from sidemark.live import backlog, filling
 from sidemark.live.service import Service
 from sidemark.repair import writing
 from sidemark.store.database import open_database
@@ -110,6 +111,23 @@ def test_a_hung_model_holds_an_image_no_longer_than_its_wait(db, stand_in, no_mo
         freed.set()
         drained(service)
     assert (sides(stand_in.taken), sidemark.list_runs(db)) == ({1: None}, [])
+
+
+def test_nothing_is_filled_while_an_earlier_image_cannot_be_judged(
+    db, stand_in, no_model, monkeypatch
+):
+    def read_only_left(ds, read=no_model.read):
+        if ds.ImageComments == "R":
+            raise ModelError("the model is damaged")
+        return read(ds)
+
+    monkeypatch.setattr(no_model, "read", read_only_left)
+    monkeypatch.setattr(filling, "_SECONDS_TO_JUDGE", 1)
+    monkeypatch.setattr(backlog, "_LONGEST_BACK_OFF", 0.02)
+    with serving(db, forward=filling_into(stand_in.url)) as service:
+        assert send(service.dicom_port, image("a", 1, "R"), image("a", 2, "L")) == [0, 0]
+        until(lambda: not service.status().to_forward)
+    assert sides(stand_in.taken) == {1: None, 2: None}
 
 
 def test_a_fill_that_was_cut_short_is_put_back_before_the_image_goes(db, stand_in, monkeypatch):

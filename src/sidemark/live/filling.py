@@ -6,6 +6,7 @@ wrong here or in judging, it goes on as it came.
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -78,6 +79,8 @@ class Filler:
         with self._lock:
             ready = [uid for uid, s in self._studies.items() if s.last_arrival <= quiet_since]
             studies = [self._studies.pop(uid) for uid in ready]
+            gone = time.time() - self._longest  # their images have stopped waiting
+            self._studies = {uid: s for uid, s in self._studies.items() if s.last_arrival > gone}
         try:
             self._settle()
             while studies:

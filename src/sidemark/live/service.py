@@ -34,7 +34,7 @@ _SECONDS_PER_IMAGE = 60
 _SECONDS_BETWEEN_SWEEPS = 60
 _SECONDS_TO_FINISH, _SECONDS_TO_STOP = 3, 10
 _FAILURES_TO_WAIT_FOR = 3
-"""An object that has failed to be judged more often no longer holds up alerts and filling."""
+"""An object that has failed to be judged more often no longer holds up alerts."""
 
 
 class Service:
@@ -82,8 +82,8 @@ class Service:
         )
 
     def judged_until(self) -> datetime:
-        """In UTC: all that arrived earlier has been judged."""
-        return utc(self._judged_until())
+        """In UTC: all that arrived earlier has been judged, or keeps failing to be."""
+        return utc(self._inbox.oldest(_FAILURES_TO_WAIT_FOR) or time.time())
 
     def sweep(self) -> None:
         """Remove the files whose time is up."""
@@ -133,7 +133,7 @@ class Service:
 
     def _judged_until(self) -> float:
         now = time.time()
-        return min(self._inbox.oldest(_FAILURES_TO_WAIT_FOR) or now, now)
+        return min(self._inbox.oldest() or now, now)
 
     def _keep_sweeping(self) -> None:
         self.sweep()
