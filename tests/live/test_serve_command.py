@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 from live_samples import parsed, until
 from orthanc import Orthanc
+from pydicom import config
 from samples import radiograph, write
 
 import sidemark
@@ -34,11 +35,13 @@ def started(folder):
 def test_what_was_acknowledged_before_a_kill_is_judged_and_forwarded(tmp_path, db, monkeypatch):
     if not (storescu := shutil.which("storescu", path="/usr/bin")):  # pynetdicom has a namesake
         pytest.skip("needs the Debian package dcmtk")
-    ds = radiograph(right_leg(), Laterality="L")
+    with config.disable_value_validation():  # libraries quote such a UID in their warnings
+        ds = radiograph(right_leg(), Laterality="L", SOPInstanceUID="1.2.03.SECRET")
     file, archive = write(ds, tmp_path / "image"), Orthanc(tmp_path / "orthanc")
     monkeypatch.setenv("SIDEMARK_FORWARD_TO", archive.url("c-get"))
     with started(tmp_path) as (process, port):
         subprocess.run([storescu, "-aec", "SIDEMARK", "127.0.0.1", port, file], check=True)
+    first_log = (tmp_path / "log").read_text()
     with archive, started(tmp_path) as (process, _):
         until(lambda: not list(tmp_path.glob("*-received/queue/*")))
         process.send_signal(signal.SIGTERM)
@@ -49,4 +52,4 @@ def test_what_was_acknowledged_before_a_kill_is_judged_and_forwarded(tmp_path, d
     ]
     log = (tmp_path / "log").read_text()
     assert "stopped, with 0 to judge and 0 to forward" in log
-    assert not re.search(f"SECRET|Traceback|{ds.SOPInstanceUID}", log)
+    assert not re.search(f"SECRET|Traceback|{ds.StudyInstanceUID}", first_log + log)
