@@ -56,7 +56,7 @@ def record_decision(
     decided = {"action": action, "side": side, "person": person, "reason": reason, "at": now()}
     made = db.execute(decisions.insert().returning(decisions.c.id), image | decided).scalar_one()
     if action is Action.APPROVE:
-        record_grounds(db, made, case.id)
+        record_grounds(db, decisions.c.id == made)
 
 
 def decisions_on(db: Connection, study_instance_uid: str, location: str) -> list[Decision]:

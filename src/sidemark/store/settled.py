@@ -4,17 +4,18 @@ The rules are in `repair.proposals`. This errs only one way: what it does not ca
 to them.
 """
 
-from sqlalchemy import ColumnElement, Connection, and_, false, func, literal, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, false, func, or_, select
 
 from sidemark.laterality.sides import Side
 from sidemark.store.schema import decisions, files, findings, station_events
 from sidemark.store.site_tables import decision_grounds
 
 
-def record_grounds(db: Connection, decision_id: int, case_id: int) -> None:
-    row = select(literal(decision_id), _grounds()).select_from(findings.join(files))
-    here = row.where(files.c.id == case_id)
-    db.execute(decision_grounds.insert().from_select(["decision_id", "grounds"], here))
+def record_grounds(db: Connection, just_made: ColumnElement[bool]) -> None:
+    """Of these decisions."""
+    images = decisions.join(files, files.c.location == decisions.c.location).join(findings)
+    rows = select(decisions.c.id, _grounds()).select_from(images).where(just_made)
+    db.execute(decision_grounds.insert().from_select(["decision_id", "grounds"], rows))
 
 
 def settled() -> ColumnElement[bool]:
