@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sidemark.audit.read import read_images as read_images
     from sidemark.cli.serve import serving as serving
     from sidemark.demo.job import run_demo as run_demo
+    from sidemark.evaluation.job import evaluate as evaluate
     from sidemark.live.access.accounts import add_account as add_account
     from sidemark.live.access.accounts import change_account as change_account
     from sidemark.live.access.accounts import issue_token as issue_token
@@ -49,6 +50,7 @@ _JOBS = {
     "change_account": "live.access.accounts",
     "clear_station": "audit.holds",
     "draw_sample": "repair.sample",
+    "evaluate": "evaluation.job",
     "export_findings": "audit.exports",
     "hold_station": "audit.holds",
     "issue_token": "live.access.accounts",

@@ -9,6 +9,7 @@ from sidemark.cli import (
     accounts,
     audit,
     demo,
+    evaluate,
     fix,
     purge,
     read,
@@ -31,6 +32,7 @@ for command in (demo.demo, audit.audit, audit.export, fix.fix, undo.undo, read.r
     app.command()(command)
 app.command()(serve.serve)
 app.command()(purge.purge)
+app.command()(evaluate.evaluate)
 app.add_typer(review.app, name="review")
 app.add_typer(stations.app, name="stations")
 app.add_typer(accounts.app, name="accounts")

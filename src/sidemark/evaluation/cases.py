@@ -1,0 +1,157 @@
+"""Labels joined to predictions, with an account of every row that is not scored."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sidemark.evaluation.matching import base_name, match
+from sidemark.evaluation.outcomes import FAILED, MARKER, MAX_CLASSES, Outcome
+from sidemark.evaluation.predictions import Prediction, PredictionError, read_predictions
+from sidemark.evaluation.rows import HELD_OUT, Row, load_rows, refuse_shared_patients
+from sidemark.labels import LabelError
+from sidemark.laterality.findings import Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """An answer beside the truth, for an image or a study."""
+
+    patient: Hashable
+    truth: str
+    predicted: str
+    score: float
+    """The answer's confidence, or the probability of yes."""
+
+    @property
+    def right(self) -> bool:
+        return self.truth == self.predicted
+
+
+@dataclass(frozen=True, slots=True)
+class Case(Call):
+    """One image. Its `truth` is empty where its label cannot be scored."""
+
+    row: Row
+    prediction: Prediction
+    study: Hashable | None
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Files by name, and counts of the rest."""
+
+    no_prediction: list[str]
+    not_applicable: list[str]
+    no_label: int
+    other_splits: int
+    repeated_rows: int
+    other_predictions: int
+    """Lines that repeat another or are of no row."""
+
+
+@dataclass(frozen=True)
+class Joined:
+    outcome: Outcome
+    splits: list[str]
+    cases: list[Case]
+    unlabelled: list[Case]
+    """They are not scored, but vote in their studies as they would in use."""
+    left_out: LeftOut
+
+
+def join(
+    table: Path, source: Path, column: str, splits: Collection[str], threshold: float
+) -> Joined:
+    rows, repeats = load_rows(table, column)
+    splits = splits or (HELD_OUT if rows[0].split else ())
+    chosen = [row for row in rows if not splits or row.split in splits]
+    if splits and not rows[0].split:
+        raise LabelError(f"{table}: no column 'split', so no split can be chosen")
+    refuse_shared_patients(table, rows, splits)
+    found, surplus = _predictions(rows, table, source, column)
+    answered = [found[row.file] for row in chosen if row.file in found]
+    if not answered:
+        raise PredictionError(
+            f"no predicted image is in the split {' or '.join(splits)}; name another with --split"
+        )
+    if all(each.answer is None and not each.error for each in answered):
+        raise PredictionError(f"{source}: no line gives '{'side' if column == MARKER else column}'")
+    outcome = Outcome.of(column, answered, threshold)
+
+    cases, missing, out_of_scope, no_label = [], list[str](), list[str](), 0
+    for row in chosen:
+        try:
+            truth = outcome.truth(row.label)
+        except ValueError as error:
+            raise LabelError(f"{table}, line {row.line}: {error}") from None
+        prediction = found.get(row.file)
+        no_label += not truth
+        if prediction and prediction.verdict != Verdict.NOT_APPLICABLE:
+            cases.append(_case(row, truth or "", prediction, outcome, source))
+        elif truth:
+            (out_of_scope if prediction else missing).append(row.file)
+    scored = [case for case in cases if case.truth]
+    _check_classes(scored, outcome, table)
+    return Joined(
+        outcome,
+        [split for split in splits if any(case.row.split == split for case in scored)],
+        scored,
+        [case for case in cases if not case.truth],
+        LeftOut(missing, out_of_scope, no_label, len(rows) - len(chosen), repeats, surplus),
+    )
+
+
+def _predictions(
+    rows: Sequence[Row], table: Path, source: Path, column: str
+) -> tuple[dict[str, Prediction], int]:
+    """Each row's prediction by its file, and the number of lines left over."""
+    names = {base_name(row.file) for row in rows}
+    kept, lines = [], 0
+    for prediction in read_predictions(source, column, lambda path: base_name(path) in names):
+        lines += 1
+        if prediction:
+            kept.append(prediction)
+    found: dict[str, Prediction] = {}
+    for index, file in sorted(match([row.file for row in rows], table, kept, source).items()):
+        first, again = found.setdefault(file, kept[index]), kept[index]
+        if first.error:  # read again after it had failed
+            found[file] = again
+        elif first != again and not again.error:
+            raise PredictionError(
+                f"{source}, lines {first.line} and {again.line}: "
+                f"{file} is predicted twice, differently"
+            )
+    if not found:
+        example = f", such as {kept[0].path}," if kept else ""
+        raise PredictionError(
+            f"none of the {lines:,} paths in {source}{example} "
+            f"is a file of {table}, such as {rows[0].file}"
+        )
+    return found, lines - len(found)
+
+
+def _case(row: Row, truth: str, prediction: Prediction, outcome: Outcome, source: Path) -> Case:
+    try:
+        predicted = outcome.predicted(prediction)
+    except ValueError as error:
+        raise PredictionError(f"{source}, line {prediction.line}: {error}") from None
+    name = row.study or prediction.study
+    study = (row.source, row.patient, name) if name else None
+    patient = (row.source, row.patient) if row.patient else study or row.file
+    score = prediction.confidence if outcome.threshold is None else float(prediction.answer or 0)
+    return Case(patient, truth, predicted, score, row, prediction, study)
+
+
+def _check_classes(cases: Sequence[Case], outcome: Outcome, table: Path) -> None:
+    if not cases:
+        raise LabelError(f"{table}: no predicted image has a '{outcome.column}' that can be scored")
+    truths = Counter(case.truth for case in cases)
+    answers = Counter(case.predicted for case in cases if case.predicted != FAILED)
+    if len(truths | answers) > MAX_CLASSES:
+        raise LabelError(f"{table}: '{outcome.column}' has more than {MAX_CLASSES} classes")
+    if outcome.words is None and answers and not truths & answers:
+        raise LabelError(
+            f"{table}: '{outcome.column}' is labelled in words such as '{min(truths)}', "
+            f"but predicted in others, such as '{min(answers)}'"
+        )

@@ -1,0 +1,97 @@
+"""From a label table and predictions to the figures, the report and a sheet for review."""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from sidemark.errors import OutputError, SettingError
+from sidemark.evaluation import DEFAULT_BOUND, DEFAULT_PICTURES, DEFAULT_SAMPLE, DEFAULT_THRESHOLD
+from sidemark.evaluation.cases import join
+from sidemark.evaluation.outcomes import MARKER
+from sidemark.evaluation.results import Evaluation, evaluation, worst_first
+from sidemark.evaluation.review import draw, revise, write_sheet
+from sidemark.labels import SPLITS, column_name
+from sidemark.store.private import check_writable, private_file
+
+MIN_BOUND = 1e-9
+
+
+def evaluate(
+    labels: str | Path,
+    predictions: str | Path,
+    *,
+    outcome: str = MARKER,
+    splits: Collection[str] = (),
+    threshold: float = DEFAULT_THRESHOLD,
+    bound: float = DEFAULT_BOUND,
+    report: str | Path | None = None,
+    summary_only: bool = False,
+    pictures: int = DEFAULT_PICTURES,
+    draw_review: str | Path | None = None,
+    sample: int = DEFAULT_SAMPLE,
+    review: str | Path | None = None,
+    workers: int | None = None,
+) -> Evaluation:
+    """Score the JSON Lines of `read` or `audit` against a label table.
+
+    `draw_review` is a sheet to write, with a page of its pictures beside it, and `review` is such
+    a sheet once it has been filled in.
+    """
+    table, source = Path(labels), Path(predictions)
+    splits = list(dict.fromkeys([splits] if isinstance(splits, str) else splits))
+    _check_settings(splits, threshold, bound, pictures, sample)
+    sheet = Path(draw_review) if draw_review else None
+    if sheet and sheet.exists():
+        raise OutputError(f"cannot write {sheet}: it exists, and may hold someone's review")
+    _check_outputs([report, sheet, sheet and sheet_page(sheet)], [table, source, review])
+
+    joined = join(table, source, column_name(outcome), splits, threshold)
+    revised = revise(joined.cases, joined.outcome, Path(review)) if review else None
+    result = evaluation(joined, bound, revised)
+    if report or sheet:
+        from sidemark.evaluation.report import page  # the figures alone need no plots or decoders
+
+        if report:
+            if summary_only:
+                pieces = page.summary_page(result)
+            else:
+                pieces = page.full_page(result, worst_first(joined), table, pictures, workers)
+            _write(Path(report), pieces)
+        if sheet:
+            drawn = draw(joined.cases, sample)
+            _write(sheet_page(sheet), page.review_page(joined, drawn, sheet, table, workers))
+            write_sheet(sheet, drawn)
+    return result
+
+
+def sheet_page(sheet: Path) -> Path:
+    return sheet.with_suffix(".html")
+
+
+def _check_settings(
+    splits: Collection[str], threshold: float, bound: float, pictures: int, sample: int
+) -> None:
+    if not set(splits) <= set(SPLITS):
+        raise SettingError(f"a split must be one of {', '.join(SPLITS)}")
+    if not 0 <= threshold <= 1:
+        raise SettingError("threshold must be from 0 to 1")
+    if not MIN_BOUND <= bound < 1:
+        raise SettingError("bound must be a fraction above 0 and below 1, such as 0.001 for 0.1%")
+    if pictures < 0 or sample < 1:
+        raise SettingError("pictures must be 0 or more, and sample 1 or more")
+
+
+def _check_outputs(
+    outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]
+) -> None:
+    taken = {os.path.realpath(file) for file in inputs if file}
+    for output in filter(None, outputs):
+        if (real := os.path.realpath(output)) in taken:
+            raise OutputError(f"cannot write {output}: it is an input or another output")
+        check_writable(Path(output))
+        taken.add(real)
+
+
+def _write(file: Path, pieces: Iterable[str]) -> None:
+    with private_file(file) as stream:
+        stream.writelines(piece.encode() for piece in pieces)

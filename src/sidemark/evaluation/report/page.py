@@ -1,0 +1,125 @@
+"""The figures to a page, in the look of the audit's report."""
+
+import base64
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from sidemark.audit.text import counted, printable
+from sidemark.audit.workers import Failure, Workers
+from sidemark.evaluation import wording
+from sidemark.evaluation.cases import Case, Joined
+from sidemark.evaluation.outcomes import FAILED, MARKER, UNSURE, YES, in_order
+from sidemark.evaluation.report.pictures import Pictures, Subject, draw, places_of
+from sidemark.evaluation.report.plots import coverage_plot, roc_plot
+from sidemark.evaluation.results import Evaluation
+from sidemark.evaluation.roc import Roc
+
+LISTED = 500
+"""The most rows in one list."""
+_GALLERY_SIZE, _REVIEW_SIZE = 520, 1100
+_PAIRWISE = "L_against_R"
+
+
+def summary_page(result: Evaluation) -> Iterator[str]:
+    return _figures("figures.html", result)
+
+
+def full_page(
+    result: Evaluation, errors: Sequence[Case], table: Path, pictures: int, workers: int | None
+) -> Iterator[str]:
+    shown, sides = errors[:pictures], result.outcome == MARKER
+    subjects = [
+        Subject(places_of(case, table), _GALLERY_SIZE, case.prediction.markers, case.row.boxes)
+        if sides
+        else Subject(places_of(case, table), _GALLERY_SIZE)
+        for case in shown
+    ]
+    cards = zip(shown, _drawn(subjects, workers), strict=True)
+    return _figures("errors.html", result, cards=cards, pictured=len(shown))
+
+
+def review_page(
+    joined: Joined, drawn: Mapping[str, Case], sheet: Path, table: Path, workers: int | None
+) -> Iterator[str]:
+    """Shows neither labels nor predictions."""
+    subjects = [Subject(places_of(case, table), _REVIEW_SIZE) for case in drawn.values()]
+    names = {name for case in joined.cases for name in (case.truth, case.predicted)} - {FAILED}
+    classes = (joined.outcome.words or {}).values() or names
+    return _render(
+        "review.html",
+        outcome=joined.outcome.column,
+        words=[*in_order(classes), UNSURE],
+        sheet=sheet.name,
+        count=len(drawn),
+        cards=zip(drawn.values(), _drawn(subjects, workers), strict=True),
+    )
+
+
+def _drawn(subjects: Sequence[Subject], workers: int | None) -> Iterator[Pictures | Failure]:
+    with Workers(workers) as pool:
+        yield from (pictures for _, pictures in pool.map(draw, subjects, ahead=2))
+
+
+def _figures(template: str, result: Evaluation, **details: object) -> Iterator[str]:
+    compared = _compared(result)
+    curves = compared | {
+        f"{side} against all else": result.roc[side] for side in "LR" if side in result.roc
+    }
+    plotted = {name: curve for name, curve in compared.items() if curve}
+    return _render(
+        template,
+        result=result,
+        sides=result.outcome == MARKER,
+        curves=curves,
+        roc_plot=plotted and roc_plot(plotted),
+        corner_plot=any(c.auc > 0.9 for c in plotted.values()) and roc_plot(plotted, corner=True),
+        coverage_plot=result.coverage and coverage_plot(result.coverage),
+        **details,
+    )
+
+
+def _compared(result: Evaluation) -> dict[str, Roc | None]:
+    if result.outcome != MARKER:
+        return {"Images": result.roc[YES]} if result.roc else {}
+    curves = {"Images": result.roc[_PAIRWISE]}
+    for rule, scores in result.studies.items():
+        curves[f"Studies, by {wording.RULES[rule].lower()}"] = scores.roc[_PAIRWISE]
+    if result.baseline:
+        curves["Recorded header"] = result.baseline.header.roc[_PAIRWISE]
+    return curves
+
+
+def _render(template: str, **details: object) -> Iterator[str]:
+    packages = ("sidemark.evaluation.report", "sidemark.audit.report")
+    environment = Environment(
+        loader=ChoiceLoader(list(map(PackageLoader, packages))),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        counted=counted,
+        number="{:,}".format,
+        percent=wording.percent,
+        area=wording.area,
+        at_most=wording.at_most,
+        data_url=lambda data, kind: f"data:image/{kind};base64,{base64.b64encode(data).decode()}",
+    )
+    environment.globals.update(wording=wording)
+    return environment.get_template(template).generate(
+        details,
+        listed=LISTED,
+        made=datetime.now().strftime("%Y-%m-%d %H:%M"),
+        version=version("sidemark"),
+    )
+
+
+def _as_text(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

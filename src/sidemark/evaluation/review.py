@@ -1,0 +1,121 @@
+"""A second look at sampled errors and agreements, and the accuracy revised by it.
+
+The sheet is blind: it shows neither the label nor the prediction, and mixes the two kinds.
+"""
+
+import csv
+import hashlib
+import io
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sidemark.audit.text import spreadsheet_cell
+from sidemark.evaluation.cases import Case
+from sidemark.evaluation.outcomes import FAILED, Outcome
+from sidemark.evaluation.scores import accuracy
+from sidemark.evaluation.shares import Share, share
+from sidemark.labels import LabelError, read_rows
+from sidemark.store.private import private_file
+
+
+@dataclass(frozen=True)
+class Revised:
+    accuracy: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Review:
+    errors_overturned: Share
+    """Reviewed errors where the prediction was right after all."""
+    agreements_upheld: Share
+    not_reviewed: int
+    revised_by_errors: float | None
+    """The published revision, which can only raise the figure."""
+    revised: Revised | None
+    """By both samples. None until each has a review."""
+
+
+def draw(cases: Sequence[Case], size: int) -> dict[str, Case]:
+    """Up to `size` errors and as many agreements, by their keys and in no telling order."""
+    keyed = sorted(_keyed(cases).items())
+    errors = [pair for pair in keyed if not pair[1].right][:size]
+    agreements = [pair for pair in keyed if pair[1].right][:size]
+    return dict(sorted(errors + agreements, key=lambda pair: pair[0][::-1]))
+
+
+def write_sheet(sheet: Path, drawn: dict[str, Case]) -> None:
+    with private_file(sheet) as stream, io.TextIOWrapper(stream, "utf-8-sig", newline="") as text:
+        table = csv.writer(text)
+        table.writerow(("number", "reviewed", "file", "key"))
+        for number, (key, case) in enumerate(drawn.items(), 1):
+            table.writerow((number, "", spreadsheet_cell(case.row.file), key))
+
+
+def revise(cases: Sequence[Case], outcome: Outcome, sheet: Path) -> Review:
+    verdicts, blank = _verdicts(cases, outcome, sheet)
+    overturned = share((case.patient, right) for case, right in verdicts if not case.right)
+    upheld = share((case.patient, right) for case, right in verdicts if case.right)
+    before = accuracy(cases)
+    agreed = before.count / before.total
+    # An image that failed has no answer that could have been right.
+    erred = sum(not case.right and case.predicted != FAILED for case in cases) / before.total
+    by_errors = revised = None
+    if overturned.total or not erred:
+        by_errors = agreed + erred * (overturned.value or 0)
+        if upheld.total or not agreed:
+            kept, gained = upheld.value or 0, overturned.value or 0
+            parts = [(kept - gained, before), (agreed, upheld), (erred, overturned)]
+            revised = _combined(agreed * kept + erred * gained, parts)
+    return Review(overturned, upheld, blank, by_errors, revised)
+
+
+def _combined(value: float, parts: Sequence[tuple[float, Share]]) -> Revised:
+    """Zou and Donner's recovery of variances: each share's interval, by its weight in `value`."""
+    down = up = 0.0
+    for weight, part in parts:
+        if part.value is not None and part.low is not None and part.high is not None:
+            moves = (weight * (part.low - part.value), weight * (part.high - part.value))
+            down, up = down + min(moves) ** 2, up + max(moves) ** 2
+    return Revised(value, max(value - math.sqrt(down), 0.0), min(value + math.sqrt(up), 1.0))
+
+
+def _verdicts(
+    cases: Sequence[Case], outcome: Outcome, sheet: Path
+) -> tuple[list[tuple[Case, bool]], int]:
+    """Each reviewed image with whether its prediction is right, and how many are still blank."""
+    keyed, verdicts, seen = _keyed(cases), [], set()
+    classes = {name for case in cases for name in (case.truth, case.predicted)}
+    for line, cells in read_rows(sheet):
+        try:
+            if not {"key", "reviewed"} <= cells.keys():
+                raise ValueError("a review sheet has the columns 'reviewed' and 'key'")
+            if not (case := keyed.get(key := cells["key"].lower())):
+                raise ValueError("it was drawn for other labels, predictions or options")
+            if key in seen:
+                raise ValueError(f"{case.row.file} is there twice")
+            seen.add(key)
+            if cells["reviewed"]:
+                truth = outcome.truth(cells["reviewed"]) or case.truth  # in doubt, the label stands
+                if outcome.words is None and truth not in classes:
+                    raise ValueError(f"'{truth}' is none of {', '.join(sorted(classes))}")
+                verdicts.append((case, truth == case.predicted))
+        except ValueError as error:
+            raise LabelError(f"{sheet}, line {line}: {error}") from None
+    return verdicts, len(seen) - len(verdicts)
+
+
+def _keyed(cases: Sequence[Case]) -> dict[str, Case]:
+    """A key shuffles the images, and ties a sheet to the very errors that it is a sample of."""
+    answers = sorted((case.row.file, case.truth, case.predicted) for case in cases)
+    whole = _digest(answers)
+    # The letter keeps a spreadsheet from taking a key for a number.
+    return {f"k{_digest([whole, c.row.file])}": c for c in cases if c.predicted != FAILED}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
