@@ -4,23 +4,66 @@ from io import BytesIO
 from pathlib import Path
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.runtime.migration import MigrationContext
 from pydicom import dcmread
 from samples import L, limb, mode, store
-from sqlalchemy import func, select
+from sqlalchemy import create_engine, func, select
 
 import sidemark
-import sidemark.store.alert_tables
-import sidemark.store.site_tables
 from sidemark.errors import StoreError
+from sidemark.live.access.gate import Gate
+from sidemark.live.settings import WebSettings
+from sidemark.store.alerts import list_alerts
+from sidemark.store.arrivals import filled_sides
 from sidemark.store.database import VERSION_TABLE, open_database, share_database
+from sidemark.store.deliveries import count_undelivered
+from sidemark.store.patients import studies_noted_for
 from sidemark.store.schema import files, findings, metadata, stations
 
 
 def execute(db, script):
     with closing(sqlite3.connect(db)) as connection:
         connection.executescript(script)
+
+
+def rows(db):
+    """Of each table, with the names of their columns."""
+    with closing(sqlite3.connect(db)) as connection:
+        connection.row_factory = sqlite3.Row
+        names = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {
+            name: list(map(dict, connection.execute(f"SELECT * FROM {name}"))) for (name,) in names
+        }
+
+
+def shape(db):
+    """Asked of SQLite, since SQLAlchemy sees neither AUTOINCREMENT nor an index's expression."""
+    queries = (
+        """SELECT t.name, c.name, c.type, c."notnull", c.dflt_value, c.pk
+           FROM tables t, pragma_table_info(t.name) c""",
+        """SELECT t.name, k."from", k."table", k."to", k.on_delete
+           FROM tables t, pragma_foreign_key_list(t.name) k""",
+        """SELECT t.name, i.origin, c.seqno, c.name
+           FROM tables t, pragma_index_list(t.name) i, pragma_index_info(i.name) c
+           WHERE i."unique" """,
+        "SELECT name FROM tables WHERE sql LIKE '%AUTOINCREMENT%'",
+        "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL",
+    )
+    ours = f"SELECT * FROM sqlite_master WHERE type = 'table' AND name != '{VERSION_TABLE}'"
+    with closing(sqlite3.connect(db)) as connection:
+        return {row for q in queries for row in connection.execute(f"WITH tables AS ({ours}) {q}")}
+
+
+@pytest.mark.parametrize("dump", [None, "format-1.sql", "format-2.sql", "format-3.sql"])
+def test_every_format_opens_with_all_its_rows_and_the_schema_that_the_code_uses(db, dump):
+    execute(db, Path(__file__).with_name(dump).read_text() if dump else "")
+    before = rows(db)
+    with open_database(db, create=True) as connection:
+        assert connection.exec_driver_sql("PRAGMA foreign_key_check").all() == []
+        assert connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == 1
+    version = {VERSION_TABLE: [{"version_num": "3"}]}
+    assert {name: rows(db)[name] for name in before | version} == before | version
+    metadata.create_all(create_engine(f"sqlite:///{db}-wanted"))
+    assert shape(db) == shape(f"{db}-wanted")
 
 
 def test_a_stored_database_of_format_1_opens_and_is_judged_again(db):
@@ -63,6 +106,32 @@ def test_a_stored_database_of_format_2_keeps_its_decisions_and_can_undo(db, arch
     assert [dcmread(file).Laterality for file in (BytesIO(fixed), archive / "fixed")] == ["R", "L"]
 
 
+def test_a_stored_database_of_format_3_keeps_its_fills_alerts_accounts_and_patients(db):
+    execute(db, Path(__file__).with_name("format-3.sql").read_text())
+    found = {each.accession_number: each for each in sidemark.list_findings(db)}
+    decided = {
+        each.case.header.accession_number: each.status for each in sidemark.list_proposals(db)
+    }
+    assert decided == {"APPROVED": "approved", "OPEN": "pending"}
+    with share_database(db) as database, database.reading() as connection:
+        study = found["FILLED"].study_instance_uid
+        assert (filled_sides(connection, study), studies_noted_for(connection, "P1")) == (
+            {1: L},
+            {study},
+        )
+        assert [each.closed_as for each in list_alerts(connection)] == [None, "annotated"]
+        assert count_undelivered(connection) == 2
+        assert Gate(database, WebSettings()).sign_in("qa", "correct horse battery", "::1")
+
+
+def test_a_copy_read_before_format_3_is_still_a_copy(db, archive):
+    image = limb(L, study_time="10:15")
+    store(db, archive, {"a": image, "b": image})
+    execute(db, "UPDATE files SET header = json_remove(header, '$.study_time') WHERE id = 1")
+    store(db, archive, {"a": image, "b": image})
+    assert [each.automatic for each in sidemark.list_findings(db)] == [True, True]
+
+
 def test_an_upgraded_database_never_gives_a_removed_files_id_to_another(db, archive):
     execute(db, Path(__file__).with_name("format-2.sql").read_text())
     with open_database(db, write=True) as connection:
@@ -86,12 +155,6 @@ def test_the_service_and_a_job_write_in_turn(db, archive):
             job.execute(count_one)
             job.commit()
     assert sidemark.list_stations(db)[0].tally.left == 5
-
-
-def test_the_migrations_build_the_schema_that_the_code_uses(db):
-    with open_database(db, create=True) as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        assert compare_metadata(context, metadata) == []
 
 
 def test_the_database_and_its_companions_are_private(db, open_umask):

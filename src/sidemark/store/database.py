@@ -88,6 +88,9 @@ def open_database(
         except (OSError, DBAPIError) as error:
             raise _unusable(path, error) from None
         try:
+            if write or create or not up_to_date:
+                # Readers and writers then pass each other. A restored dump comes without it.
+                set_pragma(connection, "journal_mode = WAL")
             if not up_to_date:
                 _upgrade(connection, config)
             if not write:
@@ -173,7 +176,6 @@ def _check_version(
 
 
 def _upgrade(connection: Connection, config: Config) -> None:
-    set_pragma(connection, "journal_mode = WAL")  # lets a report be read during an audit
     set_pragma(connection, "foreign_keys = OFF")  # or rebuilding a table would empty its children
     take_write_lock(connection)  # a kill must not leave half a schema
     command.upgrade(config, "head")

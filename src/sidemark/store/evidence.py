@@ -11,8 +11,10 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Exists,
+    FromClause,
     Row,
     Select,
+    Text,
     exists,
     func,
     or_,
@@ -101,9 +103,15 @@ def _uid_reused() -> Exists:
     return exists().where(
         other.c.sop_instance_uid == files.c.sop_instance_uid,
         other.c.scan_id + 0 == files.c.scan_id,  # so that the index on UIDs is the one used
-        other.c.header + func.coalesce(other.c.reading, "")
-        != files.c.header + func.coalesce(files.c.reading, ""),
+        other.c.id != files.c.id,
+        _content(other) != _content(files),
     )
+
+
+def _content(table: FromClause) -> ColumnElement[str]:
+    """Less the study's time, which a row lacks if it is older than format 3."""
+    header = func.json_remove(table.c.header, "$.study_time", type_=Text)
+    return header + func.coalesce(table.c.reading, "")
 
 
 @cache
