@@ -1,4 +1,3 @@
-import os
 import re
 from pathlib import Path
 
@@ -11,12 +10,6 @@ from sidemark.live.settings import Settings
 from sidemark.live.settings_file import KEYS, load_settings
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(autouse=True)
-def empty_environment(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("SIDEMARK_")]:
-        monkeypatch.delenv(name)
 
 
 @pytest.fixture
@@ -118,6 +111,8 @@ def test_a_mistake_names_the_file_key_and_cause_and_no_secret(load, text, messag
         ("SIDEMARK_ALERTS_NOTIFI", "json://SECRET"),
         ("SIDEMARK_ALERTS_NOTIFY", "[json://SECRET]"),
         ("SIDEMARK_ALERTS", "json://SECRET"),
+        ("SIDEMARK_ALERT_NOTIFY", "json://SECRET"),
+        ("SIDEMARK_NOTIFY", "json://SECRET"),
     ],
 )
 def test_a_mistake_in_the_environment_names_the_variable(monkeypatch, name, value):

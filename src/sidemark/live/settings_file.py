@@ -9,7 +9,6 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from sidemark.audit.text import printable
 from sidemark.errors import SettingError
@@ -17,6 +16,9 @@ from sidemark.live.settings import Route, Settings
 
 _Key = tuple[str, ...]
 _MOST_BYTES = 1024 * 1024
+_PREFIX = "SIDEMARK_"
+_NO_SETTINGS = ("settings", "username", "password", "token")
+"""The variables that name the file, and an archive's credentials."""
 _PATHS = ("db", "model", "storage", "certificate", "key", "ca_file", "credentials")
 _SECTIONS = {
     name: field.annotation
@@ -34,16 +36,6 @@ _CAUSES = {
     "too_short": "it must not be empty",
     "tuple_type": "it must be a list; each route has its own [[alerts.routes]] heading",
 }
-
-
-class _Environment(BaseSettings, Settings):
-    model_config = SettingsConfigDict(
-        env_prefix="SIDEMARK_",
-        env_nested_delimiter="_",
-        env_nested_max_split=1,
-        env_ignore_empty=True,
-        enable_decoding=False,
-    )
 
 
 def load_settings(
@@ -68,8 +60,7 @@ def load_settings(
         ("alerts", "notify"): ("--notify", notify or None),
     }
     given = dict(_from_file(Path(file))) if file else {}
-    for key, value in _flattened(EnvSettingsSource(_Environment)()):
-        given[key] = ("_".join(("SIDEMARK", *key)).upper(), value)
+    given.update(_from_environment())
     given |= {key: option for key, option in options.items() if option[1] is not None}
     try:
         return Settings.model_validate(_nested(given))
@@ -81,6 +72,18 @@ def load_settings(
 def _from_file(path: Path) -> Iterator[tuple[_Key, tuple[str, object]]]:
     for key, value in _flattened(_read(path)):
         yield key, (str(path), _anchored(key[-1], value, path.parent))
+
+
+def _from_environment() -> Iterator[tuple[_Key, tuple[str, object]]]:
+    """Every variable with the prefix, so that a mistyped one is refused and not passed over."""
+    for variable, value in os.environ.items():
+        name = variable[len(_PREFIX) :].lower()
+        if variable.upper().startswith(_PREFIX) and value and name not in _NO_SETTINGS:
+            section, _, key = name.partition("_")
+            yield (
+                (section, key) if section in _SECTIONS and key else (name,),
+                (printable(variable), value),
+            )
 
 
 def _anchored(name: str, value: object, folder: Path) -> object:
