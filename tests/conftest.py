@@ -1,10 +1,12 @@
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 from hypothesis import settings
 from orthanc import Orthanc
+from playwright.sync_api import sync_playwright
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -12,8 +14,8 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def no_site_settings(monkeypatch):
-    for name in ("SIDEMARK_DB", "SIDEMARK_ALPHABET"):
-        monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith("SIDEMARK_")]:
+        monkeypatch.delenv(name)
 
 
 @pytest.fixture
@@ -38,6 +40,14 @@ def pacs(shared_orthanc):
     """An empty Orthanc that overwrites."""
     shared_orthanc.empty()
     return shared_orthanc
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed (Debian package chromium)")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

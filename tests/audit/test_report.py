@@ -1,9 +1,6 @@
 """The report as a browser shows it."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 from samples import BOTH, L, R, damaged, limb, marker, one_sided_station, radiograph, store, write
 
 import sidemark
@@ -12,14 +9,6 @@ from sidemark.demo.pictures import left_leg
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ACCESSION, DATE = "ACC-7731", "2024-03-05"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed (Debian package chromium)")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

@@ -1,9 +1,7 @@
 """The site as a reviewer uses it, in Chromium."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from pydicom import dcmread
 from samples import L, R, radiograph, write
 from site_samples import MARKUP, PASSWORD, audit, put
@@ -12,14 +10,6 @@ import sidemark
 from sidemark.demo.pictures import left_leg, trimmed
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed (Debian package chromium)")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture
@@ -134,6 +124,22 @@ def test_the_worklist_keeps_up_to_date_and_empties_when_the_session_ends(site, v
     expect(page.locator("tbody tr")).to_contain_text("ACC-late")
     site.execute("delete from passes")
     expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+
+
+@pytest.mark.parametrize("service", ["answers", "is down"])
+def test_a_study_leaves_the_screen_when_its_session_ends(site, visit, archive, service):
+    put(archive, "a", L)
+    audit(site.db, archive)
+    page = visit(f"/cases/{site.ids()['a']}")
+    page.clock.install()
+    page.reload()
+    at_case(page, "a")
+    if service == "answers":
+        site.execute("update passes set used_at = '2000-01-01 00:00:00' where kind = 'session'")
+    else:
+        page.route("**/session", lambda route: route.abort())
+    page.clock.fast_forward("00:05" if service == "answers" else "30:05")
+    expect(page).to_have_url(f"/login?next=%2Fcases%2F{site.ids()['a']}")
 
 
 def test_header_text_stays_text_on_every_page(site, visit, archive):

@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from sidemark.audit.text import counted, part_name, printable, share
 from sidemark.web import words
-from sidemark.web.context import NO_NAME, narrowing
+from sidemark.web.context import NO_NAME, narrowing, site_of
 
 
 def _inlined(name: str) -> tuple[Markup, str]:
@@ -73,6 +73,7 @@ def page(request: Request, name: str, status: int = 200, /, **values: object) ->
     common = {
         "visitor": getattr(request.state, "visitor", None),
         "csrf": getattr(request.state, "csrf", ""),
+        "idle_minutes": site_of(request).settings.idle_minutes,
         "asked": request.query_params,
         "narrowing": partial(narrowing, request),
     }

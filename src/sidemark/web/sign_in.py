@@ -48,6 +48,12 @@ def logout(site: TheSite, visitor: Anyone) -> Response:
     return _signed_out(site, "/login")
 
 
+@router.get("/session")
+async def session() -> Response:
+    """An open page asks here whether it may stay open. The guard gives the other answer."""
+    return Response(status_code=204)
+
+
 @router.get("/account")
 def account(request: Request) -> Response:
     return page(request, "account", cause=None, shortest=SHORTEST_PASSWORD)

@@ -117,6 +117,23 @@ for (const thumbnail of all(".strip img")) {
 }
 one(".strip [aria-current]")?.scrollIntoView({ block: "nearest" });
 
+// A page is shown only while its session lasts. Asking does not prolong that.
+
+const inBackground = (address) =>
+  fetch(address, { headers: { "X-Background": "1" }, signal: AbortSignal.timeout(30000) });
+
+let confirmed = Date.now();
+async function watchSession() {
+  const status = await inBackground("/session").then((answer) => answer.status, () => 0);
+  if (status === 204) confirmed = Date.now();
+  if (status !== 401 && Date.now() - confirmed < document.body.dataset.idleMinutes * 60000) {
+    return setTimeout(watchSession, 5000);
+  }
+  document.body.replaceChildren();
+  location.replace(`/login?${new URLSearchParams({ next: location.pathname })}`);
+}
+if (document.body.dataset.idleMinutes) setTimeout(watchSession, 5000);
+
 // Lists that keep themselves up to date.
 
 const parsed = (text) => new DOMParser().parseFromString(text, "text/html");
@@ -124,9 +141,8 @@ const parsed = (text) => new DOMParser().parseFromString(text, "text/html");
 async function refresh() {
   const began = performance.now();
   try {
-    const headers = { "X-Background": "1" };
-    const answer = await fetch(location.href, { headers, signal: AbortSignal.timeout(30000) });
-    if (answer.status === 401) return location.reload();
+    const answer = await inBackground(location.href);
+    if (answer.status === 401) return;
     if (!answer.ok) throw new Error(answer.statusText);
     const fresh = parsed(await answer.text());
     const focused = document.activeElement.dataset.row;
