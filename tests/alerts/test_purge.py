@@ -54,9 +54,10 @@ class Inbox:
         self.database, self.spool = database, spool
 
     def arrive(self, ds, *tasks):
-        draft = self.spool.draft(b"", b"")
+        draft, paths = self.spool.draft(b"", "", ""), []
         draft.write(encoded(ds))
-        return self.spool.keep(draft, tasks)
+        self.spool.keep(draft, tasks, lambda path, _: paths.append(path))
+        return paths[0]
 
     def judge(self, ds, *tasks, days_ago=0):
         path, at = self.arrive(ds, *tasks), now() - timedelta(days_ago)
@@ -242,3 +243,12 @@ def test_a_running_job_keeps_it_out(inbox, db):
 def test_a_call_that_could_remove_too_much_is_refused(db, call):
     with pytest.raises(SettingError):
         sidemark.purge(db, apply=True, **call)
+
+
+def test_files_are_found_after_the_storage_has_been_moved(inbox, db):
+    inbox.judge(image("EXAM", "PATIENT"))
+    moved = inbox.spool.storage.rename(db.with_name("moved"))
+    with inbox.database.writing() as connection:
+        set_storage_folder(connection, moved)
+    assert sidemark.purge(db, patient="PATIENT", apply=True).removed["received_files"] == 1
+    assert list(moved.rglob("*.dcm")) == []

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
-from live_samples import StandIn
+from live_samples import StandIn, image
 from samples import ONE_HAND, marker
 
 from sidemark.audit import archive, examine, workers
@@ -33,6 +33,7 @@ def no_model(monkeypatch):
     monkeypatch.setattr(examine, "decode", lambda ds: ds)
     monkeypatch.setattr(examine, "reader_for", lambda _: reader)
     monkeypatch.setattr(examining, "reader_for", lambda _: reader)
+    monkeypatch.setattr(examining, "Radiograph", lambda _: image("test picture", shows="L"))
     for module in (service, archive):
         monkeypatch.setattr(module, "Workers", lambda *_: nullcontext(pool))
     return reader

@@ -17,13 +17,18 @@ from live_samples import (
     until,
 )
 from pydicom import dcmread, uid
+from samples import L, one_sided_station, store
 
 import sidemark
 from sidemark.dicom.comparison import same_object
 from sidemark.errors import ModelError
 from sidemark.live import backlog, filling
+from sidemark.live.alerts.delivery import Dispatcher
 from sidemark.live.service import Service
+from sidemark.live.settings import AlertSettings
 from sidemark.repair import writing
+from sidemark.store.alerts import list_alerts
+from sidemark.store.cases import study_of
 from sidemark.store.database import open_database
 from sidemark.store.journal import batches_in_doubt, fills_in_doubt
 
@@ -99,6 +104,46 @@ def test_a_later_contradiction_raises_an_alert_and_a_later_agreement_none(db, st
         arrive(service, image("a", 3, "R"))
         assert causes(service) == ["fill_contradicted"]
     assert sides(stand_in.taken) == {1: "L", 2: "L", 3: None}
+
+
+def test_a_version_that_waited_does_not_replace_a_later_one_that_did_not(db, stand_in, arrive):
+    chest = image("a", 1, BodyPartExamined="CHEST", StudyDescription="XR CHEST")
+    with serving(db, forward=filling_into(stand_in.url)) as service:
+        deliver(service, image("a", 1, "L"), chest)
+        until(lambda: stand_in.taken)
+        arrive(service, other_object(uid.CTImageStorage))
+    versions = [ds for ds in map(parsed, stand_in.taken) if "BodyPartExamined" in ds]
+    assert [ds.BodyPartExamined for ds in versions] == ["CHEST", "LEG", "CHEST"]
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_hold_raises_an_alert_for_each_study_filled_since_the_last_clearing(
+    db, archive, stand_in, arrive, by_hand
+):
+    def alerted():
+        dispatcher.look()
+        with service.database.reading() as connection:
+            alerts = [each for each in list_alerts(connection) if "on hold" in each.reason]
+            studies = (study_of(connection, each.case_id) for each in alerts)
+            return sorted(study[0].header.study_instance_uid for study in studies)
+
+    filled = [image(study, 1, "L") for study in "ab"]
+    store(db, archive, one_sided_station(L, 10, "ROOM 1"))
+    with serving(db, forward=filling_into(stand_in.url)) as service:
+        dispatcher = Dispatcher(service.database, AlertSettings(), "", service.monitor)
+        arrive(service, image("checked", 1, "L"))
+        if by_hand:
+            sidemark.hold_station("ROOM 1", by="QA", db=db)
+            sidemark.clear_station("ROOM 1", by="QA", db=db)
+        else:
+            filled.append(image("checked"))
+        arrive(service, *filled[:2], image("b", 2, "L"), image("c", 1, "L", StationName="OTHER"))
+        assert alerted() == []
+        if by_hand:
+            sidemark.hold_station("ROOM 1", by="QA", db=db)
+        else:
+            arrive(service, image("fourteenth", 1, "L"))
+        assert alerted() == alerted() == sorted(ds.StudyInstanceUID for ds in filled)
 
 
 def test_a_hung_model_holds_an_image_no_longer_than_its_wait(db, stand_in, no_model, monkeypatch):

@@ -109,6 +109,25 @@ def test_a_version_that_was_refused_does_not_end_up_replacing_a_later_one(db, st
     assert [parsed(each).Laterality for each in stand_in.taken] == ["R", "L", "R"]
 
 
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("sent", ["LRL", "LRLR", "LRLB", "LLR", "LRBRL"])
+def test_the_archive_ends_with_the_version_that_came_last(db, stand_in, sent, restart):
+    freed = threading.Event()
+    stand_in.answer = lambda event: freed.wait() and 0
+    versions = [image("a", ImageLaterality=side) for side in sent]
+    if restart:
+        with serving(db, forward={"to": f"dicom://PACS@127.0.0.1:{free_ports(1)[0]}"}) as service:
+            deliver(service, *versions)
+    with serving(db, forward={"to": stand_in.url}) as service:
+        if not restart:
+            deliver(service, *versions)
+        freed.set()
+        drained(service)
+    taken = [parsed(each).ImageLaterality for each in stand_in.taken]
+    assert (set(taken), taken[-1]) == (set(sent), sent[-1])
+    assert list(db.parent.glob("*-received/queue/*")) == []
+
+
 def test_a_loop_is_broken(db, stand_in, caplog):
     with serving(db, forward={"to": stand_in.url}) as service:
         for _ in range(5):

@@ -90,9 +90,10 @@ def test_a_file_that_brings_a_worker_down_is_unreadable_in_its_study(db, monkeyp
     assert finding(db, ds).study_instance_uid == ds.StudyInstanceUID
 
 
-def test_what_a_failing_model_left_is_judged_at_the_next_start(db, no_model, monkeypatch):
+@pytest.mark.parametrize("error", [ModelError("the model is damaged"), RuntimeError()])
+def test_what_a_failing_model_left_is_judged_at_the_next_start(db, no_model, monkeypatch, error):
     def fail(_):
-        raise ModelError("the model is damaged")
+        raise error
 
     with monkeypatch.context() as patch, serving(db, {"keep_days": 0}) as service:
         patch.setattr(no_model, "read", fail)
@@ -102,6 +103,20 @@ def test_what_a_failing_model_left_is_judged_at_the_next_start(db, no_model, mon
     with serving(db) as service:
         until(lambda: not service.status().to_judge)
     assert finding(db, ds).proposal == "L"
+
+
+def test_a_model_that_always_fails_shows_before_any_image_comes(db, no_model):
+    no_model.read = lambda _: 1 / 0
+    with serving(db) as service:
+        until(lambda: service.status().problems == ("judging has stopped",))
+
+
+def test_a_model_that_fails_on_one_image_leaves_only_that_unreadable(db, no_model):
+    no_model.read = lambda ds, read=no_model.read: 1 / 0 if ds.ImageComments == "R" else read(ds)
+    with serving(db) as service:
+        deliver(service, ds := image("a", 1, "R"))
+        assert service.status().healthy
+    assert finding(db, ds).verdict == "unreadable"
 
 
 def test_a_locked_database_stops_neither_receiving_nor_forwarding(db, stand_in):

@@ -1,6 +1,6 @@
 """The folder of received objects, with the queues of what is still to be done to each.
 
-    objects/3f/3f9c….dcm     named by a digest of what was received, and never by a UID
+    objects/3f/3f9c….dcm     named by digests of its UID and of its content, and never by a UID
     queue/3f9c….judge        empty; its time is that of the arrival
     queue/3f9c….forward
     incoming/                objects that are still arriving
@@ -14,7 +14,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
@@ -24,6 +25,7 @@ from filelock import FileLock, Timeout
 from sidemark.errors import OutputError
 
 _NAME = re.compile(r"[0-9a-f]{40}")
+_INSTANCE_DIGITS = 10
 _PARTS = ("objects", "queue", "incoming")
 _LOCK = "lock"
 
@@ -38,6 +40,11 @@ def ticket(path: Path, task: Task) -> Path:
     return path.parents[2] / "queue" / f"{path.stem}.{task}"
 
 
+def instance_of(path: Path) -> str:
+    """What the names of all versions of one SOP Instance begin with."""
+    return path.stem[:_INSTANCE_DIGITS]
+
+
 def is_queued(path: Path) -> bool:
     """Whether a received object is still to be judged or forwarded, and so must not be removed."""
     return any(ticket(path, task).exists() for task in Task)
@@ -45,7 +52,7 @@ def is_queued(path: Path) -> bool:
 
 def remove_unless_queued(path: Path) -> bool:
     """Whether it is now gone. Safe in any process against a repeat that is just arriving."""
-    with suppress(FileNotFoundError), _alone(path):
+    with suppress(FileNotFoundError), alone_with(path):
         if is_queued(path):
             return False
         path.unlink()
@@ -57,12 +64,13 @@ def holds_objects(storage: Path) -> bool:
 
 
 class Draft:
-    """An object that is arriving. `identity` goes into its name, and `opening` does not."""
+    """An object that is arriving. Its UID and `kind` go into its name, and `opening` does not."""
 
-    def __init__(self, folder: Path, opening: bytes, identity: bytes) -> None:
+    def __init__(self, folder: Path, opening: bytes, instance: str, kind: str) -> None:
         descriptor, name = tempfile.mkstemp(dir=folder)
         self.path, self._file = Path(name), os.fdopen(descriptor, "wb")
-        self._digest = hashlib.sha256(identity)
+        self._instance = hashlib.sha256(instance.encode()).hexdigest()[:_INSTANCE_DIGITS]
+        self._digest = hashlib.sha256(f"{instance}\0{kind}\0".encode())
         self._file.write(opening)
 
     def write(self, piece: bytes) -> None:
@@ -74,7 +82,7 @@ class Draft:
         with self._file:
             self._file.flush()
             os.fsync(self._file.fileno())
-        return self._digest.hexdigest()[:40]
+        return (self._instance + self._digest.hexdigest())[:40]
 
     def discard(self) -> None:
         with suppress(OSError):  # closing writes, and the disk may be full
@@ -90,23 +98,29 @@ class Spool:
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.storage).free
 
-    def draft(self, opening: bytes, identity: bytes) -> Draft:
-        return Draft(self._incoming, opening, identity)
+    def draft(self, opening: bytes, instance: str, kind: str) -> Draft:
+        return Draft(self._incoming, opening, instance, kind)
 
-    def keep(self, draft: Draft, tasks: Collection[Task]) -> Path:
+    def keep(
+        self, draft: Draft, tasks: Collection[Task], queue: Callable[[Path, float], None]
+    ) -> None:
         """When this returns, the object and its place in each queue outlast a power cut.
 
         A repeat is queued again as the file that is kept, with any side written into it since.
+        `queue` is told, with the time of the arrival, before any ticket can be taken away.
         """
         path = self._path(draft.finish())
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        with _alone(path):
+        with alone_with(path):
+            arrived = time.time()
             for task in tasks:
                 os.close(os.open(ticket(path, task), os.O_CREAT | os.O_WRONLY, 0o600))
+            if Task.FORWARD in tasks:  # after a restart, a repeat still follows other versions
+                os.utime(ticket(path, Task.FORWARD), (arrived, arrived))
             if not path.exists():
                 draft.path.replace(path)
+            queue(path, arrived)
         _sync(path.parent, self._objects, self._queue)
-        return path
 
     def queued(self, task: Task) -> list[tuple[float, Path]]:
         """Each object with the time of its arrival, oldest first."""
@@ -158,7 +172,8 @@ def open_spool(folder: Path) -> Iterator[Spool]:
 
 
 @contextmanager
-def _alone(path: Path) -> Iterator[None]:
+def alone_with(path: Path) -> Iterator[None]:
+    """Keeps every other thread and process from queueing or removing that object."""
     descriptor = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -18,7 +18,7 @@ class Cause(StrEnum):
     CONFLICT = "conflict"
     MISSING_MARKER = "missing_marker"
     FILL_CONTRADICTED = "fill_contradicted"
-    """A side was written into a forwarded image, and a later arrival speaks against it."""
+    """A side was written into a forwarded image, and a later arrival or hold speaks against it."""
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ import math
 import threading
 import time
 from collections import OrderedDict
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from sidemark.archives.spool import Spool, Task, ticket
+from sidemark.archives.spool import Spool, Task, alone_with, instance_of, ticket
 
 _LONGEST_BACK_OFF = 300
 
@@ -23,6 +24,8 @@ class Item:
     due: float = math.inf
     failures: int = 0
     taken: bool = False
+    repeat: "Item | None" = None
+    """It came again while queued beside other versions, and goes again in its turn among them."""
 
 
 class Backlog:
@@ -31,6 +34,7 @@ class Backlog:
     def __init__(self, spool: Spool, task: Task, hold_seconds: float = 0) -> None:
         self._task, self._hold_seconds = task, hold_seconds
         self._items: OrderedDict[Path, Item] = OrderedDict()
+        self._versions: dict[str, list[Item]] = {}
         self._fresh: list[tuple[float, int, Item]] = []
         self._failed: list[tuple[float, int, Item]] = []
         self._numbers, self._changed, self._closed = count(), threading.Condition(), False
@@ -43,10 +47,16 @@ class Backlog:
 
     def add(self, path: Path, arrived: float) -> None:
         with self._changed:
+            item = Item(path, arrived, time.monotonic() - max(time.time() - arrived, 0))
             if path not in self._items:
-                since = time.monotonic() - max(time.time() - arrived, 0)
-                self._items[path] = item = Item(path, arrived, since)
-                self._schedule(item, since + self._hold_seconds)
+                self._enter(item, self._hold_seconds)
+            elif len(self._versions[instance_of(path)]) > 1:
+                self._items[path].repeat = item
+
+    def versions_of(self, item: Item) -> list[Item]:
+        """All that are queued under its SOP Instance UID, in order of arrival."""
+        with self._changed:
+            return sorted(self._versions[instance_of(item.path)], key=lambda each: each.since)
 
     def take(self, seconds: float = math.inf) -> Item | None:
         """Nobody else gets it until it is handed back. None after that long, or once closed."""
@@ -90,10 +100,20 @@ class Backlog:
             self.put_back(item, min(2 ** min(item.failures - 1, 10), _LONGEST_BACK_OFF))
 
     def finish(self, item: Item) -> None:
-        with self._changed:
-            ticket(item.path, self._task).unlink(missing_ok=True)
+        with ExitStack() as stack:
+            with suppress(FileNotFoundError):  # its folder was removed by hand
+                stack.enter_context(alone_with(item.path))
+            stack.enter_context(self._changed)
+            if not item.repeat:
+                ticket(item.path, self._task).unlink(missing_ok=True)
             self.failing -= bool(item.failures)
             del self._items[item.path]
+            versions = self._versions[instance_of(item.path)]
+            versions.remove(item)
+            if item.repeat:
+                self._enter(item.repeat, 0)
+            elif not versions:
+                del self._versions[instance_of(item.path)]
 
     def oldest(self, most_failures: float = math.inf) -> float | None:
         """When the first of them arrived."""
@@ -105,6 +125,11 @@ class Backlog:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
+
+    def _enter(self, item: Item, hold_seconds: float) -> None:
+        self._items[item.path] = item
+        self._versions.setdefault(instance_of(item.path), []).append(item)
+        self._schedule(item, item.since + hold_seconds)
 
     def _schedule(self, item: Item, due: float) -> None:
         item.due, item.taken = due, False

@@ -4,11 +4,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from sidemark.audit.examine import examine, header_alone, salvaged
 from sidemark.audit.settings import ReaderSettings, reader_for
 from sidemark.audit.workers import Failure, Workers
 from sidemark.dicom.attributes import text
 from sidemark.dicom.files import read_header
+from sidemark.dicom.radiograph import Radiograph
+from sidemark.errors import ModelError
 from sidemark.laterality.evidence import Examination
 
 
@@ -24,13 +29,23 @@ def examine_arrival(pool: Workers, reader: ReaderSettings, path: Path) -> Examin
     outcome = pool.call(partial(_examine, reader), path)
     if not isinstance(outcome, Failure):
         return outcome
+    check_model(pool, reader)
     found = Examined(salvaged(pool.call(header_alone, path), outcome.cause))
     patient_id = pool.call(_patient_id, path)
     return found if isinstance(patient_id, Failure) else replace(found, patient_id=patient_id)
 
 
-def load_model(reader: ReaderSettings) -> None:
-    reader_for(reader)
+def check_model(pool: Workers, reader: ReaderSettings) -> None:
+    """Raises `ModelError` if it fails on a picture that nothing is wrong with."""
+    if failure := pool.call(_read_a_letter, reader):
+        raise ModelError(f"the model fails on a test picture: {failure.cause}")
+
+
+def _read_a_letter(reader: ReaderSettings) -> None:
+    """With a letter, so that every network runs."""
+    pixels = np.zeros((256, 256), np.uint8)
+    cv2.putText(pixels, "R", (60, 90), cv2.FONT_HERSHEY_SIMPLEX, 1, (255,), 3)
+    reader_for(reader).read(Radiograph(pixels))
 
 
 def _examine(reader: ReaderSettings, path: Path) -> Examined:

@@ -20,6 +20,7 @@ from sidemark.repair.filling import fill_study, settle_fills
 from sidemark.repair.status import Result
 from sidemark.store.cases import study_of
 from sidemark.store.database import Database
+from sidemark.store.stations import load_stations
 
 _log = logging.getLogger("sidemark")
 
@@ -102,16 +103,18 @@ class Filler:
                 _log.info("%s goes on unfilled: %s", outcome.path, outcome.reason)
         if filled := sum(each.result is Result.FIXED and bool(each.side) for each in outcomes):
             self._monitor.count("filled", filled)
-            with self._database.writing() as db:  # another image may have been judged meanwhile
+            with self._database.writing() as db:  # an image or a hold may have come meanwhile
                 cases = [case for case in study_of(db, study.file_id) if case.received]
                 judged = [(case.id, Finding(case.evidence, case.ruling, None)) for case in cases]
-                check_fills(db, judged, self._alerts)
+                on_hold = {name for name, station in load_stations(db).items() if station.held}
+                check_fills(db, judged, self._alerts, on_hold)
 
     def _settle(self) -> None:
         """An image goes on only when the journal says truly what it holds."""
         if self._in_doubt:
             with self._database.connected() as db:
                 settle_fills(db)
+            self._in_doubt.sort(key=lambda item: -item.since)
             while self._in_doubt:
                 self._outbox.put_back(self._in_doubt.pop())
 

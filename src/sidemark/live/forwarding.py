@@ -60,11 +60,8 @@ class Forwarder:
         self._backlog, self._archive = backlog, archive
         self._monitor, self._stopping = monitor, stopping
         self._deliveries = Deliveries()
-        self._versions: dict[str, list[Item]] = {}
-        """Of an instance of which one was refused: that one first, and then each that came after.
-
-        They are sent again once it is taken, so that the archive ends up with the latest.
-        """
+        self._ahead = set[Item]()
+        """Sent before an earlier version, which was refused or held, and will replace them."""
         self._pause = 0.0
         self._suspect: Item | None = None
 
@@ -84,10 +81,10 @@ class Forwarder:
             else:
                 uid = stored_identity(item.path)[1]
             if not uid or not ticket(item.path, Task.FORWARD).exists():  # a person gave it up
-                self._finish(uid, item)
+                self._finish(item)
             elif self._deliveries.has_had_enough_of(uid, item.path):
                 _log.warning("%s keeps coming back, so it is not sent again: a loop?", item.path)
-                self._finish(uid, item)
+                self._finish(item)
             elif self._deliveries.keeps_changing(uid):
                 _log.warning("%s is one of many versions, so it must wait: a loop?", item.path)
                 self._backlog.put_back(item, Deliveries.SECONDS)
@@ -96,21 +93,22 @@ class Forwarder:
                 self._deliveries.add(uid, item.path)
                 self._monitor.count("forwarded")
                 self._reached()
-                self._finish(uid, item)
+                self._finish(item)
         except Exception as error:
-            self._failed(uid, item, error)
+            self._failed(item, error)
 
-    def _finish(self, uid: str, item: Item) -> None:
-        versions = self._versions.get(uid, [])
-        if any(each.since < item.since for each in versions if each.failures):
-            versions += [item] * (item not in versions)
+    def _finish(self, item: Item) -> None:
+        """The archive must end up with the version that came last."""
+        first, *later = self._backlog.versions_of(item)
+        if first is not item:
+            self._ahead.add(item)
             return
         self._backlog.finish(item)
-        for later in self._versions.pop(uid, []):
-            if later is not item and later.taken:
-                self._backlog.put_back(later)
+        for each in self._ahead.intersection(later):
+            self._ahead.remove(each)
+            self._backlog.put_back(each)
 
-    def _failed(self, uid: str, item: Item, error: Exception) -> None:
+    def _failed(self, item: Item, error: Exception) -> None:
         if self._stopping.is_set():
             return
         if isinstance(error, ArchiveError) and not isinstance(error, RefusedError):
@@ -128,8 +126,6 @@ class Forwarder:
                 self._backlog.put_back(item)
                 return
         self._reached()
-        if uid and item not in (versions := self._versions.setdefault(uid, [])):
-            versions.append(item)
         self._backlog.fail(item)
         if item.failures == 1:
             _log.warning("%s stays in the queue: %s", item.path, cause_for_log(error))

@@ -5,7 +5,6 @@ message is given a buffer that writes into the spool, and stops as soon as a lim
 """
 
 import logging
-import time
 from collections.abc import Callable, Collection
 from io import BytesIO
 from pathlib import Path
@@ -32,7 +31,7 @@ _LOW_DISK = "the disk is nearly full"
 
 
 class Intake:
-    """`kept` is told of each object once it is safe, with the time of its arrival."""
+    """`kept` is told of each object as it is queued, with the time of its arrival."""
 
     def __init__(
         self,
@@ -70,7 +69,7 @@ class Intake:
         """The status of the C-STORE."""
         try:
             if arriving.draft and arriving.size and not arriving.refusal:
-                self._kept(self.spool.keep(arriving.draft, self._tasks), time.time())
+                self.spool.keep(arriving.draft, self._tasks, self._kept)
                 self._monitor.count("received")
                 self._monitor.clear("receiving")
                 return SUCCESS
@@ -148,6 +147,6 @@ class Arriving(BytesIO):
         )
         meta.SendingApplicationEntityTitle = self._association.requestor.ae_title
         opening = bytes(128) + b"DICM" + encode_file_meta(meta)
-        self.draft = self._intake.spool.draft(opening, "\0".join((*uids, syntax, "")).encode())
+        self.draft = self._intake.spool.draft(opening, uids[1], f"{uids[0]} {syntax}")
         self._unanswered.add(self)
         return self.draft

@@ -14,7 +14,7 @@ from sidemark.audit.text import printable
 from sidemark.audit.workers import Workers
 from sidemark.errors import SidemarkError, StoreError
 from sidemark.live.backlog import Backlog, Item
-from sidemark.live.examining import examine_arrival, load_model
+from sidemark.live.examining import check_model, examine_arrival
 from sidemark.live.recording import Arrival, Recorded, record
 from sidemark.live.settings import Settings
 from sidemark.live.status import Monitor, cause_for_log
@@ -54,8 +54,11 @@ class Judge:
         return self._reader.identity()
 
     def run(self) -> None:
-        with suppress(SidemarkError):  # the first image meets it again
-            self._pool.call(load_model, self._reader)
+        try:
+            check_model(self._pool, self._reader)
+        except SidemarkError as error:
+            if not self._stopping.is_set():
+                self._monitor.report("judging", str(error))
         while item := self._backlog.take():
             try:
                 recorded = self._judge(item)

@@ -1,7 +1,7 @@
 """What one arrival changes in the database: its evidence, its study's findings, and alerts."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -62,7 +62,9 @@ def record(db: Connection, arrival: Arrival, alerts: AlertSettings) -> Recorded:
     return Recorded(file_id, dict(judged)[file_id], holds)
 
 
-def check_fills(db: Connection, study: Judged, alerts: AlertSettings) -> None:
+def check_fills(
+    db: Connection, study: Judged, alerts: AlertSettings, held: Container[str] = ()
+) -> None:
     """Alerts if a side that was filled in would not be, given all that has arrived since.
 
     A file that cannot be read stops filling, but it contradicts nothing.
@@ -78,7 +80,7 @@ def check_fills(db: Connection, study: Judged, alerts: AlertSettings) -> None:
         header = finding.evidence.header
         header = replace(header, recorded=()) if file_id in filled else header
         as_received.append(replace(finding.evidence, header=header, uid_reused=False))
-    for (file_id, finding), afresh in zip(readable, judge_study(as_received), strict=True):
+    for (file_id, finding), afresh in zip(readable, judge_study(as_received, held), strict=True):
         side, ruling = filled.get(file_id), afresh.ruling
         if side and not (ruling.automatic and ruling.proposal is side):
             raise_contradiction(db, file_id, finding, side, alerts, now())

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -12,7 +13,15 @@ from sidemark.laterality.sides import Side
 from sidemark.store.database import now
 from sidemark.store.evidence import Which
 from sidemark.store.journal import BY_THE_SERVICE, State
-from sidemark.store.schema import RECEIVED, arrivals, files, journal, scans
+from sidemark.store.schema import RECEIVED, arrivals, files, findings, journal, scans
+
+
+@dataclass(frozen=True)
+class Fill:
+    study: str
+    file_id: int
+    body_part: str
+    side: Side
 
 
 def storage_folder(db: Connection) -> Path | None:
@@ -47,6 +56,21 @@ def filled_sides(db: Connection, study: str) -> dict[int, Side]:
     query = select(files.c.id, journal.c.side, journal.c.state).select_from(written)
     rows = db.execute(query.where(journal.c.study_instance_uid == study, BY_THE_SERVICE))
     return {file_id: Side(side) for file_id, side, state in rows if side and state == State.WRITTEN}
+
+
+def latest_fills(db: Connection, station: str, since: datetime, most: int) -> list[Fill]:
+    """One for each study of a station that holds a filled side, and arrived after then."""
+    written = journal.join(files, files.c.location == journal.c.location)
+    study, latest = journal.c.study_instance_uid, func.max(files.c.id)
+    query = (
+        select(study, latest, findings.c.body_part, journal.c.side)  # SQLite gives the latest's
+        .select_from(written.join(findings).join(arrivals))
+        .where(BY_THE_SERVICE, journal.c.state == State.WRITTEN, journal.c.side.is_not(None))
+        .where(findings.c.station == station, arrivals.c.received_at > since)
+        .group_by(study)
+    )
+    rows = db.execute(query.order_by(latest.desc()).limit(most))
+    return [Fill(uid, file_id, part or "", Side(side)) for uid, file_id, part, side in rows]
 
 
 def bearing_on(db: Connection, file_id: int, study: str, uids: Collection[str]) -> Which:

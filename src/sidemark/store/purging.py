@@ -27,6 +27,7 @@ from sqlalchemy.types import NullType
 from sidemark.laterality.findings import Verdict
 from sidemark.store.access_log import study_digest
 from sidemark.store.alert_tables import alerts, study_patients
+from sidemark.store.arrivals import storage_folder
 from sidemark.store.decisions import Action
 from sidemark.store.journal import Entry, State, load_batch
 from sidemark.store.scans import audited_roots, under
@@ -111,9 +112,11 @@ def places_without_patient(db: Connection) -> Iterator[tuple[Study, str]]:
 
 
 def received_files(db: Connection, studies: Collection[Study]) -> list[tuple[Study, Path]]:
+    """Where they are now: a row keeps its location when the storage is moved."""
     query = select(_study(files), files.c.location).where(_of(files, studies))
     rows = db.execute(query.where(files.c.scan_id + 0 == RECEIVED))  # + 0: go by the study's index
-    return [(study, Path(os.fsdecode(location))) for study, location in rows]
+    storage = storage_folder(db) or Path()
+    return [(study, storage.joinpath(*Path(os.fsdecode(at)).parts[-3:])) for study, at in rows]
 
 
 def journal_entries(db: Connection, studies: Collection[Study]) -> list[Entry]:

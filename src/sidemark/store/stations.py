@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from sidemark.laterality.sides import Side
 from sidemark.laterality.stations import Tally
@@ -61,6 +61,12 @@ def load_stations(db: Connection) -> dict[str, Station]:
         name: Station(name, tallies.get(name, Tally()), tuple(history))
         for name, history in sorted(histories.items())
     }
+
+
+def latest_event(db: Connection) -> int | None:
+    """Changes with each hold and each clearing, whichever process makes it."""
+    event: int | None = db.scalar(select(func.max(station_events.c.id)))
+    return event
 
 
 def replace_tallies(db: Connection, tallies: Mapping[str, Tally]) -> None:

@@ -8,12 +8,13 @@ from datetime import datetime
 from threading import Event, Thread
 
 from sidemark.live.alerts.courier import Courier
-from sidemark.live.alerts.raising import overdue, release, reroute
+from sidemark.live.alerts.raising import fills_on_hold, overdue, raise_hold, release, reroute
 from sidemark.live.alerts.routes import destinations
 from sidemark.live.settings import AlertSettings
 from sidemark.live.status import Monitor, cause_for_log
 from sidemark.store.database import Database, now
 from sidemark.store.deliveries import has_due
+from sidemark.store.stations import latest_event
 
 # It warns of a malformed answer with the whole URL, whose path is a webhook's secret.
 logging.getLogger("urllib3").propagate = False
@@ -63,6 +64,7 @@ class Dispatcher:
         ]
         self._rounds: dict[Courier, Thread] = {}
         self._rerouted = False
+        self._holds_seen: int | None = None
         self.stopping = Event()
 
     def run(self) -> None:
@@ -81,6 +83,7 @@ class Dispatcher:
                 reroute(db, self._settings, self._clock())
             self._rerouted = True
         self._release_overdue()
+        self._heed_holds()
         self._rounds = {each: thread for each, thread in self._rounds.items() if thread.is_alive()}
         idle = [each for each in self._couriers if each not in self._rounds and not each.resting]
         with self._database.reading() as db:
@@ -95,6 +98,18 @@ class Dispatcher:
         deadline = time.monotonic() + _GRACE_SECONDS
         for thread in self._rounds.values():
             thread.join(max(0, deadline - time.monotonic()))
+
+    def _heed_holds(self) -> None:
+        """Here, since an audit or a person can place a hold from another process."""
+        with self._database.reading() as db:
+            if (latest := latest_event(db)) == self._holds_seen:
+                return
+            fills = fills_on_hold(db)
+        if fills:
+            with self._database.writing() as db:
+                for station, fill in fills:
+                    raise_hold(db, station, fill, self._settings, self._clock())
+        self._holds_seen = latest
 
     def _release_overdue(self) -> None:
         with self._database.reading() as db:

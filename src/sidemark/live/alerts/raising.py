@@ -16,6 +16,11 @@ from sidemark.live.alerts.routes import destinations, keys_for
 from sidemark.live.settings import AlertSettings
 from sidemark.store import alerts, deliveries
 from sidemark.store.alerts import Alert, study_key
+from sidemark.store.arrivals import Fill, latest_fills
+from sidemark.store.stations import load_stations
+
+_MOST_FILLS_IN_DOUBT = 200
+"""Of one station. Each alert is closed by hand."""
 
 
 def raise_alerts(
@@ -51,11 +56,28 @@ def raise_contradiction(
 
     However old the study is: the archive now holds what Sidemark wrote.
     """
-    reason = (
-        f"Sidemark filled in {SIDE_WORDS[filled]} and forwarded the image, but what arrived later "
-        "puts that in doubt; check the side in the archive."
-    )
-    _add(db, file_id, finding, Concern(Cause.FILL_CONTRADICTED, reason), settings, now)
+    _add(db, file_id, finding, _doubt(filled, "what arrived later"), settings, now)
+
+
+def fills_on_hold(db: Connection) -> list[tuple[str, Fill]]:
+    """With each one's station. A person who cleared a station has vouched for what came before."""
+    found = []
+    for station in (each for each in load_stations(db).values() if each.held):
+        cleared = (event.at.replace(tzinfo=None) for event in station.history if not event.held)
+        fills = latest_fills(
+            db, station.name, max(cleared, default=datetime.min), _MOST_FILLS_IN_DOUBT
+        )
+        found += [(station.name, fill) for fill in reversed(fills)]
+    return found
+
+
+def raise_hold(
+    db: Connection, station: str, fill: Fill, settings: AlertSettings, now: datetime
+) -> None:
+    concern = _doubt(fill.side, "its station has since been put on hold, which")
+    added = alerts.add_waiting(db, fill.study, fill.file_id, station, fill.body_part, concern, now)
+    if added:
+        release(db, added, settings, now)
 
 
 def overdue(db: Connection, settings: AlertSettings, now: datetime) -> list[Alert]:
@@ -99,6 +121,14 @@ def _add(
     added = alerts.add_waiting(db, study, file_id, header.station, body_part, concern, now)
     if added and concern.cause is not Cause.MISSING_MARKER:
         release(db, added, settings, now)
+
+
+def _doubt(filled: Side, cause: str) -> Concern:
+    reason = (
+        f"Sidemark filled in {SIDE_WORDS[filled]} and forwarded the image, but {cause} "
+        "puts that in doubt; check the side in the archive."
+    )
+    return Concern(Cause.FILL_CONTRADICTED, reason)
 
 
 def _study(file_id: int, finding: Finding) -> str:
