@@ -1,7 +1,6 @@
 """Prints the model card's tables for a label table's `test` and `external` rows."""
 
 import argparse
-import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 from sidemark.audit.settings import ReaderSettings, reader_for
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.dicom.radiograph import Gray, Radiograph
+from sidemark.evaluation.shares import wilson
 from sidemark.laterality.alphabets import Alphabet
 from sidemark.laterality.reading import Limbs, Reading
 from sidemark.training.labels import Example, read_labels
@@ -69,12 +69,10 @@ def measure(model: Path | None, example: Example) -> Result:
 def share(outcomes: Iterable[object]) -> str:
     """A count with its 95% Wilson interval."""
     values = [bool(outcome) for outcome in outcomes]
-    hits, total, z = sum(values), len(values), 1.96
+    hits, total = sum(values), len(values)
     if not total:
         return "none"
-    centre = (hits + z**2 / 2) / (total + z**2)
-    half = z * math.sqrt(hits * (total - hits) / total + z**2 / 4) / (total + z**2)
-    low, high = max(0, 100 * (centre - half)), 100 * (centre + half)
+    low, high = (100 * limit for limit in wilson(hits, total))
     return f"{hits}/{total}, {hits / total:.1%} ({low:.1f} to {high:.1f})"
 
 
