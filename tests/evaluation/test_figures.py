@@ -124,7 +124,7 @@ def test_an_audit_gives_studies_the_header_and_automatic_proposals(tmp_path):
 
 
 def test_a_header_is_not_blamed_for_one_letter_on_two_limbs(tmp_path):
-    each = [("R", "R", {"recorded_side": "B", "limbs": limbs}) for limbs in ("one", "both")]
+    each = [("R", "R", {"recorded_side": "B", "limbs": limbs}) for limbs in ("one", "both", "")]
     assert counts(scored(tmp_path, *each).baseline.header.overall) == (0, 1)
 
 

@@ -150,3 +150,10 @@ def test_a_bad_file_of_predictions_is_refused(tmp_path, content, cause):
     predictions.write_bytes(content)
     with pytest.raises(SidemarkError, match=cause):
         sidemark.evaluate(labels, predictions)
+
+
+def test_identifiers_as_spreadsheets_save_them(tmp_path):
+    names = ("7", "\uff17", "N/A", "N/A", "#REF!", "#REF!")
+    assert scored(tmp_path, *(("L", "L", {"group": name}) for name in names)).patients == 5
+    with pytest.raises(SidemarkError, match=r"line 2: 'accession_number' is '1\.23E\+15', rounded"):
+        scored(tmp_path, ("L", "L", {"accession_number": "1.23E+15"}))

@@ -3,8 +3,10 @@ import csv
 import pytest
 from evaluation_samples import counts, images
 from pytest import approx
+from typer.testing import CliRunner
 
 import sidemark
+from sidemark.cli import app
 
 # Numbers 0 to 79 agree, and 80 to 99 do not.
 IMAGES = [("L", "L")] * 80 + [("L", "R")] * 20
@@ -52,6 +54,17 @@ def test_agreements_can_lower_it(drawn, tmp_path):
     review = reviewed(drawn, tmp_path / "s.csv", "RRLLL", "LLLLLLLLRR")
     assert review.revised.accuracy == approx(0.8 * 0.8 + 0.2 * 0.4)
     assert 0.4 < review.revised.low < review.revised.accuracy < review.revised.high < 0.9
+
+
+def test_the_command_and_the_report_give_the_revision(drawn, tmp_path):
+    reviewed(drawn, tmp_path / "s.csv", "RRLLL", "LLLLLLLLRR")
+    (labels, predictions), report = drawn[0], tmp_path / "r.html"
+    call = ["evaluate", "--labels", labels, "--predictions", predictions, "--summary-only"]
+    call += ["--review", tmp_path / "s.csv", "--report", report]
+    said = CliRunner().invoke(app, list(map(str, call))).stdout
+    assert "revised by both: 72.00%" in said
+    assert "unlikely at the rate found" in said
+    assert "<strong>72.00%</strong>" in report.read_text()
 
 
 def test_a_sheet_for_other_predictions_or_with_a_typo_is_refused(drawn, tmp_path):

@@ -117,6 +117,11 @@ def test_the_binormal_fit_finds_the_curve_whatever_the_scores_scale():
     assert fit.low < ndtr(3 / math.sqrt(5)) < fit.high
 
 
+def test_a_flaw_never_makes_a_curve_look_surer():
+    truths = [0] * 40 + [1] * 40
+    assert curve(truths, [*range(39), 40.5, *range(40, 80)]).low <= curve(truths, range(80)).low
+
+
 def test_a_perfect_curve_has_no_fit_and_is_not_certain():
     found = curve([0] * 10 + [1] * 20, range(30))
     assert (found.auc, found.high, found.binormal) == (1, 1, None)

@@ -23,8 +23,7 @@ class Baseline:
 
 
 def baseline(cases: Sequence[Case], outcome: Outcome) -> Baseline | None:
-    """On two limbs a letter shows orientation only, so the header need not agree with it."""
-    sided = [case for case in cases if case.truth in SIDES and not case.row.two_limbs]
+    sided = [case for case in cases if case.truth in SIDES and not _may_be_two_limbs(case)]
     reader = [case for case in sided if _recorded(case) in list(Side)]
     if not reader:
         return None
@@ -40,6 +39,11 @@ def baseline(cases: Sequence[Case], outcome: Outcome) -> Baseline | None:
         only_reader_right=pairs.count((False, True)),
         not_recorded=len(sided) - len(reader),
     )
+
+
+def _may_be_two_limbs(case: Case) -> bool:
+    """There a letter shows orientation only, so the header need not agree with it."""
+    return (case.row.limbs or _recorded(case)) == "both"
 
 
 def _recorded(case: Case) -> str:

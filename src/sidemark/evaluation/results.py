@@ -11,7 +11,7 @@ from sidemark.evaluation.notices import notices
 from sidemark.evaluation.outcomes import FAILED, MARKER, NO, UNKNOWN, YES
 from sidemark.evaluation.review import Review
 from sidemark.evaluation.roc import roc
-from sidemark.evaluation.safety import Step, coverage, is_swap, wrong_side
+from sidemark.evaluation.safety import Step, coverage, is_sided, is_swap, wrong_side
 from sidemark.evaluation.scores import Scores, accuracy, score
 from sidemark.evaluation.shares import Bound, Share, share
 from sidemark.evaluation.studies import RULES, study_calls
@@ -119,7 +119,7 @@ def _figures(cases: Sequence[Case], joined: Joined) -> dict[str, Share | dict[st
         return {
             "accuracy": accuracy(cases),
             "read": among(lambda case: case.right, "L", "R", "both"),
-            "swapped": among(is_swap, "L", "R"),
+            "swapped": share((c.patient, is_swap(c)) for c in cases if is_sided(c)),
             "invented": among(lambda case: case.predicted not in (UNKNOWN, FAILED), UNKNOWN),
         }
     if joined.outcome.threshold is None:

@@ -60,6 +60,8 @@ def roc(scored: Iterable[tuple[Hashable, bool, float]]) -> Roc | None:
     else:
         half = Z * math.sqrt(variance) / (auc * (1 - auc))
         low, high = map(float, expit(logit(auc) + np.array([-half, half])))
+        # The variance knows nothing of failures too rare to have shown yet.
+        low = min(low, wilson(fewest, fewest)[0])
         binormal = fit_binormal(counts, variance / independent)
     return Roc(int(totals[1]), int(totals[0]), auc, low, high, binormal, _points(levels, counts))
 

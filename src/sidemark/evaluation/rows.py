@@ -1,5 +1,7 @@
 """The label table's rows, checked for what would make a test unfair."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +13,8 @@ from sidemark.laterality.reading import Box
 HELD_OUT = ("test", "external")
 _PATIENT = ("group", "patient", "patient_id")
 _STUDY = ("study", "study_id", "study_instance_uid", "accession_number")
+_NO_VALUE = re.compile(r"-|n/?a|nan|null|none|unknown|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
+_ROUNDED = re.compile(r"\d[.,]?\d*e\+\d\d", re.IGNORECASE)
 _RECORDED = ("L", "R", "both", "B", "U", "unpaired", "none", "unknown")
 
 
@@ -26,7 +30,7 @@ class Row:
     patient: str
     study: str
     body_part: str
-    two_limbs: bool
+    limbs: str
     boxes: tuple[tuple[str, Box], ...]
     recorded: str | None
 
@@ -77,10 +81,21 @@ def _row(cells: Mapping[str, str], line: int, column: str) -> Row:
         label=cells[column].lower(),
         split=split_of(cells),
         source=cells.get("source", ""),
-        patient=next(filter(None, map(cells.get, _PATIENT)), ""),
-        study=next(filter(None, map(cells.get, _STUDY)), ""),
+        patient=_identifier(cells, _PATIENT),
+        study=_identifier(cells, _STUDY),
         body_part=cells.get("body_part", "").lower(),
-        two_limbs=cells.get("limbs", "").lower() == "both",
+        limbs=cells.get("limbs", "").lower(),
         boxes=boxes_of(cells),
         recorded="both" if recorded == "B" else recorded,
     )
+
+
+def _identifier(cells: Mapping[str, str], columns: Collection[str]) -> str:
+    """From the first column that gives one. A stand-in such as N/A would join strangers."""
+    for column in columns:
+        name = unicodedata.normalize("NFKC", cells.get(column, ""))
+        if _ROUNDED.fullmatch(name):
+            raise ValueError(f"'{column}' is '{name}', rounded by a spreadsheet; format it as text")
+        if name and not _NO_VALUE.fullmatch(name):
+            return name
+    return ""

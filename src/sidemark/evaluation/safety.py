@@ -25,6 +25,10 @@ class Step:
     """The share of the answers that differ from the label."""
 
 
+def is_sided(call: Call) -> bool:
+    return call.truth in SIDES and call.predicted in SIDES
+
+
 def is_swap(call: Call) -> bool:
     return {call.truth, call.predicted} == set(SIDES)
 
@@ -33,7 +37,7 @@ def wrong_side(cases: Sequence[Case], target: float) -> dict[str, Bound]:
     """Abstentions are in no denominator: they would make the reader look safer than it is."""
     sided = [case for case in cases if case.predicted in SIDES]
     bounds = {
-        "swapped": bound(((c.patient, not c.right) for c in sided if c.truth in SIDES), target),
+        "swapped": bound(((c.patient, is_swap(c)) for c in cases if is_sided(c)), target),
         "any": bound(((case.patient, not case.right) for case in sided), target),
     }
     if any(case.prediction.verdict for case in cases):

@@ -56,4 +56,8 @@ def what_is_needed(bound: Bound) -> str:
     return (
         f"To show {at_most(bound.target)}, check {counted(bound.more_images, 'more such image')}, "
         "each of a new patient, and find none wrong."
-    )
+    ) + (" That is unlikely at the rate found." if is_unlikely(bound) else "")
+
+
+def is_unlikely(bound: Bound) -> bool:
+    return bound.wrong > bound.target * bound.checked

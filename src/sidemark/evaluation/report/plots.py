@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MultipleLocator
 from scipy.special import ndtr, ndtri
 
 from sidemark.evaluation.roc import Roc
 from sidemark.evaluation.safety import Step
 
+_WIDTHS = (3.6, 2.6, 1.7, 1.0)  # so that curves that coincide all show
 _COLOURS = ("#14539a", "#c26a00", "#2c7a43", "#7a3e9d")
 _ALARM, _QUIET, _LINE = "#b3261e", "#535e6b", "#d5dae1"
 
@@ -20,12 +21,13 @@ def roc_plot(curves: Mapping[str, Roc], *, corner: bool = False) -> bytes:
     """Solid for the empirical curves and dashed for the binormal. `corner` enlarges the best."""
     figure, axes = _axes("False-positive rate", "True-positive rate", (4.6, 4.2))
     smooth = ndtr(np.linspace(-5, 5, 200))
-    for (name, curve), colour in zip(curves.items(), _COLOURS, strict=False):
+    widths = _WIDTHS if len(curves) > 1 else [2.0]
+    for (name, curve), colour, width in zip(curves.items(), _COLOURS, widths, strict=False):
         points = [
             (0.0, 0.0),
             *((p.false_positive_rate, p.true_positive_rate) for p in curve.points),
         ]
-        axes.plot(*zip(*points, strict=True), color=colour, label=name, linewidth=1.8)
+        axes.plot(*zip(*points, strict=True), color=colour, label=name, linewidth=width)
         if fit := curve.binormal:
             axes.plot(smooth, ndtr(fit.a + fit.b * ndtri(smooth)), "--", color=colour, linewidth=1)
     if any(curve.binormal for curve in curves.values()):
@@ -34,13 +36,13 @@ def roc_plot(curves: Mapping[str, Roc], *, corner: bool = False) -> bytes:
     axes.plot((0, 1), (0, 1), ":", color=_LINE)
     axes.set(xlim=(-span / 50, span), ylim=(1 - span, 1 + span / 50))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MultipleLocator(span / 4))
     axes.legend(loc="lower right", frameon=False)
     return _svg(figure)
 
 
 def coverage_plot(steps: Sequence[Step]) -> bytes:
-    figure, axes = _axes("Marked images given a side", "Share of the answers", (9.2, 3.2))
+    figure, axes = _axes("Marked images given a side", "Share of the answers", (6.4, 3.0))
     covered = [step.coverage for step in steps]
     lines = (
         ("Not as labelled", _COLOURS[0], 2.5, [step.error for step in steps]),
@@ -62,7 +64,7 @@ def _axes(across: str, up: str, inches: tuple[float, float]) -> tuple[Figure, Ax
     axes.spines[["left", "bottom"]].set_color(_QUIET)
     axes.grid(color=_LINE, linewidth=0.5)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 4):g}%"))
     return figure, axes
 
 
