@@ -24,6 +24,7 @@ from sidemark.dicom.comparison import same_object
 from sidemark.errors import ModelError
 from sidemark.live import backlog, filling
 from sidemark.live.alerts.delivery import Dispatcher
+from sidemark.live.review.labels import stream_labels
 from sidemark.live.service import Service
 from sidemark.live.settings import AlertSettings
 from sidemark.repair import writing
@@ -38,6 +39,7 @@ pytestmark = pytest.mark.usefixtures("no_model")
 @pytest.fixture
 def arrive(monkeypatch):
     """Delivers objects as if within one wait, and returns once they are forwarded."""
+    monkeypatch.setattr(filling, "_SECONDS_TO_JUDGE", 3600)  # or a slow machine would not fill
     quiet, judged_until = threading.Event(), Service._judged_until
     monkeypatch.setattr(Service, "_judged_until", lambda s: judged_until(s) * quiet.is_set())
 
@@ -85,6 +87,14 @@ def test_only_automatic_proposals_are_filled_and_each_is_recorded(db, stand_in, 
     assert filled.OriginalAttributesSequence[0].ReasonForTheAttributeModification == "CORRECT"
     assert filled.PixelData == image("safe").PixelData
     assert [(run.written, run.as_json()["filled"]) for run in sidemark.list_runs(db)] == [(1, True)]
+
+
+def test_an_image_sent_again_is_not_filled_against_the_archives_correction(db, pacs, arrive):
+    pacs.add(image("a", 1, "L", Laterality="R"))
+    sidemark.audit_archive(pacs.url(), db=db)
+    with serving(db, forward=filling_into(pacs.url("c-get"))) as service:
+        arrive(service, ds := image("a", 1, "L"))
+    assert parsed(pacs.stored(ds.SOPInstanceUID)) == ds
 
 
 def test_only_limbs_wait_for_their_study(db, stand_in):
@@ -244,3 +254,14 @@ def test_a_decision_reaches_the_archives_copy_after_the_pixels_have_expired(db, 
         "L",
         "R",
     ]
+
+
+def test_an_approval_that_covers_two_copies_is_one_label(db, pacs):
+    pacs.add(ds := image("a", 1, "L", Laterality="R"))
+    with serving(db) as service:
+        deliver(service, ds)
+        sidemark.approve_proposals(everything=True, by="QA", reason="seen", db=db)
+        sidemark.audit_archive(pacs.url(), db=db)
+        assert [each.status for each in sidemark.list_proposals(db)] == ["approved"] * 2
+        _, *rows = "".join(stream_labels(service.database)).splitlines()
+    assert [row.split(",")[0] for row in rows] == [str(kept(db)[0])]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from sidemark.errors import EditError
+from sidemark.laterality.findings import Verdict
 from sidemark.repair.destination import Survey, Target, cause_of
 from sidemark.repair.folder import Folder
 from sidemark.repair.outcomes import Outcome
@@ -42,13 +43,17 @@ def fill_study(
     db: Connection, file_id: int, held: Collection[str], archive: str
 ) -> Iterator[Outcome]:
     """Write the automatic proposals of this file's study into those images that are `held`."""
+    cases = study_of(db, file_id)
+    # An image is judged without its audited copy, whose side a person may have corrected.
+    if any(case.ruling.verdict is Verdict.CONFLICT for case in cases):
+        return
     study = [
         proposal
         if proposal.status is Status.AUTOMATIC
         and proposal.case.location in held
         and not was_undone(db, proposal.case.location)
         else replace(proposal, status=Status.PENDING if proposal.cleared else proposal.status)
-        for proposal in weigh_study(db, study_of(db, file_id), load_stations(db))
+        for proposal in weigh_study(db, cases, load_stations(db))
     ]
     place = _Held(db, held)
     for step in plan_study(study, Selection(), place):

@@ -16,6 +16,7 @@ from sidemark.repair.proposals import Proposal, weigh_study
 from sidemark.repair.status import Status
 from sidemark.store.cases import approved_studies
 from sidemark.store.database import Database
+from sidemark.store.decisions import Decision
 from sidemark.store.stations import load_stations
 
 COLUMNS = (
@@ -35,7 +36,12 @@ def stream_labels(database: Database) -> Iterator[str]:
             return
         after = studies[-1][0]
         standing = (each for each in images if each.status in (Status.APPROVED, Status.RECORDED))
-        yield _lines(_row(each) for each in standing if not why_gone(each.case))
+        # One approval can cover a received file and the archive's copy. Training reads only files.
+        once: dict[Decision | None, Proposal] = {}
+        for each in standing:
+            if not why_gone(each.case) and (each.case.received or each.decision not in once):
+                once[each.decision] = each
+        yield _lines(map(_row, once.values()))
 
 
 def _row(image: Proposal) -> tuple[object, ...]:
