@@ -109,6 +109,13 @@ def stencilled(glyph: Glyph, rng: Generator) -> Glyph:
     return Glyph(bitmap)
 
 
+def solid(glyph: Glyph) -> Glyph:
+    """An R cut from sheet lead, whose counter was never punched out."""
+    ink = (glyph.bitmap > 127).astype(np.uint8)
+    outlines, _ = cv2.findContours(ink, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return Glyph(np.asarray(cv2.drawContours(glyph.bitmap.copy(), outlines, -1, 255, cv2.FILLED)))
+
+
 def _trimmed(cell: Gray) -> Glyph:
     left, _, width, _ = cv2.boundingRect(cell)
     ink = cell[:, left : left + max(1, width)]

@@ -12,7 +12,7 @@ from sidemark.training.stamp import Point, Spot, Stamp, oval, rectangle
 def lookalike_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     if rng.random() < 0.55:
         stamp = Stamp(lead=rng.random() < 0.2)
-        lettering = pick(rng, [_text] * 13 + [_caption] * 6 + [_monogram] * 3 + [_trademark])
+        lettering = pick(rng, [_text] * 13 + [_caption] * 6 + [_monogram] * 2 + [_trademark])
         lettering(stamp, pick(rng, faces), rng)
         if rng.random() < 0.2:
             x0, y0, x1, y1 = stamp.bounds()
@@ -73,12 +73,10 @@ def _trademark(stamp: Stamp, face: Typeface, rng: Generator) -> None:
 
 
 def _monogram(stamp: Stamp, face: Typeface, rng: Generator) -> None:
-    """A logo of two capitals of one size, most often set aslant. An L with an R names no side."""
+    """A logo of two capitals of one size, set aslant. One right under the other is an initial."""
     pair = rng.permutation(["L", "R"]).tolist()
-    x, y = rng.uniform(0.55, 1.15), rng.uniform(0.45, 1.15) * pick(rng, (1, 1, -1))
-    if (kind := rng.random()) < 0.25:
-        x, y = pick(rng, ((rng.uniform(0.8, 1.1), 0), (0, rng.uniform(1.1, 1.3))))
-    elif kind < 0.4:
+    x, y = rng.uniform(0.65, 1.15), rng.uniform(0.4, 0.95) * pick(rng, (1, 1, -1))
+    if rng.random() < 0.15:
         pair[rng.integers(2)] = pick(rng, "ABCHKMNPVWX")
     write(stamp, face, pair[0], (-text_width(face, pair[0], 1, 0) / 2, 0), 1, 0)
     if outlined := rng.random() < 0.5:

@@ -217,14 +217,15 @@ def _typed(
         patch = np.asarray(patch + plate * (shade - patch) * opacity, np.float32)
     level, spread = (value.item() for value in cv2.meanStdDev(patch[under]))
     value = 255.0 if rng.random() < 0.6 else min(255, level + log_uniform(rng, 20, 200) + spread)
-    rimmed = plate is None and rng.random() < 0.25
+    rimmed = plate is None and rng.random() < 0.35
     lost = value - level < 20 + spread
     if (lost and not rimmed) or (level > 90 + spread and rng.random() < 0.15):
         value, rimmed = rng.uniform(0, 0.3) * level, False
     if rimmed:
         reach = max(1, round(height * rng.uniform(0.03, 0.09)))
-        rim = np.roll(ink, (reach, reach), (0, 1))
-        if rng.random() < 0.5 or lost:
+        shadow = reach if rng.random() < 0.5 else round(height * rng.uniform(0.08, 0.32))
+        rim = np.roll(ink, (shadow, shadow), (0, 1))
+        if rng.random() < 0.35 or lost:
             rim = np.asarray(cv2.dilate(ink, np.ones((2 * reach + 1,) * 2, np.uint8)))
         patch = patch * (np.float32(1) - rim)
     if height > 12 and rng.random() < 0.15:  # drawn without anti-aliasing

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from sidemark.training.glyphs import CAP_HEIGHT, Typeface, cut_letter, stencilled
+from sidemark.training.glyphs import CAP_HEIGHT, Typeface, cut_letter, solid, stencilled
 from sidemark.training.lettering import (
     SIDE_WORDS,
     VIEWS,
@@ -39,6 +39,8 @@ def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
         face = face | {letter: cut_letter(letter, rng)}
     if text == "R" and stamp.cut_out and rng.random() < 0.65:
         face = face | {text: stencilled(face[text], rng)}
+    elif text == "R" and stamp.lead and rng.random() < 0.08:
+        face = face | {text: solid(face[text])}
     bolder = pick(rng, (0, 0, 0, 1, 1, 2, 2) if stamp.lead else (0, 0, 0, 0, 0, 1))
     # A heavy R made bolder loses its counter, and would teach that any blob is an R.
     bolder = min(bolder, max(0, int((0.85 - face[text[0]].density) / 0.08)))
@@ -55,7 +57,7 @@ def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
         _encircle(stamp, rng)
     elif text == "L" and rng.random() < (0.3 if stamp.lead else 0.07):
         _sign_in_crook(stamp, pick(rng, faces), rng)
-    elif len(text) < 3 and not stamp.lead and rng.random() < 0.14:
+    elif len(text) < 3 and not stamp.lead and rng.random() < 0.2:
         _type_on(stamp, face, gap, rng)
     elif rng.random() < (0.6 if stamp.lead else 0.12):
         _sign(stamp, pick(rng, (face, pick(rng, faces))), rng)

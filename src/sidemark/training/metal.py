@@ -9,7 +9,7 @@ from sidemark.training.stamp import Spot, Stamp, oval
 
 def metal_stamp(rng: Generator) -> Stamp:
     stamp = Stamp(lead=True)
-    kinds = (_electrode, _bent_wire, _curled_wire, _screws, _screws, _clip, _bone_plate, _clutter)
+    kinds = (_electrode, _bent_wire, _curled_wire, _screws, _clip, _bone_plate, _clutter)
     pick(rng, kinds)(stamp, rng)
     return stamp
 
@@ -52,7 +52,7 @@ def _curled_wire(stamp: Stamp, rng: Generator) -> None:
 
 def _clip(stamp: Stamp, rng: Generator) -> None:
     """A safety pin, a spring or a staple: two legs at a sharp angle, from a coil or a knot."""
-    width, spread = rng.uniform(0.05, 0.14), rng.uniform(0.15, 0.95)
+    width, spread = rng.uniform(0.05, 0.14), rng.uniform(0.15, 0.75)
     for angle in (0, spread):
         length = rng.uniform(0.7, 1.3)
         stamp.line(
@@ -73,11 +73,11 @@ def _screws(stamp: Stamp, rng: Generator) -> None:
         (0, angle), (1, rng.uniform(0.4, 0.9)), headed, strict=True
     ):
         along = np.array([np.sin(heading), -np.cos(heading)])
-        gap = width + rng.uniform(0.03, 0.2) * (1 if headed.any() else 2) if heading else 0
+        gap = width + rng.uniform(0.07, 0.2) * (1 if headed.any() else 2) if heading else 0
         start, end = corner + along * gap + rng.normal(0, 0.03, 2), corner + along * length
         stamp.line([tuple(start), tuple(end)], width * rng.uniform(0.7, 1.2))
         if has_head:
-            stamp.polygon(oval(*end, *width * rng.uniform(0.9, 1.5, 2)))
+            stamp.polygon(oval(*end, *width * rng.uniform(1.05, 1.6, 2)))
     stamp.spots.append(Spot(0, 0, rng.uniform(0.9, 1.15), tempting=True))
     stamp.uncut = True
 
