@@ -122,6 +122,13 @@ def test_a_mistake_in_the_environment_names_the_variable(monkeypatch, name, valu
     assert "SECRET" not in str(refusal.value)
 
 
+def test_what_kubernetes_sets_for_a_service_is_no_setting(monkeypatch):
+    without = load_settings()
+    for name in ("PORT", "PORT_8080_TCP_ADDR", "SERVICE_HOST"):
+        monkeypatch.setenv(f"SIDEMARK_{name}", "tcp://10.0.0.11:8080")
+    assert load_settings() == without
+
+
 @pytest.mark.parametrize(
     ("title", "address", "admitted"),
     [

@@ -33,6 +33,21 @@ def test_late_images_and_presentation_states_revise_the_study(db):
             assert studies_noted_for(connection, "SECRET-ID") == {first.StudyInstanceUID}
 
 
+def test_a_received_state_is_doubted_on_an_audited_copy_unless_it_is_there_too(db, tmp_path):
+    def audited():
+        sidemark.audit_folder(export, db=db, workers=1)
+        [found] = (each for each in sidemark.list_findings(db) if each.path.endswith("image"))
+        return found.proposal, "did not find the presentation state" in found.reason
+
+    (export := tmp_path / "export").mkdir()
+    (first := image("a")).save_as(export / "image", enforce_file_format=True)
+    with serving(db) as service:
+        deliver(service, first, state := state_on(first, "L"))
+    assert audited() == ("L", True)
+    state.save_as(export / "state", enforce_file_format=True)
+    assert audited() == ("L", False)
+
+
 def test_a_repeat_is_the_same_case_and_other_content_under_its_uid_is_another(db):
     with serving(db) as service:
         deliver(service, *[image("a", 1, "L", Laterality="R")] * 2, first := image("b", 1, "L"))

@@ -13,6 +13,7 @@ _DOUBTS = {
     Doubt.CUT_OFF: "the letter is cut off by the edge of the image",
     Doubt.IN_CORNER: "a letter so tight in the corner may be a mark on the cassette",
     Doubt.RIVAL_LETTER: "something else on the image may be the other side's letter",
+    Doubt.STATE_NOT_AUDITED: "the audit did not find the presentation state that was received",
 }
 
 _NOT_LIMBS = {"MASTOID", "MAXILLA", "ORBIT", "RIB", "SCJOINT", "SIJOINT", "TMJ", "ZYGOMA"}

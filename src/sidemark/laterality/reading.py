@@ -23,6 +23,8 @@ class Doubt(StrEnum):
     IN_CORNER = "in_corner"
     RIVAL_LETTER = "rival_letter"
     """Something else on the image may be the other side's letter."""
+    STATE_NOT_AUDITED = "state_not_audited"
+    """Its presentation state was received, but the archive may have deleted it since."""
 
 
 class Limbs(StrEnum):

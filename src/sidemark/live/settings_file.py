@@ -1,6 +1,7 @@
 """Settings from their three sources: options win over the environment, and that over the file."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
@@ -17,8 +18,8 @@ from sidemark.live.settings import Route, Settings
 _Key = tuple[str, ...]
 _MOST_BYTES = 1024 * 1024
 _PREFIX = "SIDEMARK_"
-_NO_SETTINGS = ("settings", "username", "password", "token")
-"""The variables that name the file, and an archive's credentials."""
+_NO_SETTINGS = re.compile(r"settings|username|password|token|port|(port|service)_.*")
+"""The file's name, an archive's credentials, and what Kubernetes sets for a service `sidemark`."""
 _PATHS = ("db", "model", "storage", "certificate", "key", "ca_file", "credentials")
 _SECTIONS = {
     name: field.annotation
@@ -78,7 +79,7 @@ def _from_environment() -> Iterator[tuple[_Key, tuple[str, object]]]:
     """Every variable with the prefix, so that a mistyped one is refused and not passed over."""
     for variable, value in os.environ.items():
         name = variable[len(_PREFIX) :].lower()
-        if variable.upper().startswith(_PREFIX) and value and name not in _NO_SETTINGS:
+        if variable.upper().startswith(_PREFIX) and value and not _NO_SETTINGS.fullmatch(name):
             section, _, key = name.partition("_")
             yield (
                 (section, key) if section in _SECTIONS and key else (name,),

@@ -24,8 +24,9 @@ from sqlalchemy import (
 
 from sidemark.laterality.evidence import Evidence, Examination
 from sidemark.laterality.header import HeaderFacts
+from sidemark.laterality.reading import Doubt
 from sidemark.store.encoding import decode_header, decode_marker, decode_reading, encode
-from sidemark.store.schema import Kind, files, scans, state_markers
+from sidemark.store.schema import RECEIVED, Kind, files, scans, state_markers
 
 Which = ColumnElement[bool]
 """A condition on `files`."""
@@ -77,9 +78,9 @@ def study_pages(db: Connection, among: Which | None = None) -> Iterator[Which]:
 
 def load_studies(db: Connection, which: Which) -> list[list[StoredImage]]:
     """An image with no study is a study of its own."""
-    drawn = defaultdict(set)
-    for file_id, marker in db.execute(_state_markers().where(which)):
-        drawn[file_id].add(marker)
+    drawn: dict[int, dict[str, bool]] = defaultdict(dict)
+    for file_id, marker, received in db.execute(_state_markers().where(which)):
+        drawn[file_id][marker] = received and drawn[file_id].get(marker, True)
     query = (
         select(files, scans.c.finished_at, _uid_reused().label("reused"))
         .select_from(files.join(scans))
@@ -115,8 +116,8 @@ def _content(table: FromClause) -> ColumnElement[str]:
 
 
 @cache
-def _state_markers() -> Select[int, str]:
-    """Each image with each marker that a presentation state puts on it."""
+def _state_markers() -> Select[int, str, bool]:
+    """Each image, each marker that a presentation state puts on it, and if that was received."""
     state = files.alias()
     # Another archive's presentation state may mean another image by the same UID.
     same_source = or_(
@@ -125,13 +126,21 @@ def _state_markers() -> Select[int, str]:
     )
     on_it = state_markers.c.sop_instance_uid == files.c.sop_instance_uid
     marks = files.join(state_markers, on_it).join(state, state.c.id == state_markers.c.file_id)
-    return select(files.c.id, state_markers.c.marker).select_from(marks).where(same_source)
+    received = (state.c.scan_id == RECEIVED).label("received")
+    return (
+        select(files.c.id, state_markers.c.marker, received).select_from(marks).where(same_source)
+    )
 
 
-def _image(row: Row[*tuple[Any, ...]], drawn: set[str]) -> StoredImage:
+def _image(row: Row[*tuple[Any, ...]], drawn: dict[str, bool]) -> StoredImage:
+    """`drawn` says of each marker whether only received presentation states hold it."""
     reading = decode_reading(row.reading) if row.reading else None
     if reading and drawn:
-        every = (*reading.markers, *map(decode_marker, sorted(drawn)))
+        every = list(reading.markers)
+        for text, only_received in sorted(drawn.items()):
+            marker = decode_marker(text)
+            unconfirmed = only_received and row.scan_id != RECEIVED
+            every.append(replace(marker, doubt=Doubt.STATE_NOT_AUDITED) if unconfirmed else marker)
         reading = replace(reading, markers=tuple(sorted(every, key=lambda m: -m.confidence)))
     evidence = Evidence(decode_header(row.header), reading, row.error, row.reused)
     return StoredImage(row.id, row.scan_id, row.finished_at is not None, evidence)

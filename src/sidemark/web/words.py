@@ -48,6 +48,7 @@ DOUBTS = {
     Doubt.CUT_OFF: "cut off by the edge",
     Doubt.IN_CORNER: "where a cassette's own mark would be",
     Doubt.RIVAL_LETTER: "something else may be the other letter",
+    Doubt.STATE_NOT_AUDITED: "its presentation state may have been deleted since",
 }
 STATES = {
     State.PENDING: "Being written",
