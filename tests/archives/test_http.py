@@ -6,7 +6,6 @@ import ssl
 import subprocess
 import threading
 from dataclasses import replace
-from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs, urlsplit
 
@@ -28,6 +27,7 @@ from sidemark.laterality.evidence import Examination
 from sidemark.store.archive_scans import ArchiveScan, Listing
 from sidemark.store.database import open_database
 from sidemark.store.evidence import save_examination
+from sidemark.store.scans import finish_scan
 
 NOTHING = (200, {}, b"[]")
 TOKEN = ArchiveSettings(Credentials(token="SECRET"), retries=0)
@@ -125,8 +125,8 @@ def test_a_report_sends_credentials_only_to_the_archive_that_was_named(server, d
         location = Reference("1", "2", "3").location(server.url)
         file_id = scan.register("1", [Listing(location, "stamp", True)], None)[location]
         save_examination(connection, file_id, Examination(conflict), "by hand")
-        scan.finish(date.min, date.max, ())
-        judge_all(connection)
+        judge_all(connection, scan.id)
+        finish_scan(connection, scan.id)
         connection.commit()
     server.replies = [(401, {}, b"")] * 2
     report = tmp_path / "report.html"

@@ -31,7 +31,7 @@ _SCENE = 256
 # The simulator's look-alikes are built to be hard, and some are beyond any reader.
 _REPORT_ERRORS = (0.01, 0.04)
 _AUTOMATIC_ERRORS = (0.0, 0.01)
-_PAIRS_TAKEN_FOR_ONE = 0.005
+_PAIRS_TAKEN_FOR_ONE = 0.001
 # A small validation set can be free of errors by luck, so no threshold goes below these.
 _LEAST_REPORT, _LEAST_AUTOMATIC, _LEAST_ONE_LIMB = 0.6, 0.95, 0.9
 
@@ -149,7 +149,8 @@ def _one_limb(
         return reader.one_limb_score(reader.anatomy_chances(pixels))
 
     real = [chance(v) for e, pixels in images if e.limbs is Limbs.BOTH for v in _variants(pixels)]
-    drawn = (scenes.draw(rng) for _ in range(simulated))
+    # Under a third are pairs, and a far quantile of a few hundred would be mostly luck.
+    drawn = (scenes.draw(rng) for _ in range(3 * simulated))
     composed = [chance(scene.pixels) for scene in drawn if scene.limbs is Limbs.BOTH]
     nearly_all = float(np.quantile(composed or [0.0], 1 - _PAIRS_TAKEN_FOR_ONE))
     return max(_LEAST_ONE_LIMB, _just_above(max([nearly_all, *real])))
