@@ -82,3 +82,11 @@ def test_a_piece_of_a_doubtful_r_is_no_l():
     assert decide(sure, seen("R", 0.6, height=50)) == []
     assert len(decide(sure, seen("R", 0.8, height=50))) == 2
     assert decide(piece, seen("R", 0.3, height=50)) == [("L", Doubt.LOW_CONFIDENCE)]
+
+
+def test_the_lower_half_of_a_cut_r_is_no_l():
+    upper = seen("R", 0.3, y=278, cut_off=True)
+    assert decide(seen("L", 0.9), upper) == []
+    assert decide(seen("L", 0.99), upper) == [("L", None)]
+    for unrelated in (seen("R", 0.3, y=278), seen("R", 0.3, y=250, cut_off=True)):
+        assert decide(seen("L", 0.9), unrelated) == [("L", Doubt.LOW_CONFIDENCE)]

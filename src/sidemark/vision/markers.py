@@ -19,6 +19,7 @@ _CORNER, _CASSETTE_CORNER, _CASSETTE_LETTER = 0.15, 0.052, 0.04
 _FAINT = 0.42
 _WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
 _RIVAL = 0.5
+_HINT_OF_A_CUT_R = 0.2
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def markers_among(
         for letter in read
         if not any(_is_initial(letter, other) for other in read)
         and not any(_is_piece(letter, other, calibration) for other in letters)
+        and not any(_is_end_of_cut_r(letter, other, calibration) for other in letters)
     ]
     return markers, suspected
 
@@ -107,6 +109,18 @@ def _is_piece(letter: _Letter, whole: _Letter, calibration: Calibration) -> bool
         and not both_stand
         and math.hypot(small.x - large.x, small.y - large.y) < 0.5 * large.height
         and 0.35 < small.height / large.height < 0.75
+    )
+
+
+def _is_end_of_cut_r(letter: _Letter, other: _Letter, calibration: Calibration) -> bool:
+    """An R cut down its length may be found as two halves, and the lower one is an L."""
+    one, two = letter.sighting.place, other.sighting.place
+    return (
+        (letter.side, other.side) == (Side.LEFT, Side.RIGHT)
+        and letter.confidence < calibration.automatic
+        and other.sighting.cut_off
+        and other.confidence > _HINT_OF_A_CUT_R
+        and math.hypot(one.x - two.x, one.y - two.y) < max(one.height, two.height)
     )
 
 
