@@ -17,7 +17,7 @@ _SOURCES = {Source.OVERLAY: "overlay", Source.PRESENTATION_STATE: "annotation"}
 
 def annotated(radiograph: Radiograph, markers: Sequence[Marker], long_side: int) -> Image.Image:
     """The whole image at `long_side` pixels, with each marker boxed and named, or a caption."""
-    picture = Image.fromarray(scaled(_as_displayed(radiograph), long_side)).convert("RGB")
+    picture = Image.fromarray(scaled(as_displayed(radiograph), long_side)).convert("RGB")
     scale = long_side / max(radiograph.pixels.shape)
     font = ImageFont.load_default(max(14, long_side // 50))
     stroke = max(2, long_side // 450)
@@ -47,7 +47,7 @@ def enlarged(radiograph: Radiograph, box: Box, size: int) -> Image.Image:
     """A marker and its surroundings, with the contrast stretched and nothing drawn on it."""
     x0, y0, x1, y1 = box
     span = 2.2 * max(x1 - x0, y1 - y0, 8)
-    crop = letter_crop(_as_displayed(radiograph), (x0 + x1) / 2, (y0 + y1) / 2, span, size)
+    crop = letter_crop(as_displayed(radiograph), (x0 + x1) / 2, (y0 + y1) / 2, span, size)
     low, high = np.percentile(crop, (0.5, 99.8))
     stretched = (crop - low) * 255 / max(high - low, 24)
     return Image.fromarray(stretched.clip(0, 255).astype(np.uint8))
@@ -74,7 +74,7 @@ def _captioned(
     return sheet
 
 
-def _as_displayed(radiograph: Radiograph) -> Gray:
+def as_displayed(radiograph: Radiograph) -> Gray:
     if radiograph.overlay is None:
         return radiograph.pixels
     # Dimmed, so that an overlay's letter also shows on a white border.

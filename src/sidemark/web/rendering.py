@@ -8,10 +8,10 @@ from importlib.resources import files
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from sidemark.audit.text import counted, part_name, printable, share
+from sidemark.audit.report.templating import templates_of
+from sidemark.audit.text import counted, part_name, share
 from sidemark.web import words
 from sidemark.web.context import NO_NAME, narrowing, site_of
 
@@ -46,15 +46,7 @@ def _local_time(at: datetime) -> str:
     return f"{at.astimezone():%Y-%m-%d %H:%M}"
 
 
-_PAGES = Environment(
-    loader=PackageLoader("sidemark.web"),
-    autoescape=True,
-    auto_reload=False,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    finalize=lambda value: printable(value) if type(value) is str else value,
-)
+_PAGES = templates_of("sidemark.web")
 _PAGES.globals.update(style=_STYLE, script=_SCRIPT, words=words, NO_NAME=NO_NAME)
 _PAGES.filters.update(
     counted=counted,

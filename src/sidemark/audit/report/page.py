@@ -8,16 +8,15 @@ from functools import partial
 from importlib.metadata import version
 from itertools import islice
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 from sqlalchemy import Connection
 
 from sidemark.archives.remote import Archive
 from sidemark.audit.progress import Progress
 from sidemark.audit.report.pictures import Pictures, Subject, draw_subject
 from sidemark.audit.report.sources import subjects
+from sidemark.audit.report.templating import templates_of
 from sidemark.audit.summary import OUTCOMES, gap_notices, hold_notice, omissions
-from sidemark.audit.text import counted, part_name, printable, share
+from sidemark.audit.text import counted, part_name, share
 from sidemark.audit.workers import Failure, Workers
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.wording import SIDE_WORDS
@@ -83,14 +82,7 @@ def _cards(
 
 
 def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
-    environment = Environment(
-        loader=PackageLoader("sidemark.audit.report"),
-        autoescape=True,
-        finalize=_as_text,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("sidemark.audit.report")
     environment.filters.update(
         counted=counted,
         number="{:,}".format,
@@ -114,10 +106,6 @@ def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
         made=datetime.now().strftime("%Y-%m-%d %H:%M"),
         version=version("sidemark"),
     )
-
-
-def _as_text(value: object) -> object:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _side(side: str | None, absent: str) -> str:

@@ -6,10 +6,8 @@ from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-
-from sidemark.audit.text import counted, printable
+from sidemark.audit.report.templating import templates_of
+from sidemark.audit.text import counted
 from sidemark.audit.workers import Failure, Workers
 from sidemark.evaluation import wording
 from sidemark.evaluation.cases import Case, Joined
@@ -95,15 +93,7 @@ def _compared(result: Evaluation) -> dict[str, Roc | None]:
 
 
 def _render(template: str, **details: object) -> Iterator[str]:
-    packages = ("sidemark.evaluation.report", "sidemark.audit.report")
-    environment = Environment(
-        loader=ChoiceLoader(list(map(PackageLoader, packages))),
-        autoescape=True,
-        finalize=_as_text,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("sidemark.evaluation.report", "sidemark.audit.report")
     environment.filters.update(
         counted=counted,
         number="{:,}".format,
@@ -119,7 +109,3 @@ def _render(template: str, **details: object) -> Iterator[str]:
         made=datetime.now().strftime("%Y-%m-%d %H:%M"),
         version=version("sidemark"),
     )
-
-
-def _as_text(value: object) -> object:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

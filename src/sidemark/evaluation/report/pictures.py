@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.errors import UnreadableError
 from sidemark.evaluation.cases import Case
 from sidemark.laterality.reading import Box, Marker
-from sidemark.vision.drawing import annotated, as_jpeg, enlarged
+from sidemark.vision.drawing import annotated, as_displayed, as_jpeg, enlarged
 from sidemark.vision.inputs import scaled
 
 _CLOSE_UP = 160
@@ -45,10 +44,7 @@ def draw(subject: Subject) -> Pictures:
         raise UnreadableError("the file is not on this computer")
     radiograph = load_radiograph(file)
     if subject.markers is None:
-        pixels = radiograph.pixels
-        if radiograph.overlay is not None:  # dimmed, so that its letter shows on white too
-            pixels = np.maximum(pixels - pixels // 4, radiograph.overlay)
-        whole = Image.fromarray(scaled(pixels, subject.size))
+        whole = Image.fromarray(scaled(as_displayed(radiograph), subject.size))
     else:
         whole = annotated(radiograph, subject.markers, subject.size)
     height, width = radiograph.pixels.shape

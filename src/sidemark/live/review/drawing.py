@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from PIL import Image
 
 from sidemark.archives.copies import temporary_copy
@@ -11,7 +10,7 @@ from sidemark.audit.settings import ReaderSettings, reader_for
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.dicom.radiograph import Radiograph
 from sidemark.laterality.reading import Marker, Reading, Source
-from sidemark.vision.drawing import as_jpeg, enlarged
+from sidemark.vision.drawing import as_displayed, as_jpeg, enlarged
 from sidemark.vision.inputs import scaled
 
 _WHOLE_SIZE, _THUMBNAIL_SIZE, _MARKER_SIZE = 2400, 200, 256
@@ -42,9 +41,7 @@ def read_upload(settings: ReaderSettings, content: bytes) -> tuple[Reading, View
 
 
 def _views(radiograph: Radiograph, markers: tuple[Marker, ...]) -> Views:
-    pixels = radiograph.pixels
-    if radiograph.overlay is not None:  # dimmed, so that its letter shows on white too
-        pixels = np.maximum(pixels - pixels // 4, radiograph.overlay)
+    pixels = as_displayed(radiograph)
     whole, thumbnail = (
         as_jpeg(Image.fromarray(scaled(pixels, min(size, max(pixels.shape)))))
         for size in (_WHOLE_SIZE, _THUMBNAIL_SIZE)
