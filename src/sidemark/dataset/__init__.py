@@ -1,0 +1,1 @@
+"""Curated data sets: images from a folder or an archive, with one table of labels."""

@@ -1,0 +1,139 @@
+"""A data set's folder, and the one safe way to read and rewrite its labels."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from PIL import Image
+
+from sidemark.dataset.contradictions import contradictions
+from sidemark.dataset.table import COLUMNS, Row, image_id
+from sidemark.errors import SidemarkError
+from sidemark.labels import LabelError, read_rows
+from sidemark.store.private import private_file
+
+FORMAT = 1
+MANIFEST = "dataset.json"
+IMAGE_ID = re.compile(r"i[0-9a-f]{24}")
+_SECONDS_TO_WAIT = 120
+_LISTED = (
+    "file", "split", "kind", "marker", "marker_from", "proposed_marker", "confidence", "reason",
+)  # fmt: skip
+
+
+class DataSetError(SidemarkError):
+    """A data set's folder cannot be used, or boxes cannot be taken into it."""
+
+
+@dataclass(frozen=True)
+class DataSet:
+    folder: Path
+    manifest: Mapping[str, Any]
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "DataSet":
+        file = Path(folder) / MANIFEST
+        if not file.is_file():
+            raise DataSetError(f"{folder} is not a data set: it has no {MANIFEST}")
+        try:
+            manifest = json.loads(file.read_bytes())
+            later = manifest["format"] > FORMAT
+        except (ValueError, KeyError, TypeError):
+            raise DataSetError(f"{file} is damaged") from None
+        if later:
+            raise DataSetError(f"{folder} was made by a later release of Sidemark")
+        return cls(Path(folder), manifest)
+
+    @classmethod
+    def create(cls, folder: Path, **settings: object) -> "DataSet":
+        manifest = {"format": FORMAT, **settings}
+        write_whole(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
+        return cls(folder, manifest)
+
+    @property
+    def labels(self) -> Path:
+        return self.folder / "labels.csv"
+
+    @property
+    def contradictions(self) -> Path:
+        return self.folder / "contradictions.csv"
+
+    def image(self, name: str) -> Path:
+        """An 8-bit gray PNG at the stored size, so boxes are in its own pixels."""
+        return self.folder / image_file(name)
+
+    def size(self, name: str) -> tuple[int, int]:
+        """Width and height."""
+        with Image.open(self.image(name), formats=["PNG"]) as picture:
+            return picture.size
+
+    def rows(self) -> dict[str, Row]:
+        """By image ID, in the table's order. It needs no lock."""
+        return read_table(self.labels)
+
+    @contextmanager
+    def editing(self) -> Iterator[dict[str, Row]]:
+        """The rows, to change in place. They are saved if the block ends without an error.
+
+        Other threads and processes wait their turn, and a reader never sees half a table.
+        """
+        with self.locked():
+            rows = self.rows()
+            yield rows
+            self.save(rows.values())
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        try:
+            lock = FileLock(self.folder / ".labels.lock", mode=0o600).acquire(_SECONDS_TO_WAIT)
+        except Timeout:
+            raise DataSetError(f"{self.labels} is being changed by another program") from None
+        with lock:
+            yield
+
+    def save(self, rows: Iterable[Row]) -> None:
+        """Only while `locked`."""
+        rows = list(rows)
+        write_table(self.labels, COLUMNS, rows)
+        write_table(self.contradictions, _LISTED, [c.as_json() for c in contradictions(rows)])
+
+
+def image_file(name: str) -> str:
+    return f"images/{name}.png"
+
+
+def read_table(table: Path) -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+    for line, cells in read_rows(table):
+        name = image_id(cells) if cells["file"] else ""
+        if not IMAGE_ID.fullmatch(name):
+            raise LabelError(f"{table}, line {line}: 'file' is not one of the data set's images")
+        if name in rows:
+            raise LabelError(f"{table}, line {line}: {cells['file']} has a second row")
+        rows[name] = dict.fromkeys(COLUMNS, "") | {k: v for k, v in cells.items() if k or v}
+    return rows
+
+
+def write_table(table: Path, columns: Iterable[str], rows: list[Any]) -> None:
+    """Columns that only the rows have come last."""
+    names = dict.fromkeys(columns) | {name: None for row in rows for name in row}
+    writer = csv.DictWriter(text := io.StringIO(), names, lineterminator="\r\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_whole(table, text.getvalue().encode())
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A power cut leaves the old file or the new one."""
+    with private_file(path) as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())
