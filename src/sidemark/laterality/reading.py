@@ -2,17 +2,33 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NoReturn
 
+from sidemark.errors import SettingError
 from sidemark.laterality.sides import Side, combine
 
 Box = tuple[int, int, int, int]
 """x0, y0, x1, y1 in stored pixels."""
 
 
+class Method(StrEnum):
+    """Which networks give an image its side."""
+
+    DETECTOR = "detector"
+    CLASSIFIER = "classifier"
+    ENSEMBLE = "ensemble"
+
+    @classmethod
+    def _missing_(cls, value: object) -> NoReturn:
+        raise SettingError(f"the method '{value}' is none of {', '.join(cls)}")
+
+
 class Source(StrEnum):
     PIXELS = "pixels"
     OVERLAY = "overlay"
     PRESENTATION_STATE = "presentation_state"
+    CLASSIFIER = "classifier"
+    """The image as a whole, with no letter to point at."""
 
 
 class Doubt(StrEnum):
@@ -25,6 +41,12 @@ class Doubt(StrEnum):
     """Something else on the image may be the other side's letter."""
     STATE_NOT_AUDITED = "state_not_audited"
     """Its presentation state was received, but the archive may have deleted it since."""
+    CLASSIFIER_ONLY = "classifier_only"
+    """No letter was read that says the same."""
+    CLASSIFIER_DIFFERS = "classifier_differs"
+    """The classifier leans to the other side, or to there being no marker."""
+    OVERRULED = "overruled"
+    """The ensemble gave the image the other side."""
 
 
 class Limbs(StrEnum):
@@ -37,7 +59,7 @@ class Limbs(StrEnum):
 class Marker:
     side: Side
     box: Box | None
-    """None only for a presentation state's text that has no place in the image."""
+    """None for the classifier's side, and for a presentation state's text with no place."""
     confidence: float
     mirrored: bool
     source: Source = Source.PIXELS
@@ -67,14 +89,19 @@ class Reading:
     anatomy: Anatomy
     suspected: tuple[Side, ...] = ()
     """Each side that something in the pixels or overlays may name, whether read or not."""
+    method: Method = Method.DETECTOR
+
+    @property
+    def standing(self) -> tuple[Marker, ...]:
+        return tuple(marker for marker in self.markers if marker.doubt is not Doubt.OVERRULED)
 
     @property
     def side(self) -> Side | None:
-        return combine(marker.side for marker in self.markers)
+        return combine(marker.side for marker in self.standing)
 
     @property
     def confidence(self) -> float:
         """That of the least sure side among those read, and 0 when none was."""
-        sides = {marker.side for marker in self.markers}
-        best = (max(m.confidence for m in self.markers if m.side is side) for side in sides)
+        sides = {marker.side for marker in self.standing}
+        best = (max(m.confidence for m in self.standing if m.side is side) for side in sides)
         return min(best, default=0.0)

@@ -42,6 +42,7 @@ SOURCES = {
     Source.PIXELS: "in the pixels",
     Source.OVERLAY: "in an overlay",
     Source.PRESENTATION_STATE: "in an annotation",
+    Source.CLASSIFIER: "by the classifier",
 }
 DOUBTS = {
     Doubt.LOW_CONFIDENCE: "not sure enough to use unchecked",
@@ -49,6 +50,9 @@ DOUBTS = {
     Doubt.IN_CORNER: "where a cassette's own mark would be",
     Doubt.RIVAL_LETTER: "something else may be the other letter",
     Doubt.STATE_NOT_AUDITED: "its presentation state may have been deleted since",
+    Doubt.CLASSIFIER_ONLY: "no letter was read that says so",
+    Doubt.CLASSIFIER_DIFFERS: "the classifier does not agree",
+    Doubt.OVERRULED: "the other side was read more surely",
 }
 STATES = {
     State.PENDING: "Being written",
