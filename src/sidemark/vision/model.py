@@ -1,4 +1,4 @@
-"""A model folder: three ONNX files, and one JSON file that says how to use them."""
+"""A model folder: ONNX files, and one JSON file that says how to use them."""
 
 import hashlib
 import json
@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from sidemark.errors import ModelError
+from sidemark.laterality.reading import Method
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 is the same, but has no `method` and no `whole_image`."""
 MANIFEST = "model.json"
 NETWORKS = ("finder", "reader", "anatomy")
+"""The detector's, which every folder has."""
+WHOLE_IMAGE_NETWORKS = ("classifier", "fracture")
 ANATOMY_HEADS = ("body_part", "limbs", "view")
 _SHIPPED = Path(__file__).parent / "shipped"
 
@@ -39,6 +43,32 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class Framing:
+    """How a whole image becomes a square."""
+
+    size: int
+    stretch: bool
+    """Fill the square, and do not keep the aspect ratio."""
+    border: int
+    """Black pixels added on every side."""
+    crop: int
+    """The side of the central part that the network sees."""
+
+
+@dataclass(frozen=True)
+class WholeImageSpec:
+    """A network that looks at the whole image at once."""
+
+    framing: Framing
+    classes: dict[str, tuple[str, ...]]
+    """For each of its heads, in the order of its outputs: some of `side` (L, R, unknown),
+    `fracture` (0, 1), `body_part` and `view`."""
+    threshold: float | None
+    """With a `side` head: the confidence from which it decides in the ensemble."""
+    sha256: str
+
+
+@dataclass(frozen=True)
 class Model:
     folder: Path
     preprocessing: Preprocessing
@@ -47,6 +77,10 @@ class Model:
     """For `letter`, `body_part`, `limbs` and `view`, in the order of the networks' outputs."""
     fingerprint: str
     """Changes whenever the weights or settings do."""
+    whole_image: dict[str, WholeImageSpec]
+    """Those of `WHOLE_IMAGE_NETWORKS` that the folder has."""
+    method: Method
+    """The one to use when none is asked for."""
 
     @classmethod
     def open(cls, folder: Path | None = None) -> Self:
@@ -55,12 +89,18 @@ class Model:
         try:
             text = (folder / MANIFEST).read_bytes()
             manifest = json.loads(text)
-            if manifest["format"] != FORMAT:
+            if manifest["format"] not in range(1, FORMAT + 1):
                 raise ModelError(f"{folder}: the model is of a later format; upgrade Sidemark")
             for name in NETWORKS:
-                if checksum(folder / f"{name}.onnx") != manifest["sha256"][name]:
-                    raise ModelError(f"{folder / name}.onnx: damaged, or from another model")
-            return cls(folder, *_settings(manifest), hashlib.sha256(text).hexdigest()[:16])
+                verified(folder / f"{name}.onnx", manifest["sha256"][name])
+            specs = manifest.get("whole_image", {})
+            return cls(
+                folder,
+                *_settings(manifest),
+                hashlib.sha256(text).hexdigest()[:16],
+                {name: _spec(specs[name]) for name in WHOLE_IMAGE_NETWORKS if name in specs},
+                Method(manifest.get("method", Method.DETECTOR)),
+            )
         except OSError as error:
             raise ModelError(f"{error.filename}: {error.strerror}; not a model folder") from None
         except KeyError as error:
@@ -72,6 +112,15 @@ class Model:
 def checksum(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def verified(file: Path, sha256: str) -> Path:
+    try:
+        if checksum(file) != sha256:
+            raise ModelError(f"{file}: damaged, or from another model")
+    except OSError as error:
+        raise ModelError(f"{file}: {error.strerror}; not a model folder") from None
+    return file
 
 
 def _settings(
@@ -87,3 +136,10 @@ def _settings(
         raise ValueError("needs 0.5 <= one_limb <= 1")
     classes = {head: tuple(manifest["classes"][head]) for head in ("letter", *ANATOMY_HEADS)}
     return Preprocessing(**sizes | {"pyramid": tuple(sizes["pyramid"])}), calibration, classes
+
+
+def _spec(entry: dict[str, Any]) -> WholeImageSpec:
+    classes = {head: tuple(names) for head, names in entry["classes"].items()}
+    if "side" in classes and not 0.5 <= entry["threshold"] <= 1:
+        raise ValueError("needs 0.5 <= threshold <= 1")
+    return WholeImageSpec(Framing(**entry["framing"]), classes, entry["threshold"], entry["sha256"])
