@@ -22,17 +22,17 @@ def decode(ds: Dataset) -> Radiograph:
     with failing_as("the pixel data is damaged and cannot be decoded"):
         stored = stored_pixels(ds)
     with failing_as("the header's description of the pixel values is damaged"):
-        pixels = _gray(ds, stored)
+        pixels = to_gray(ds, stored)
     with failing_as("an overlay plane is damaged"):
         return Radiograph(pixels, merged_overlay(ds, stored))
 
 
-def _gray(ds: Dataset, stored: Stored) -> Gray:
+def to_gray(ds: Dataset, stored: Stored) -> Gray:
     codes = stored.codes
     if codes.ndim == 3:
         codes = luminance(codes) if stored.photometric == "RGB" else codes[..., 0].copy()
     counts = histogram(codes)
-    values = _stored_values(ds, stored.bits, counts)
+    values = stored_values(ds, stored.bits, counts)
     padding = _padding(ds, values, codes, stored.bits)
     counts[padding] = 0
 
@@ -49,7 +49,7 @@ def _gray(ds: Dataset, stored: Stored) -> Gray:
     return table[codes]
 
 
-def _stored_values(ds: Dataset, bits: int, counts: Table) -> NDArray[np.int64]:
+def stored_values(ds: Dataset, bits: int, counts: Table) -> NDArray[np.int64]:
     """What each code means, once its spare bits are dropped and its sign is extended."""
     codes = np.arange(counts.size)
     shift = integer(ds, "HighBit", 0) + 1 - bits

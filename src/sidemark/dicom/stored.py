@@ -40,7 +40,7 @@ def stored_pixels(ds: Dataset) -> Stored:
         raise UnreadableError("the pixels are not 1, 8 or 16 bits of gray or colour")
     bits = min(max(integer(ds, "BitsStored", 0), 0) or allocated, allocated)
     photometric = code(ds, "PhotometricInterpretation") or "MONOCHROME2"
-    syntax, data = transfer_syntax(ds), _pixel_bytes(ds)
+    syntax, data = transfer_syntax(ds), pixel_bytes(ds)
     shape = (rows, columns, samples)
 
     if syntax in codestreams.SYNTAXES:
@@ -66,7 +66,7 @@ def transfer_syntax(ds: Dataset) -> uid.UID:
     return uid.ExplicitVRBigEndian if big_endian else uid.ExplicitVRLittleEndian
 
 
-def _pixel_bytes(ds: Dataset) -> bytes:
+def pixel_bytes(ds: Dataset) -> bytes:
     length = getattr(ds.get_item(PIXEL_DATA, keep_deferred=True), "length", 0)
     if MAX_OBJECT_BYTES < length < UNDEFINED_LENGTH:
         raise UnreadableError("the declared length of the pixel data is not that of a radiograph")

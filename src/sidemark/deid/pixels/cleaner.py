@@ -1,0 +1,74 @@
+"""From a DICOM image to pixel data that names nobody."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, uid
+
+from sidemark.deid.pixels.blanking import blank
+from sidemark.deid.pixels.encoding import encoded
+from sidemark.deid.pixels.frames import read_frames
+from sidemark.deid.pixels.overlays import OVERLAY_GROUPS, marker_plane
+from sidemark.deid.pixels.search import TextSearch
+from sidemark.dicom.guards import failing_as
+from sidemark.dicom.radiograph import Gray
+from sidemark.laterality.reading import Box
+from sidemark.vision.reader import Reader
+
+_STALE = (
+    "ExtendedOffsetTable",
+    "ExtendedOffsetTableLengths",
+    "EncapsulatedPixelDataValueTotalLength",
+    "PlanarConfiguration",
+    "SmallestImagePixelValue",
+    "LargestImagePixelValue",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class CleanedPixels:
+    attributes: Dataset
+    """Pixel Data, what describes its encoding, and an overlay plane of the side letter alone."""
+    transfer_syntax: uid.UID
+    """Lossless and little endian, with explicit VRs."""
+    blanked: tuple[Box, ...]
+    kept: tuple[Box, ...]
+    """The side letters."""
+    before: Gray
+    """The first frame as it came. It may name the patient, so it never goes into the output."""
+    after: Gray
+
+    def apply_to(self, ds: Dataset) -> None:
+        """Replaces the pixels and all overlay planes of `ds`, and sets its transfer syntax."""
+        for tag in [tag for tag in list(ds.keys()) if tag.group in OVERLAY_GROUPS]:
+            del ds[tag]
+        for keyword in _STALE:
+            ds.pop(keyword, None)
+        ds.update(self.attributes)
+        ds.BurnedInAnnotation = "NO"
+        ds.file_meta = getattr(ds, "file_meta", FileMetaDataset())
+        ds.file_meta.TransferSyntaxUID = self.transfer_syntax
+
+
+class PixelCleaner:
+    """Loads the networks, so make one for each process. Raises `ModelError` without the extra."""
+
+    def __init__(self, reader: Reader | None = None) -> None:
+        self._search = TextSearch(reader or Reader())
+
+    def clean(self, ds: Dataset) -> CleanedPixels:
+        """Leaves `ds` as it is, and believes nothing that it says about burnt-in text.
+
+        Raises `UnreadableError` if the image must be withheld. The message is the reason, and
+        quotes nothing from the file.
+        """
+        frames = read_frames(ds)
+        before = frames[0].gray.copy()
+        found = self._search.in_frames([(frame.gray, frame.colour) for frame in frames])
+        for frame in frames:
+            blank(found.mask, frame.gray, frame.values)
+        with failing_as("the cleaned pixels cannot be encoded"):
+            attributes, syntax = encoded(ds, frames)
+        if overlays := [frame.overlay for frame in frames if frame.overlay is not None]:
+            attributes.update(marker_plane(self._search.side_letters(np.max(overlays, axis=0))))
+        return CleanedPixels(attributes, syntax, found.blanked, found.kept, before, frames[0].gray)

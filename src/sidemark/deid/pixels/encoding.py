@@ -1,0 +1,111 @@
+"""Cleaned values to new Pixel Data, without loss.
+
+The input's bytes are never copied, even where nothing was blanked: comments, application segments,
+padding and whatever follows a codestream's end can all hold a name.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset, uid
+from pydicom.encaps import encapsulate
+from pydicom.pixels.encoders import RLELosslessEncoder
+
+from sidemark.deid.pixels.frames import Frame
+from sidemark.dicom import codestreams
+from sidemark.dicom.attributes import integer, texts
+from sidemark.dicom.files import PIXEL_DATA
+from sidemark.dicom.stored import transfer_syntax
+from sidemark.errors import UnreadableError
+
+_SUCCESSORS = {
+    uid.RLELossless: uid.RLELossless,
+    uid.JPEGLossless: uid.JPEGLosslessSV1,
+    uid.JPEGLosslessSV1: uid.JPEGLosslessSV1,
+    uid.JPEGLSLossless: uid.JPEGLSLossless,
+    uid.JPEGLSNearLossless: uid.JPEGLSLossless,
+}
+"""Other compressed pixels become lossless JPEG 2000, which Pillow reads."""
+_ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+_JPEG_LS_START = b"\xff\xd8\xff\xf7"
+
+
+def encoded(ds: Dataset, frames: Sequence[Frame]) -> tuple[Dataset, uid.UID]:
+    """Pixel Data with the attributes that describe it anew, and its transfer syntax."""
+    source, first = transfer_syntax(ds), frames[0]
+    allocated = 8 * first.values.itemsize
+    bits = min(max(integer(ds, "BitsStored", 0), 0) or allocated, allocated)
+    described = Dataset()
+    described.PhotometricInterpretation = first.photometric
+    described.BitsStored, described.HighBit = bits, bits - 1
+    if first.values.ndim == 3:
+        described.PlanarConfiguration = 0
+    # The new transfer syntax no longer tells of the loss.
+    unstated = source in codestreams.LOSSY_SYNTAXES and not texts(ds, "LossyImageCompression")
+    if unstated or source in _ALWAYS_LOSSY:
+        described.LossyImageCompression = "01"
+
+    if not source.is_encapsulated:
+        data = b"".join(f.values.astype(f.values.dtype.newbyteorder("<")).tobytes() for f in frames)
+        described.add_new(PIXEL_DATA, "OB" if allocated == 8 else "OW", data + bytes(len(data) % 2))
+        return described, uid.ExplicitVRLittleEndian
+    syntax = _SUCCESSORS.get(source, uid.JPEG2000Lossless)
+    described.add_new(PIXEL_DATA, "OB", encapsulate([_compressed(f, bits, syntax) for f in frames]))
+    described[PIXEL_DATA].is_undefined_length = True
+    return described, syntax
+
+
+def _compressed(frame: Frame, bits: int, syntax: uid.UID) -> bytes:
+    values = frame.values
+    cells = values.view(f"u{values.itemsize}")
+    shape = (len(values), values.shape[1], 3 if values.ndim == 3 else 1)
+    if syntax == uid.RLELossless:
+        return _run_lengths(cells, shape)
+    if syntax == uid.JPEGLSLossless:
+        data = bytes(imagecodecs.jpegls_encode(cells))
+        data = data[data.index(_JPEG_LS_START) :]  # DICOM has no place for the SPIFF header
+    elif syntax == uid.JPEGLosslessSV1:
+        data = _lossless_jpeg(cells)
+    else:
+        data = bytes(
+            imagecodecs.jpeg2k_encode(
+                values, codecformat="J2K", bitspersample=bits, reversible=True, mct=False
+            )
+        )
+    again = codestreams.decode_frame(data, shape, declared_rgb=True).array
+    if not np.array_equal(again.astype(values.dtype), values):
+        raise UnreadableError("the cleaned pixels cannot be compressed again without loss")
+    return data
+
+
+def _lossless_jpeg(cells: NDArray[Any]) -> bytes:
+    space = "RGB" if cells.ndim == 3 else "GRAYSCALE"  # the same on both sides: no conversion
+    return bytes(
+        imagecodecs.jpeg8_encode(
+            cells,
+            lossless=True,
+            predictor=1,
+            bitspersample=8 * cells.itemsize,
+            colorspace=space,
+            outcolorspace=space,
+        )
+    )
+
+
+def _run_lengths(cells: NDArray[Any], shape: tuple[int, int, int]) -> bytes:
+    rows, columns, samples = shape
+    return RLELosslessEncoder.encode(
+        cells,
+        rows=rows,
+        columns=columns,
+        samples_per_pixel=samples,
+        number_of_frames=1,
+        bits_allocated=8 * cells.itemsize,
+        bits_stored=8 * cells.itemsize,
+        pixel_representation=0,
+        photometric_interpretation="RGB" if samples == 3 else "MONOCHROME2",
+        planar_configuration=0,
+    )

@@ -1,0 +1,82 @@
+"""Rectangles at any angle, in an image's pixels."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sidemark.dicom.radiograph import Gray
+from sidemark.laterality.reading import Box
+from sidemark.vision.inputs import Floats
+
+Mask = NDArray[np.bool_]
+_SUBPIXEL_BITS = 4
+
+
+@dataclass(frozen=True)
+class Strip:
+    x: float
+    y: float
+    length: float
+    height: float
+    angle: float
+    """Of its length, in radians, clockwise from the image's rows."""
+
+    @classmethod
+    def around(cls, points: NDArray[Any]) -> Self:
+        """The smallest that holds these pixels, given as x and y."""
+        (x, y), (one, other), degrees = cv2.minAreaRect(points.astype(np.float32))
+        if one < other:
+            one, other, degrees = other, one, degrees + 90
+        return cls(x, y, one + 1, other + 1, math.radians((degrees + 45) % 180 - 45))
+
+    @property
+    def axes(self) -> Floats:
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        return np.array([[cos, sin], [-sin, cos]], np.float32)
+
+    @property
+    def corners(self) -> Floats:
+        signs = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+        return self.to_image(signs * (self.length / 2, self.height / 2))
+
+    def to_image(self, offsets: NDArray[Any]) -> Floats:
+        """From distances along and across it, measured from its centre."""
+        return np.asarray(offsets @ self.axes + (self.x, self.y), np.float32)
+
+    def offsets(self, points: NDArray[Any]) -> Floats:
+        return np.asarray((points - (self.x, self.y)) @ self.axes.T, np.float32)
+
+    def holds(self, x: float, y: float) -> bool:
+        along, across = np.abs(self.offsets(np.array([x, y])))
+        return bool(along <= self.length / 2 and across <= self.height / 2)
+
+    def grown(self, along: float, across: float) -> Self:
+        return replace(self, length=self.length + 2 * along, height=self.height + 2 * across)
+
+    def share_in(self, other: "Strip") -> float:
+        area, _ = cv2.intersectConvexConvex(self.corners, other.corners)
+        return float(area / (self.length * self.height))
+
+    def box(self, shape: tuple[int, ...]) -> Box:
+        low = np.floor(self.corners.min(0)).clip(0, (shape[1] - 1, shape[0] - 1))
+        high = np.ceil(self.corners.max(0) + 1).clip(low + 1, (shape[1], shape[0]))
+        return int(low[0]), int(low[1]), int(high[0]), int(high[1])
+
+    def draw(self, mask: Mask, value: bool = True) -> None:
+        corners = np.rint(self.corners * 2**_SUBPIXEL_BITS).astype(np.int32)
+        cv2.fillConvexPoly(mask.view(np.uint8), corners, (int(value),), shift=_SUBPIXEL_BITS)
+
+    def cut(self, pixels: Gray, zoom: float) -> Gray:
+        """What it covers, lying level."""
+        size = np.maximum(1, np.rint(np.array([self.length, self.height]) * zoom)).astype(int)
+        finer = min(4, math.ceil(1 / zoom))  # sampled finely and then averaged, against aliasing
+        step = self.axes.T / (zoom * finer)
+        origin = (self.x, self.y) - step @ (size * finer - 1) / 2
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        matrix, fine = np.column_stack([step, origin]), tuple(size * finer)
+        level = cv2.warpAffine(pixels, matrix, fine, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(cv2.resize(level, tuple(size), interpolation=cv2.INTER_AREA))
