@@ -1,0 +1,1 @@
+"""De-identification of radiographs and their reports, keeping the time line and the side."""

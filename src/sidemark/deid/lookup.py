@@ -1,0 +1,160 @@
+"""The lookup table beside the key: whom each pseudonym stands for. It names patients."""
+
+import csv
+import io
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import astuple
+
+from filelock import FileLock, Timeout
+
+from sidemark.audit.text import spreadsheet_cell
+from sidemark.deid.keys import Key, KeyFileError
+from sidemark.deid.moments import parse_date
+from sidemark.deid.people import Identifier, Kind, Patient, Person, Study, real
+from sidemark.store.private import private_file
+
+_FORMAT = 1
+_TABLES = f"""
+BEGIN;
+CREATE TABLE key (fingerprint TEXT NOT NULL);
+CREATE TABLE patients (
+    pseudonym TEXT PRIMARY KEY, patient_id TEXT NOT NULL, issuer TEXT NOT NULL,
+    name TEXT NOT NULL, birth_date TEXT NOT NULL);
+CREATE INDEX patients_by_id ON patients (patient_id COLLATE NOCASE);
+CREATE TABLE accessions (
+    pseudonym TEXT PRIMARY KEY, number TEXT NOT NULL COLLATE NOCASE, patient TEXT NOT NULL);
+CREATE INDEX accessions_by_number ON accessions (number);
+CREATE INDEX accessions_by_patient ON accessions (patient);
+CREATE TABLE identifiers (
+    patient TEXT, kind TEXT, text TEXT, PRIMARY KEY (patient, kind, text)) WITHOUT ROWID;
+PRAGMA user_version = {_FORMAT};
+"""
+_HEADINGS = [
+    *("patient_pseudonym", "patient_id", "issuer", "name", "birth_date"),
+    *("accession_pseudonym", "accession_number"),
+]
+
+
+class Lookup:
+    """Pseudonyms follow from the key alone, except where two patients share a number."""
+
+    def __init__(self, key: Key, database: sqlite3.Connection) -> None:
+        self.key = key
+        self.database = database
+
+    def patient(self, person: Person) -> str:
+        """The pseudonym, which is recorded."""
+        pseudonym = self._known(person) or self._new(person)
+        self.database.execute(
+            "INSERT INTO patients VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+            " issuer = iif(issuer = '', excluded.issuer, issuer),"
+            " name = iif(name = '', excluded.name, name),"
+            " birth_date = iif(birth_date = '', excluded.birth_date, birth_date)",
+            (pseudonym, *astuple(person)[:4]),
+        )
+        return pseudonym
+
+    def accession(self, number: str, patient: str) -> str:
+        """The pseudonym, which is recorded; empty for no number. `patient` is a pseudonym."""
+        if not (number := real(number)):
+            return ""
+        query = "SELECT patient, pseudonym FROM accessions WHERE number = ?"
+        owners: dict[str, str] = dict(self.database.execute(query, (number,)))
+        if patient not in owners:
+            parts = [number.upper(), patient] if owners else [number.upper()]
+            owners[patient] = self.key.pseudonym("A", *parts)
+            row = (owners[patient], number, patient)
+            self.database.execute("INSERT OR IGNORE INTO accessions VALUES (?, ?, ?)", row)
+        return owners[patient]
+
+    def remember(self, patient: str, identifiers: Iterable[Identifier]) -> None:
+        rows = ((patient, found.kind.value, found.text) for found in identifiers)
+        self.database.executemany("INSERT OR IGNORE INTO identifiers VALUES (?, ?, ?)", rows)
+
+    def studies(self, accession_number: str) -> list[Study]:
+        query = "SELECT pseudonym, patient FROM accessions WHERE number = ?"
+        rows = self.database.execute(query, (accession_number.strip(),)).fetchall()
+        return [Study(accession, self.known_of(patient)) for accession, patient in rows]
+
+    def patients(self, patient_id: str) -> list[Patient]:
+        query = "SELECT pseudonym FROM patients WHERE patient_id = ? COLLATE NOCASE"
+        rows = self.database.execute(query, (real(patient_id) or None,)).fetchall()
+        return [self.known_of(pseudonym) for (pseudonym,) in rows]
+
+    def known_of(self, patient: str) -> Patient:
+        query = "SELECT birth_date FROM patients WHERE pseudonym = ?"
+        (born,) = self.database.execute(query, (patient,)).fetchone()
+        query = "SELECT kind, text FROM identifiers WHERE patient = ?"
+        rows = self.database.execute(query, (patient,))
+        identifiers = frozenset(Identifier(Kind(kind), text) for kind, text in rows)
+        return Patient(patient, self.key.timeline(patient), parse_date(born), identifiers)
+
+    def _known(self, person: Person) -> str | None:
+        query = "SELECT * FROM patients WHERE patient_id = ? COLLATE NOCASE ORDER BY rowid"
+        for pseudonym, *fields in self.database.execute(query, (person.patient_id or None,)):
+            other = Person(*fields)
+            if other.issuer == person.issuer:
+                if other.patient_id == person.patient_id and not person.contradicts(other):
+                    return str(pseudonym)
+            # Some devices write the issuer, and others in the same hospital do not.
+            elif not (other.issuer and person.issuer) and person.confirms(other):
+                return str(pseudonym)
+        return None
+
+    def _new(self, person: Person) -> str:
+        described = person.name.strip("^").upper(), person.birth_date
+        if not person.patient_id:
+            known_by = described if all(described) else (person.study_uid,)
+            return self.key.pseudonym("P", "", "", *known_by)
+        plain = self.key.pseudonym("P", person.patient_id, person.issuer)
+        taken = self.database.execute("SELECT 1 FROM patients WHERE pseudonym = ?", (plain,))
+        if taken.fetchone():
+            return self.key.pseudonym("P", person.patient_id, person.issuer, *described)
+        return plain
+
+
+@contextmanager
+def open_lookup(key: Key) -> Iterator[Lookup]:
+    """One run at a time. Leaving it saves the table, and writes it out as `KEY.lookup.csv`."""
+    path = key.beside("lookup.db")
+    try:
+        with FileLock(key.beside("lock"), timeout=0, mode=0o600):
+            path.touch(mode=0o600)
+            with closing(sqlite3.connect(path)) as database:
+                _prepare(database, key)
+                with database:
+                    yield Lookup(key, database)
+                _export(database, key)
+    except Timeout:
+        raise KeyFileError(f"another run is using the key {key.path}: wait for it") from None
+    except sqlite3.DatabaseError as error:
+        raise KeyFileError(f"cannot use the lookup table {path}: {error}") from None
+
+
+def _prepare(database: sqlite3.Connection, key: Key) -> None:
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > _FORMAT:
+        raise KeyFileError(f"the lookup table of {key.path} was made by a later Sidemark")
+    if not version:
+        database.executescript(f"{_TABLES} INSERT INTO key VALUES ('{key.fingerprint}'); COMMIT;")
+    if database.execute("SELECT fingerprint FROM key").fetchone() != (key.fingerprint,):
+        raise KeyFileError(
+            f"{key.beside('lookup.db')} belongs to another key: restore that key, or give the new "
+            "one another name"
+        )
+
+
+def _export(database: sqlite3.Connection, key: Key) -> None:
+    rows = database.execute(
+        "SELECT patients.*, accessions.pseudonym, number FROM patients"
+        " LEFT JOIN accessions ON patient = patients.pseudonym ORDER BY patients.rowid"
+    )
+    with (
+        private_file(key.beside("lookup.csv")) as file,
+        io.TextIOWrapper(file, "utf-8-sig", newline="") as stream,
+    ):
+        table = csv.writer(stream)
+        table.writerow(_HEADINGS)
+        table.writerows([spreadsheet_cell(cell) for cell in row] for row in rows)
