@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from sidemark.audit.holds import list_stations as list_stations
     from sidemark.audit.read import read_images as read_images
     from sidemark.cli.serve import serving as serving
+    from sidemark.dataset.exchange import export_boxes as export_boxes
+    from sidemark.dataset.exchange import import_boxes as import_boxes
+    from sidemark.dataset.job import build_dataset as build_dataset
+    from sidemark.dataset.job import list_contradictions as list_contradictions
     from sidemark.demo.job import run_demo as run_demo
     from sidemark.evaluation.job import evaluate as evaluate
     from sidemark.live.access.accounts import add_account as add_account
@@ -47,15 +51,19 @@ _JOBS = {
     "approve_proposals": "repair.review",
     "audit_archive": "audit.archive",
     "audit_folder": "audit.folder",
+    "build_dataset": "dataset.job",
     "change_account": "live.access.accounts",
     "clear_station": "audit.holds",
     "draw_sample": "repair.sample",
     "evaluate": "evaluation.job",
+    "export_boxes": "dataset.exchange",
     "export_findings": "audit.exports",
     "hold_station": "audit.holds",
+    "import_boxes": "dataset.exchange",
     "issue_token": "live.access.accounts",
     "list_accesses": "live.access.accounts",
     "list_accounts": "live.access.accounts",
+    "list_contradictions": "dataset.job",
     "list_findings": "audit.exports",
     "list_proposals": "repair.review",
     "list_runs": "repair.undo",

@@ -1,8 +1,8 @@
 """An archive, whichever protocol it speaks. This is all that the jobs see of one."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -68,9 +68,15 @@ class Archive:
         except RefusedError as error:
             raise ArchiveError(f"{error} to a search for studies: check the address") from None
 
-    def studies(self, selection: Selection) -> Iterator[Study | Gap]:
-        """A study may come twice, and comes whatever its modalities if the archive names none."""
-        for row in find_studies(self._queries, selection.since, selection.until):
+    def studies(
+        self, selection: Selection, accessions: Iterable[str] | None = None
+    ) -> Iterator[Study | Gap]:
+        """A study may come twice, and comes whatever its modalities if the archive names none.
+
+        With `accessions`, the archive is asked for each number. It may take one for a pattern.
+        """
+        rows = find_studies(self._queries, selection.since, selection.until)
+        for row in rows if accessions is None else self._numbered(accessions):
             if isinstance(row, Gap):
                 yield row
                 continue
@@ -89,6 +95,11 @@ class Archive:
             else:
                 cause = "the archive lists a study whose UID is not valid"
                 yield Gap(day or selection.since, day or selection.until, cause)
+
+    def _numbered(self, accessions: Iterable[str]) -> Iterator[Row]:
+        for number in accessions:
+            with suppress(RefusedError):  # as for a number that is too long, which none can have
+                yield from self._queries.ask(Level.STUDY, {"AccessionNumber": number}).rows.values()
 
     def contents(self, study: Study | str) -> Contents:
         """Of a study or its UID. Empty, with no gap, if the archive does not have it."""

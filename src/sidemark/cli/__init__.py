@@ -8,6 +8,7 @@ import typer
 from sidemark.cli import (
     accounts,
     audit,
+    dataset,
     demo,
     evaluate,
     fix,
@@ -33,6 +34,7 @@ for command in (demo.demo, audit.audit, audit.export, fix.fix, undo.undo, read.r
 app.command()(serve.serve)
 app.command()(purge.purge)
 app.command()(evaluate.evaluate)
+app.add_typer(dataset.app, name="dataset")
 app.add_typer(review.app, name="review")
 app.add_typer(stations.app, name="stations")
 app.add_typer(accounts.app, name="accounts")

@@ -66,6 +66,11 @@ class DataSet:
     def contradictions(self) -> Path:
         return self.folder / "contradictions.csv"
 
+    @property
+    def workings(self) -> Path:
+        """What a build keeps for the next one."""
+        return self.folder / ".build"
+
     def image(self, name: str) -> Path:
         """An 8-bit gray PNG at the stored size, so boxes are in its own pixels."""
         return self.folder / image_file(name)

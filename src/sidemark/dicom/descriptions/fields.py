@@ -69,6 +69,12 @@ def described(ds: Dataset) -> Described:
     return Described(body_part, paired, tuple(claims))
 
 
+def field_words(ds: Dataset) -> tuple[list[list[Word]], ...]:
+    """The words of each text: in the anatomy attributes, on the series, and on the study."""
+    levels = (_read(ds, fields) for fields in (_ANATOMY_FIELDS, _SERIES_FIELDS, _STUDY_FIELDS))
+    return tuple([words for texts in level.values() for words in texts] for level in levels)
+
+
 def _read(ds: Dataset, fields: dict[str, list[str]]) -> _Fields:
     return {
         field: [split(found) for item in items(ds, *sequences) if (found := text(item, keyword))]

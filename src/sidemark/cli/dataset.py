@@ -1,0 +1,175 @@
+"""`sidemark dataset`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sidemark
+from sidemark.archives import is_url
+from sidemark.audit.text import counted
+from sidemark.cli import archive_options as reach
+from sidemark.cli import options
+from sidemark.cli.audit import Modalities, Since, Source, Until
+from sidemark.cli.terminal import print_json, say
+from sidemark.dataset import BoxFormat
+from sidemark.laterality.alphabets import Alphabet
+
+app = typer.Typer(
+    no_args_is_help=True, help="Curate a data set to train and evaluate on.", rich_markup_mode=None
+)
+
+Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="The data set.")]
+
+
+@app.command()
+def build(
+    context: typer.Context,
+    source: Source,
+    folder: Folder,
+    key_file: Annotated[
+        Path,
+        typer.Option(metavar="FILE", help="The key of the pseudonyms. It is made if it is absent."),
+    ],
+    sample: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Take so many studies at random.")
+    ] = None,
+    accessions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Take the studies with these numbers.")
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A/B/C", help="Per cent to train, validate and test.  [default: 70/20/10]"
+        ),
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Of the sample and the splits.  [default: 0]")
+    ] = None,
+    name: Annotated[
+        str, typer.Option("--name", metavar="NAME", help="For the column 'source'.")
+    ] = "site",
+    external: Annotated[
+        bool, typer.Option("--external", help="Put new patients in the split 'external'.")
+    ] = False,
+    json: options.Json = False,
+    alphabet: options.Letters = Alphabet.L_R,
+    model: options.ModelFolder = None,
+    workers: options.WorkerCount = None,
+    since: Since = None,
+    until: Until = None,
+    modality: Modalities = None,
+    credentials: reach.CredentialsFile = None,
+    ca_file: reach.CaFile = None,
+    plain_http: reach.PlainHttp = False,
+    ae_title: reach.AeTitle = reach.AE_TITLE,
+    move_port: reach.MovePort = None,
+    rate: reach.Rate = None,
+    hours: reach.WorkingHours = None,
+    retries: reach.Retries = reach.RETRIES,
+    timeout: reach.Timeout = reach.TIMEOUT,
+) -> None:
+    """Make a data set from a folder or an archive, or add to one.
+
+    Nothing in SOURCE is changed. Run it again to carry on after a stop: corrections are kept.
+    """
+    from sidemark.cli.progress import showing_progress
+    from sidemark.dataset.summary import in_words
+
+    if not is_url(source):
+        reach.refuse_for_folder(context, "since", "until", "modality")
+    with showing_progress() as progress:
+        made = sidemark.build_dataset(
+            source,
+            folder,
+            key_file=key_file,
+            sample=sample,
+            accessions=accessions,
+            split=split,
+            seed=seed,
+            name=name,
+            external=external,
+            settings=reach.archive_settings(context) if is_url(source) else None,
+            since=since,
+            until=until,
+            modalities=modality or (),
+            model=model,
+            alphabet=alphabet,
+            workers=workers,
+            progress=progress,
+            warn=lambda line: say(line, aside=True),
+        )
+    if json:
+        print_json(made.as_json())
+    for line in in_words(made):
+        say(line, aside=json)
+    if made.contradictions:
+        command = f"sidemark dataset contradictions {shlex.quote(str(folder))}"
+        say(f"Check {counted(made.contradictions, 'label')} first: {command}", aside=json)
+
+
+@app.command()
+def contradictions(folder: Folder, json: options.Json = False) -> None:
+    """List the unchecked labels that the marker contradicts, worst first."""
+    found = sidemark.list_contradictions(folder)
+    for each in found:
+        if json:
+            print_json(each.as_json())
+        else:
+            say(f"{folder / each.row['file']}  {each.reason}")
+    say(f"{counted(len(found), 'label')} to check.", aside=json)
+
+
+@app.command()
+def export(
+    folder: Folder,
+    format: Annotated[BoxFormat, typer.Option(case_sensitive=False, help="Of the boxes.")],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
+    proposed: Annotated[
+        bool, typer.Option("--proposed", help="Add the other images, with the model's boxes.")
+    ] = False,
+) -> None:
+    """Write the images and their boxes as COCO or YOLO."""
+    done = sidemark.export_boxes(folder, output, format, proposed=proposed)
+    say(
+        f"Wrote {counted(done.images, 'image')} and {counted(done.boxes, 'box', 'boxes')} to {output}."
+    )
+    if done.left_out:
+        say(f"Left out {counted(done.left_out, 'image')} that may have a marker but no box.")
+    if proposed:
+        say(f"The boxes of {counted(done.proposed, 'image')} are the model's, and are no labels.")
+
+
+@app.command("import")
+def import_(
+    folder: Folder,
+    boxes: Annotated[
+        Path, typer.Argument(metavar="BOXES", help="A COCO file, or a COCO or YOLO folder.")
+    ],
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace labels that a person has given.")
+    ] = False,
+    accept_proposals: Annotated[
+        bool, typer.Option("--accept-proposals", help="Take the model's untouched boxes too.")
+    ] = False,
+) -> None:
+    """Take boxes from COCO or YOLO into the labels."""
+    done = sidemark.import_boxes(
+        folder, boxes, overwrite=overwrite, accept_proposals=accept_proposals
+    )
+    say(f"Took the boxes of {counted(len(done.changed), 'image')}; {done.unchanged:,} unchanged.")
+    for file in done.markers_changed:
+        say(f"{file}: its marker label now follows the boxes.")
+    for file in done.kept:
+        say(f"{file}: not changed, as a person has labelled it otherwise; see --overwrite.")
+    if done.proposals:
+        say(
+            f"Passed over {counted(len(done.proposals), 'image')} whose boxes are the model's own, "
+            "untouched; see --accept-proposals."
+        )
+    if done.other_images or done.other_classes:
+        say(
+            f"Passed over {counted(done.other_images, 'image')} not in the data set, and "
+            f"{counted(done.other_classes, 'box', 'boxes')} of other classes."
+        )

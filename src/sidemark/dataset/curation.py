@@ -1,0 +1,159 @@
+"""From the copies to the table, without undoing anything that a person has done to it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from sidemark.dataset.anatomy import NOT_KNOWN, Label
+from sidemark.dataset.folder import DataSet, image_file, read_table, write_table
+from sidemark.dataset.journal import Copy
+from sidemark.dataset.splits import Groups, drawn_split, least_held_out
+from sidemark.dataset.table import COLUMNS, LABELS, PROPOSED, UNCHECKED, Flag, Origin, Row
+from sidemark.labels import SPLITS, LabelError, choice
+
+_FACTS = (
+    "file", "group", "study", "accession_number", "source", "recorded_side", "described_side",
+    "flags",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Curated:
+    rows: dict[str, Row]
+    added: int
+    removed: int
+    """Images whose rows a person has deleted."""
+    moved: int
+    """Images that changed their split."""
+
+
+def curate(
+    data: DataSet, copies: Mapping[str, Collection[Copy]], proposed: Mapping[str, Row]
+) -> Curated:
+    """A cell that differs from what the last build gave is a person's, and stays."""
+    groups = _linked_patients(copies.values())
+    built = {
+        name: _row(name, list(each), groups) | proposed.get(name, {})
+        for name, each in copies.items()
+    }
+    last_built = data.workings / "built.csv"
+    with data.locked():
+        has_table = data.labels.exists()
+        rows = data.rows() if has_table else {}
+        before = read_table(last_built) if last_built.exists() else {}
+        deleted = before.keys() - rows.keys() if has_table else set()
+        for name, row in built.items():
+            if name in rows:
+                rows[name] = _merged(rows[name], before.get(name, row), row)
+            elif name not in deleted:
+                rows[name] = dict(row)
+        external = {groups.of(c.patient) for c, *_ in copies.values() if c.external}
+        moved = _assign_splits(data, rows, built, before, external)
+        data.save(rows.values())
+        write_table(last_built, COLUMNS, list(built.values()))
+    return Curated(rows, len(built.keys() - before.keys()), len(deleted), moved)
+
+
+def _linked_patients(images: Iterable[Collection[Copy]]) -> Groups:
+    """One image under two patients: they may be one person, so they are never split up."""
+    groups = Groups()
+    for first, *others in images:
+        for other in (first, *others):
+            groups.join(first.patient, other.patient)
+    return groups
+
+
+def _row(name: str, copies: list[Copy], groups: Groups) -> Row:
+    first, claims = copies[0], [copy.claims for copy in copies]
+    flags = {flag for each in claims for flag in each.flags}
+    if len({copy.patient for copy in copies}) > 1:
+        flags.add(Flag.SEVERAL_PATIENTS)
+    row = dict.fromkeys(COLUMNS, "")
+    for label in first.claims.labels:
+        row[label], row[f"{label}_from"] = _agreed([each.labels[label] for each in claims])
+    if not row["side"] and any(each.labels["side"][0] for each in claims):
+        flags.add(Flag.COPIES_DISAGREE)
+        row["marker"], row["marker_from"] = NOT_KNOWN
+    return row | {
+        "file": image_file(name),
+        "group": groups.of(first.patient),
+        "study": first.study,
+        "accession_number": first.accession,
+        "source": first.source,
+        "recorded_side": _only(each.recorded_side for each in claims),
+        "described_side": _only(each.described_side for each in claims),
+        "flags": " ".join(sorted(flags)),
+    }
+
+
+def _agreed(labels: list[Label]) -> Label:
+    """What the copies' headers agree on, or else their descriptions."""
+    for origin in (Origin.HEADER, Origin.DESCRIPTION):
+        if values := {value for value, source in labels if source == origin}:
+            return (values.pop(), origin) if len(values) == 1 else NOT_KNOWN
+    return NOT_KNOWN
+
+
+def _only(values: Iterable[str]) -> str:
+    given = set(filter(None, values))
+    return given.pop() if len(given) == 1 else ""
+
+
+def _merged(row: Row, before: Row, built: Row) -> Row:
+    merged = row | {column: built[column] for column in PROPOSED}
+    merged |= {column: built[column] for column in _FACTS if row[column] == before[column]}
+    for label in LABELS:
+        origin = f"{label}_from"
+        if row[origin] not in UNCHECKED:
+            continue
+        # It may be the new value already, if the last build was stopped between its two tables.
+        if row[label] == before[label] or (row[label], row[origin]) == (
+            built[label],
+            built[origin],
+        ):
+            merged[label], merged[origin] = built[label], built[origin]
+        else:
+            merged[origin] = Origin.EDITED
+    return merged
+
+
+def _assign_splits(
+    data: DataSet,
+    rows: Mapping[str, Row],
+    built: Mapping[str, Row],
+    before: Mapping[str, Row],
+    external: Collection[str],
+) -> int:
+    """A patient keeps the split that the table gives. Returns how many images could not."""
+    together = Groups()
+    for name, row in rows.items():
+        row["group"] = row["group"] or built.get(name, row)["group"] or name
+        together.join(built.get(name, row)["group"], row["group"])
+    had: dict[str, set[str]] = defaultdict(set)
+    for name, row in {**before, **rows}.items():
+        # A deleted row counts: a model may have learnt from it.
+        group = together.of(built.get(name, row)["group"])
+        if split := _given_split(data, row):
+            had[group].add(split)
+
+    def split_of(row: Row) -> str:
+        if (group := together.of(row["group"])) in had:
+            return least_held_out(had[group])
+        settings = data.manifest
+        return (
+            "external"
+            if group in external
+            else drawn_split(group, settings["seed"], settings["split"])
+        )
+
+    moved = sum(row["split"].lower() not in ("", split_of(row)) for row in rows.values())
+    for row in (*rows.values(), *built.values()):
+        row["split"] = split_of(row)
+    return moved
+
+
+def _given_split(data: DataSet, row: Row) -> str | None:
+    try:
+        return choice(row, "split", SPLITS)
+    except ValueError as error:
+        raise LabelError(f"{data.labels}, {row['file']}: {error}") from None

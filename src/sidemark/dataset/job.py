@@ -1,0 +1,165 @@
+"""The `dataset build` job: take in what is new, read the markers, and write the table."""
+
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from sidemark.archives import is_url
+from sidemark.archives.remote import open_archive
+from sidemark.archives.settings import ArchiveSettings, Selection
+from sidemark.audit.progress import Progress, unwatched
+from sidemark.audit.settings import ReaderSettings
+from sidemark.audit.workers import Failure, Workers
+from sidemark.dataset.choice import Choice, read_accessions
+from sidemark.dataset.contradictions import Contradiction, contradictions
+from sidemark.dataset.curation import curate
+from sidemark.dataset.extraction import Found, extract
+from sidemark.dataset.folder import MANIFEST, DataSet, write_whole
+from sidemark.dataset.intake import Intake
+from sidemark.dataset.proposals import propose
+from sidemark.dataset.sources import Account, Search, from_archive, from_folder
+from sidemark.dataset.splits import DEFAULT_SHARES, parse_shares
+from sidemark.dataset.summary import Summary, statements, summarise
+from sidemark.deid.keys import KeyFileError, open_key
+from sidemark.deid.lookup import open_lookup
+from sidemark.deid.output import claim_folder
+from sidemark.errors import OutputError, SettingError, SourceError
+from sidemark.laterality.alphabets import Alphabet
+from sidemark.store.private import make_private_folder, refuse_inside
+
+_NAME = re.compile(r"[^\W\d_][\w .-]{0,39}")
+_ABOUT = (
+    "Made by `sidemark dataset build`. labels.csv has a row for each image. A column that ends in "
+    "_from says where a label came from. One that starts with proposed_ is a model's reading, and "
+    "is no label."
+)
+
+
+def build_dataset(
+    source: str | Path,
+    folder: str | Path,
+    *,
+    key_file: str | Path,
+    sample: int | None = None,
+    accessions: str | Path | None = None,
+    split: str | Sequence[int] | None = None,
+    seed: int | None = None,
+    name: str = "site",
+    external: bool = False,
+    settings: ArchiveSettings | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    modalities: str | Iterable[str] = (),
+    model: str | Path | None = None,
+    alphabet: Alphabet | str = Alphabet.L_R,
+    workers: int | None = None,
+    progress: Progress = unwatched,
+    warn: Callable[[str], None] = lambda _: None,
+) -> Summary:
+    """Make the data set `folder` from a folder or an archive's URL, or add to it.
+
+    The source is only ever read. `warn` is told at once of a new key, and of what is left out.
+    """
+    folder, key_file = Path(folder), Path(key_file)
+    selection = Selection.of(since, until, modalities)
+    if sample is not None and sample < 1:
+        raise SettingError("sample must be at least 1")
+    if not _NAME.fullmatch(name):
+        raise SettingError("name starts with a letter, and has up to 40 letters, digits and spaces")
+    if not is_url(source):
+        _check_source(Path(source), folder, key_file, selection)
+    draw = _draw(folder, key_file, split, seed)
+    choice = Choice(read_accessions(Path(accessions)) if accessions else None, sample, draw["seed"])
+    reader = ReaderSettings(Path(model) if model else None, Alphabet(alphabet))
+    reader.identity()
+    with ExitStack() as stack:
+        pool, archive = stack.enter_context(Workers(workers)), None
+        if is_url(source):
+            opened = open_archive(str(source), settings, lambda why: progress(why, 0, None))
+            archive = stack.enter_context(opened)
+            archive.check()
+        key = open_key(key_file, [folder])
+        for line in (key.notice or "").splitlines():
+            warn(line)
+        lookup = stack.enter_context(open_lookup(key))
+        data = _prepare(folder, draw)
+        claim_folder(folder, key)
+        choice.know_pseudonyms(lookup)
+        intake, account = Intake(data, lookup, name, external), Account(warn)
+        search = Search(choice, intake.is_new, account, progress)
+        if archive:
+            _take(from_archive(archive, selection, search), intake, search, pool)
+        else:
+            _take(from_folder(Path(source), search, pool), intake, search, pool)
+        if not intake.copies:
+            chosen = " with a listed accession number" if accessions else ""
+            raise SourceError(
+                f"{archive.url if archive else source} has no DICOM radiograph{chosen}"
+            )
+        copies = {image: places.values() for image, places in intake.copies.items()}
+        curated = curate(data, copies, propose(data, copies, reader, pool, progress))
+        summary = summarise(data, curated, copies, account, choice.lines_not_found())
+        about = "\n\n".join(map(textwrap.fill, (_ABOUT, *statements(summary))))
+        write_whole(folder / "README.txt", f"{about}\n".encode())
+        return summary
+
+
+def list_contradictions(folder: str | Path) -> list[Contradiction]:
+    """As the table stands now, worst first."""
+    return contradictions(DataSet.open(folder).rows().values())
+
+
+def _check_source(source: Path, folder: Path, key_file: Path, selection: Selection) -> None:
+    if selection != Selection():
+        raise SettingError("since, until and modalities need an archive's URL as the source")
+    if not source.exists():
+        raise SourceError(f"{source} does not exist")
+    refuse_inside(folder, [source], "FOLDER")
+    refuse_inside(key_file, [source], "--key-file")
+
+
+def _draw(
+    folder: Path, key_file: Path, split: str | Sequence[int] | None, seed: int | None
+) -> dict[str, Any]:
+    """The seed and the shares, which are fixed once a patient has been drawn by them."""
+    asked = {"seed": seed, "split": None if split is None else list(parse_shares(split))}
+    draw = {"seed": 0, "split": list(DEFAULT_SHARES)}
+    if (folder / MANIFEST).exists():
+        data = DataSet.open(folder)
+        draw = {setting: data.manifest[setting] for setting in asked}
+        if not key_file.exists():
+            raise KeyFileError(
+                f"{key_file} does not exist: give the key that {folder} was made with"
+            )
+        for setting, value in asked.items():
+            if data.labels.exists() and value not in (None, draw[setting]):
+                raise SettingError(
+                    f"{folder} was made with another {setting}, and its patients keep their "
+                    f"splits: leave --{setting} out, or build a new data set"
+                )
+    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise OutputError(f"{folder} holds other files: name a data set, or a new or empty folder")
+    return draw | {setting: value for setting, value in asked.items() if value is not None}
+
+
+def _prepare(folder: Path, draw: dict[str, Any]) -> DataSet:
+    make_private_folder(folder)
+    data = DataSet.create(folder, **draw)
+    make_private_folder(folder / "images")
+    make_private_folder(data.workings)
+    return data
+
+
+def _take(objects: Iterable[Found], intake: Intake, search: Search, pool: Workers) -> None:
+    for count, (found, outcome) in enumerate(pool.map(extract, objects, ahead=2), 1):
+        if isinstance(outcome, Failure):
+            search.account.fail(found.location, outcome.cause)
+        elif outcome is None:
+            search.account.passed_over += 1
+        else:
+            intake.take(found, outcome)
+        search.progress("Taking images", count, None)
