@@ -1,0 +1,143 @@
+"""Dates in any spelling, and every day that each spelling can mean."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+
+from sidemark.deid.reports.edits import UNIT
+from sidemark.deid.reports.words import fold
+
+_MONTHS = (
+    "january jan januar januari janvier enero gennaio janeiro",
+    "february feb februar februari février fevrier febrero febbraio fevereiro",
+    "march mar märz marz maerz mars maart marzo março",
+    "april apr avril abril aprile",
+    "may mai maj mei mayo maggio maio",
+    "june jun juni juin junio giugno junho",
+    "july jul juli juillet julio luglio julho",
+    "august aug augusti augustus août aout agosto",
+    "september sep sept septembre septiembre settembre setembro",
+    "october oct oktober okt octobre octubre ottobre outubro",
+    "november nov novembre noviembre novembro",
+    "december dec dezember dez décembre decembre diciembre dicembre dezembro",
+)
+_ORDINALS = """
+    first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
+    fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth
+""".split()  # noqa: SIM905
+_ORDINALS += [*(f"twenty-{unit}" for unit in _ORDINALS[:9]), "thirtieth", "thirty-first"]
+_ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii")
+_NUMBERS = {
+    fold(name): number
+    for spellings in (_MONTHS, _ORDINALS, _ROMAN)
+    for number, names in enumerate(spellings, 1)
+    for name in names.split()
+}
+
+MONTH = rf"(?<![a-z])(?:{'|'.join(' '.join(_MONTHS).split())})(?![a-z])"
+DAY = rf"(?:(?<!\d)[0-3]?\d(?:st|nd|rd|th|er)?|\b(?:{'|'.join(_ORDINALS).replace('-', '[- ]')}))"
+YEAR = r"(?:19|20)\d\d"
+GAP = r"(?:[\s,./_-]{1,4}(?:(?:day )?(?:of|de|the)\s)?)?"
+_END = rf"(?!\d|[.:]\d\d?(?!\d)|{UNIT})"
+# Not inside a longer number, nor a run of vertebrae (C5/6/7) or ribs.
+_START = r"(?<!\d)(?<!\b[CTLS])(?<!\d[./])(?<!ribs )"
+_MARK = r"(?: ?[-/] ?|\. ?|[_\\])"
+_CLOCK = r"(?:T?(?:[01]\d|2[0-3])[0-5]\d(?:[0-5]\d(?:\.\d{1,6})?)?)?"
+_ANY_YEAR = rf"(?P<year>{YEAR}|'?\d\d(?![ -]?(?:y/?o|y(?:ea)?rs?|[ap]m)\b))"
+_NAMED = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"(?<!\d)(?P<year>{YEAR}){GAP}(?P<month>{MONTH}){GAP}(?P<day>{DAY})(?!\w|[:/]\d)",
+        rf"(?P<day>{DAY}){GAP}(?P<month>{MONTH}){GAP}{_ANY_YEAR}{_END}",
+        rf"(?P<month>{MONTH}){GAP}(?P<day>{DAY})(?!\d){GAP}{_ANY_YEAR}{_END}",
+        rf"(?P<day>{DAY})[ ./-]{{1,2}}(?P<month>[ivx]{{1,4}})[ ./-]{{1,2}}(?P<year>{YEAR}){_END}",
+        rf"(?<!\d)(?P<year>{YEAR})(?:{_MARK}|[ 年])(?P<month>\d\d?)(?:{_MARK}|[ 月])"
+        rf"(?P<day>\d\d?)(?!\d|{UNIT})日?",
+    )
+]
+_NUMERIC = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"{_START}(?P<a>\d\d?)(?P<mark>{_MARK}| )(?P<b>\d\d?)(?:{_MARK}| )(?P<c>{YEAR})(?!\d)",
+        rf"{_START}(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<c>\d\d)(?!/\d){_END}",
+    )
+]
+_PACKED = re.compile(rf"(?<![\w#.-])(\d{{8}}){_CLOCK}(?!\w|[-+/.]\d)")
+_LABELLED_NUMBER = re.compile(r"(?:\b(?:mrn|id|no|number|acc\w*|tel|phone|ref)|#)\W*$", re.I)
+
+ORDERS = frozenset({"dmy", "mdy"})
+
+
+@dataclass(frozen=True)
+class Written:
+    start: int
+    end: int
+    readings: dict[str, date]
+    """By the order of its parts, or under "" where the spelling leaves no choice."""
+
+    def meaning(self, orders: Collection[str], exam_days: Collection[date]) -> date | None:
+        """The one day that this can be, given the writer's `orders` and the patient's exams."""
+        days = set(self.readings.values())
+        if len(days) > 1 and len(orders) == 1 and "ymd" not in self.readings:
+            days = {day for order, day in self.readings.items() if order in orders}
+        elif len(days) > 1:
+            days = {day for day in days if day in exam_days}
+        return days.pop() if len(days) == 1 else None
+
+
+def find_dates(text: str) -> list[Written]:
+    """In order and never overlapping. An impossible date has no readings."""
+    found: list[Written] = []
+    for written in sorted(_candidates(text), key=lambda written: (written.start, -written.end)):
+        if not found or written.start >= found[-1].end:
+            found.append(written)
+    return found
+
+
+def orders_shown(dates: Iterable[Written]) -> frozenset[str]:
+    """Day first or month first, as shown by dates like 25/03/2021. Empty where they disagree."""
+    orders = ORDERS
+    for written in dates:
+        if len(written.readings) == 1 and written.readings.keys() < ORDERS:
+            orders = orders.intersection(written.readings)
+    return orders
+
+
+def _candidates(text: str) -> Iterator[Written]:
+    for pattern in _NAMED:
+        for match in pattern.finditer(text):
+            yield _written(match, {"": (match["year"], match["month"], match["day"])})
+    for pattern in _NUMERIC:
+        for match in pattern.finditer(text):
+            a, b, c = match.group("a", "b", "c")
+            parts = {"dmy": (c, b, a), "mdy": (c, a, b)}
+            if match["mark"] == "-" and len(a) == len(b) == len(c):
+                parts["ymd"] = (a, b, c)
+            yield _written(match, parts)
+    for match in _PACKED.finditer(text):
+        digits, before = match[1], text[max(0, match.start() - 15) : match.start()]
+        if re.match(YEAR, digits) and not _LABELLED_NUMBER.search(before):
+            written = _written(match, {"": (digits[:4], digits[4:6], digits[6:])})
+            if written.readings:
+                yield written
+
+
+def _written(match: re.Match[str], parts: dict[str, tuple[str, str, str]]) -> Written:
+    readings = {}
+    for order, (year, month, day) in parts.items():
+        with suppress(ValueError):
+            readings[order] = date(_year(_number(year)), _number(month), _number(day))
+    return Written(*match.span(), readings)
+
+
+def _number(text: str) -> int:
+    key = fold(text)
+    return _NUMBERS.get(key) or int(key.rstrip("stndrhe"))
+
+
+def _year(number: int) -> int:
+    if number >= 100:
+        return number
+    return number + (2000 if 2000 + number <= date.today().year + 1 else 1900)

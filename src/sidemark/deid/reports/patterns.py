@@ -1,0 +1,149 @@
+"""Identifiers that have a shape. Every repeat is bounded or possessive, so time is linear."""
+
+import re
+from collections.abc import Iterator
+
+from sidemark.deid.reports.dates import DAY, GAP, MONTH, YEAR
+from sidemark.deid.reports.edits import (
+    ADDRESS,
+    CONTACT,
+    DATE,
+    NUMBER,
+    OLD_AGE,
+    TAKEN,
+    TIME,
+    UNIT,
+    Edit,
+    matches,
+)
+from sidemark.deid.reports.terms import GRAMMAR
+
+Shapes = list[tuple[re.Pattern[str], str]]
+
+
+def _shapes(replacement: str, *patterns: str) -> Shapes:
+    return [(re.compile(pattern, re.IGNORECASE), replacement) for pattern in patterns]
+
+
+CONTACTS = _shapes(
+    CONTACT,
+    r"(?<![\w.+'-])[\w.+'-]++@[\w-]++(?:\.[\w-]++)*+",
+    r"\b(?:https?://|www\.)(?:[^\s.,;)]|[.,;)](?=[^\s.,;)]))++",
+    r"(?<![\w.-])(?:[\w-]++\.){1,5}(?-i:com|org|net|edu|gov|nhs\.uk|co\.uk)\b(?:/\S++)?",
+    r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)",
+    r"(?<!\w)@[a-z]\w{3,}+",
+)
+
+_OLD = (
+    r"(?P<it>(?<![\d.])(?:0?9\d|1[01]\d)(?:[.,]\d\d?)?(?![\d+])"
+    r"|\b(?:ninety|(?:one |a )?hundred(?: and)?)"
+    r"(?:[ -](?:one|two|three|four|five|six|seven|eight|nine|ten)\b)?)"
+)
+AGES = _shapes(
+    OLD_AGE,
+    rf"{_OLD}(?=[ -]{{0,2}}(?:y(?:ea)?rs?|y[./]?o[mf]?|y|(?:fe)?male|(?:wo)?man|lady|gent\w*)\b)",
+    rf"{_OLD}(?=[ /]?(?-i:[MF])\b|(?:th|st|nd|rd) birthday)",
+    rf"(?:\b(?:aged?(?: of| is)?|age/sex|s?he is|s?he's|patient is|turn(?:ed|s|ing)|(?-i:[MF])"
+    rf"|(?:fe)?male|(?:wo)?man)[ :=,/(]{{0,3}}){_OLD}(?!{UNIT}|/\d)",
+    r"\b(?:nonagenarian|centenarian|nineties)\b",
+)
+#: For a patient who is known to be that old.
+BARE_AGES = _shapes(OLD_AGE, rf"(?<![\w/-]){_OLD}(?!{UNIT}|[/-]\d| ?x ?\d)")
+
+_WHEN = r"(?:in|on|since|from|until|till|last|next|this|early|late|mid|during|dated|of|by|for)"
+_ENGLISH_MONTH = (
+    r"(?:january|february|april|june|july|august|september|october|november|december"
+    r"|march(?! fracture))"
+)
+_NAMED_MONTH = rf"(?!may (?:be|have|not|represent|reflect|indicate)\b|march fracture){MONTH}"
+PARTS_OF_DATES = _shapes(
+    DATE,
+    rf"(?:{DAY} ?(?:-|to|and) ?)?(?<![\w/.]){DAY}{GAP}{_NAMED_MONTH}(?:{GAP}{YEAR})?",
+    rf"{_NAMED_MONTH}{GAP}(?:{YEAR}|'?\d\d(?:st|nd|rd|th)?|{DAY})(?!\w|{UNIT})",
+    rf"\b{_ENGLISH_MONTH}\b",
+    rf"\b{_WHEN}[ -](?P<it>{_NAMED_MONTH})",
+    rf"(?<![\w/.])(?:\d\d?[-/.]{YEAR}|{YEAR}[-/.]\d\d?)(?!\d|{UNIT})",
+    rf"(?<![\w/.])(?:0\d/\d\d|\d\d/0\d)(?![\d/]|{UNIT})",
+    rf"\b(?:on|since|dated|until|date:?) (?P<it>[0-3]?\d[/.][0-3]?\d)(?![\d/]|{UNIT}| views?)",
+    r"\bon the (?P<it>[0-3]?\d(?:st|nd|rd|th))(?= ?[.,;\n]| at\b| and [a-z]|$)",
+    rf"(?<!\d)(?<!\d[.,]){YEAR}(?:'?s)?(?!\d|{UNIT})",
+    r"\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b",
+    rf"\b(?:mon|tues?|wed|thur?s?|fri|sat|sun)(?=[., ]{{1,2}}{TAKEN})",
+    r"\b(?:christmas|xmas|new year'?s?|boxing(?= day)|easter|thanksgiving|halloween)"
+    r"(?: (?:day|eve))?\b",
+) + _shapes(
+    TIME,
+    rf"(?:(?<={TAKEN})T|(?<![\d:]))[0-2]?\d:[0-5]\d(?::[0-5]\d(?:\.\d{{1,6}})?)?"
+    r"(?:Z|[+-]\d\d:?\d\d)?(?: ?[ap]\.?m\b)?(?!\d| (?:o'clock|position))",
+    r"(?<![\d.])[01]?\d(?:\.[0-5]\d)? ?[ap]\.?m\b",
+    r"(?<![\d.])[0-2]\d(?:h[0-5]\d\b|\.?[0-5]\d ?(?:h|hrs?|hours)\b)",
+    rf"(?:\bat|{TAKEN}) (?P<it>[0-2]\d\.?[0-5]\d)(?!\d|{UNIT})",
+)
+
+_PROPER = (
+    rf"(?!(?:{'|'.join(sorted(GRAMMAR))})\b|{UNIT})(?:[^\W\d_][\w'.-]{{0,24}}|\d\d?[a-z]{{2}})"
+)
+_STREET = (
+    r"(?:street|st|road|rd|avenue|ave|lane|ln|boulevard|blvd|crescent|terrace|highway|hwy|parkway"
+    r"|gardens|mews|grove|(?-i:Drive|Dr|Court|Ct|Close|Place|Pl|Way|Square|Circle|Row|Hill|Park"
+    r"|Walk|Green|Trail)|drive|close(?=,)|court|way(?=,))\b"
+)
+_FLAT = r"(?:apt|apartment|flat|suite|ste|unit)\.? ?#?\d{1,5}[a-z]?\b"
+_TOWN = r"(?-i:[A-Z][\w'-]{1,24}(?: [A-Z][\w'-]{1,24}){0,2})"
+_STATE = (
+    r"(?-i:A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|PA|RI"
+    r"|S[CD]|T[NX]|UT|V[AT]|W[AIVY]|NSW|VIC|QLD)"
+)
+ADDRESSES = _shapes(
+    ADDRESS,
+    rf"\baddress ?: {{0,9}}(?P<it>(?:(?!\. |  | [a-z]{{2,12}}:)[^\n;|{TAKEN}]){{1,120}})",
+    rf"(?:\b{_FLAT},? )?(?<![\w./-])\d{{1,5}}[a-z]?,? (?:{_PROPER} ){{1,3}}{_STREET}"
+    rf"(?:\.?,? {_FLAT})?(?:, {_TOWN}(?=[,.\n]|$)){{0,2}}",
+    r"\b(?-i:(?:[A-Z][a-z]{2,20} ){1,2}(?:Street|Road|Avenue|Lane|Boulevard|Terrace))\b",
+    r"\b[^\W\d_]{3,30}(?:stra(?:ss|ß)e|str\.|gasse|weg|platz|gatan|vägen|veien|vej|straat|laan)"
+    r" \d{1,4}[a-z]?\b",
+    rf"(?:\b\d{{1,4}},? )?\b(?:rue|calle|avenida|rua|piazza) (?:de |la |du |des ){{0,2}}{_TOWN}"
+    r"(?:,? \d{1,4}\b)?",
+    r"\bp\.? ?o\.? box \d{1,6}",
+    rf"(?:\b{_TOWN}, ?)?\b{_STATE},? \d{{4,5}}(?:-\d{{4}})?\b",
+    r"\b[a-z]{1,2}\d[a-z\d]? ?\d(?!th|nd|rd|st)[abd-hjlnp-uw-z]{2}\b",
+    r"\b[a-z]\d[a-z] \d[a-z]\d\b",
+)
+
+_LABEL = (
+    r"(?:mrn|id|acc|accession|ssn|nhs|chi|urn?|npi|gmc|no(?=[.:])|nr|num|number|ref|account|acct"
+    r"|policy|claim|licen[cs]e|serial|s/n|lot|case|order|visit(?= ?[#:])|ext|extension(?= \d{4})"
+    r"|x(?=\d{4})|bleep|pager|tel|phone|fax|zip|postcode|badge|code(?=:))"
+)
+NUMBERS = _shapes(
+    NUMBER,
+    rf"\b{_LABEL}(?![a-z])[ .:#=]{{0,4}}(?P<it>[a-z]{{0,5}}-?\d\d[\w/-]{{0,30}}+)(?!{UNIT}|\.\d)",
+    r"\b(?:room|rm|bed|bay|ward|cubicle)[ .:#]{1,2}(?P<it>[a-z]?\d{1,4}[a-z]?)\b",
+    r"#(?P<it> ?\d{3,}+)",
+    rf"(?<![\w-])(?<!\d[.,])(?![\d.x-]{{1,20}}{UNIT})(?=[\w-]{{0,40}}?(?:\d{{5}}|[a-z]-?\d{{4}}))"
+    r"\w++(?:[-/.]\d\w*+|-\w++)*+",
+    rf"(?<!\d)(?<!\d[.,])\d{{5,}}+(?!{UNIT})",
+    r"\b[a-z]{2} ?\d\d \d\d \d\d ?[a-d]\b",
+)
+_GROUPS = re.compile(r"(?<![\d.])[+(]{0,2}\d++(?:(?:[ ./-]|\) ?| ?\(| - |\)-)\d++)++")
+_MEASURED = re.compile(UNIT, re.IGNORECASE)
+_MEASUREMENTS = re.compile(r"(?:\d{1,3}(?:\.\d\d?)?(?:[ /-]|$|\) ?| ?\(| - ))++")
+
+
+def find(shapes: Shapes, text: str) -> Iterator[Edit]:
+    for pattern, replacement in shapes:
+        yield from matches(pattern, text, replacement)
+
+
+def grouped_numbers(text: str) -> Iterator[Edit]:
+    """Telephone and record numbers: seven digits or more that are no row of measurements."""
+    for match in _GROUPS.finditer(text):
+        groups = re.findall(r"\d+", match[0])
+        digits = sum(map(len, groups))
+        dialled = match[0].startswith("+") or (re.match(r"\(?0\d", match[0]) and digits >= 9)
+        measured = _MEASURED.match(text, match.end()) or (
+            _MEASUREMENTS.fullmatch(match[0].lstrip("("))
+            and ("." in match[0] or sum(len(group) == 3 for group in groups) < 3)
+        )
+        if digits >= 7 and (dialled or not measured):
+            yield Edit(*match.span(), NUMBER)

@@ -1,0 +1,109 @@
+"""One text, cleaned and then searched for what is known of its patient."""
+
+import re
+from collections.abc import Collection, Iterator
+from datetime import date
+
+from sidemark.deid.reports import patterns
+from sidemark.deid.reports.dates import Written, find_dates, orders_shown
+from sidemark.deid.reports.edits import DATE, TAKEN, Draft, Edit
+from sidemark.deid.reports.known import LONG_CODE, Known
+from sidemark.deid.reports.names import find_names, is_eponym
+from sidemark.deid.reports.places import find_places
+from sidemark.deid.reports.words import Kind, Words, fold, tidy
+from sidemark.errors import SidemarkError
+
+MAX_CHARACTERS = 100_000
+OLDEST = 89
+_BORN = re.compile(r"\b(?:d\.?o\.?b|born(?: on)?|birth ?(?:date|day)?|b\.)\W*$", re.IGNORECASE)
+
+
+class WithheldError(SidemarkError):
+    """A report or a row cannot be released. The message is the reason."""
+
+
+def clean_report(text: str, known: Known) -> str:
+    if len(text) > MAX_CHARACTERS:
+        raise WithheldError(f"it is longer than {MAX_CHARACTERS:,} characters")
+    text = tidy(text)
+    if not text:
+        raise WithheldError("it is empty")
+    if _is_foreign(text):
+        raise WithheldError("it is not English prose, so its names cannot be told from findings")
+    draft = redact(text, known)
+    if left := identifier_left(draft.rest, known):
+        raise WithheldError(f"{left} is still in it after cleaning")
+    return str(draft)
+
+
+def redact(text: str, known: Known) -> Draft:
+    """Takes tidy text. Surer shapes go first, and hide what they take from the later passes."""
+    draft = Draft(text)
+    draft.apply(patterns.find(patterns.CONTACTS, draft.rest))
+    draft.apply(_dates_and_codes(draft.rest, known))
+    draft.apply(patterns.find(patterns.ADDRESSES, draft.rest))
+    draft.apply(patterns.grouped_numbers(draft.rest))
+    draft.apply(patterns.find(patterns.NUMBERS, draft.rest))
+    draft.apply(patterns.find(patterns.PARTS_OF_DATES, draft.rest))
+    draft.apply(patterns.find(patterns.AGES, draft.rest))
+    if max(known.ages(), default=0) > OLDEST:
+        draft.apply(patterns.find(patterns.BARE_AGES, draft.rest))
+    draft.apply(known.find_codes(draft.rest, long=False))
+    words = Words(draft.rest)
+    draft.apply([*known.find_phrases(words), *find_places(words)])
+    draft.apply(find_names(draft.rest, known))
+    return draft
+
+
+def moved(written: Written, orders: Collection[str], known: Known) -> date | None:
+    """None for a date that is ambiguous or impossible, or that gives away a birth or an age."""
+    day = written.meaning(orders, known.exam_days)
+    if day is None or is_birth_date(written, known):
+        return None
+    years_before = max(known.exam_days, default=day).year - day.year
+    return known.move(day) if years_before <= OLDEST else None
+
+
+def is_birth_date(written: Written, known: Known) -> bool:
+    """Under any reading, and in any century."""
+    births = {(birth.year % 100, birth.month, birth.day) for birth in known.birth_dates}
+    return any((day.year % 100, day.month, day.day) in births for day in written.readings.values())
+
+
+def identifier_left(rest: str, known: Known) -> str | None:
+    """A cruder search than the cleaning's: it ignores spacing, punctuation and word ends."""
+    runs = [fold(run) for run in rest.split(TAKEN) if run]
+    plain = " ".join(runs)
+    if any(code in plain for code in known.codes if len(code) > LONG_CODE):
+        return "one of the patient's numbers"
+    for birth in known.birth_dates:
+        if any(birth.strftime(form) in plain for form in ("%Y%m%d", "%d%m%Y", "%m%d%Y")):
+            return "the date of birth"
+    words = Words(rest)
+    rare = [name for name in known.names if len(name) > 3]
+    for index, word in enumerate(words.all):
+        named = word.key in known.names or (word.foreign and any(n in word.key for n in rare))
+        if named and word.kind is not Kind.PLAIN and not is_eponym(words, index, rest, known):
+            return "a name from the images' headers"
+    return None
+
+
+def _dates_and_codes(text: str, known: Known) -> Iterator[Edit]:
+    """A record number that looks like a date is not moved, since that would show the shift."""
+    codes = Draft(text)
+    codes.apply(known.find_codes(text, long=True))
+    yield from codes.edits
+    dates = find_dates(text)
+    orders = orders_shown(dates)
+    for written in dates:
+        born = _BORN.search(text[max(0, written.start - 20) : written.start])
+        coded = TAKEN in codes.rest[written.start : written.end]
+        day = None if born or coded else moved(written, orders, known)
+        yield Edit(written.start, written.end, day.isoformat() if day else DATE)
+
+
+def _is_foreign(text: str) -> bool:
+    """Names have capitals, so only the other words count."""
+    words = [word for word in Words(text).all if len(word.key) > 3 and not word.titled]
+    foreign = sum(word.foreign for word in words)
+    return foreign >= 3 and foreign > 0.55 * len(words)

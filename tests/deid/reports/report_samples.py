@@ -1,0 +1,38 @@
+import csv
+from datetime import date
+
+from sidemark.deid.people import Identifier, Kind, Patient, Person
+from sidemark.deid.reports.known import Known
+from sidemark.deid.reports.text import clean_report
+from sidemark.deid.timeline import Timeline
+
+TIMELINE = Timeline(b"made up", 5)
+
+
+def known(name="Okonkwo^Marta", born=date(1957, 8, 23), others=()):
+    found = {Identifier(Kind.NAME, name), Identifier(Kind.NUMBER, "MRN0048213")}
+    found |= {Identifier(kind, text) for kind, text in others}
+    return Known(Patient("P", TIMELINE, born, frozenset(found)))
+
+
+def cleaned(text, **patient):
+    return clean_report(text, known(**patient))
+
+
+def enrol(lookup, patient_id, name, *accessions, born="19570823"):
+    """Returns the patient's pseudonym, and then those of the accession numbers."""
+    patient = lookup.patient(Person(patient_id, "", name, born))
+    numbers = [Identifier(Kind.NUMBER, number) for number in (patient_id, *accessions)]
+    lookup.remember(patient, [Identifier(Kind.NAME, name), *numbers])
+    return patient, *(lookup.accession(number, patient) for number in accessions)
+
+
+def write(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def read(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.reader(file))
