@@ -65,7 +65,7 @@ class Served:
         client = self.client()
         client.name = name or self.account()
         assert sign_in(client, client.name).status_code == 303
-        client.csrf = re.search(r'name="csrf" value="(\w+)"', client.get("/read").text)[1]
+        client.csrf = re.search(r'name="csrf" value="(\w+)"', client.get("/account").text)[1]
         return client
 
     def execute(self, statement):
@@ -91,9 +91,9 @@ class Served:
 
 
 @contextmanager
-def serving(db, status=Status, **web):
+def serving(db, status=Status, desk=None, **web):
     settings = Settings(db=db, web={"port": 0} | web)
-    with share_database(db) as database, serve_site(settings, database, status) as port:
+    with share_database(db) as database, serve_site(settings, database, status, desk) as port:
         yield Served(f"{'https' if 'certificate' in web else 'http'}://127.0.0.1:{port}", database)
 
 

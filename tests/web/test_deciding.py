@@ -170,7 +170,34 @@ def test_labels_give_a_letter_only_where_the_reviewer_agreed_with_it(site, api, 
         archive / "two hands": ("R", (("R", box),), Limbs.BOTH, "hand"),
         archive / "no study": ("R", (("R", box),), Limbs.ONE, "hand"),
     }
-    assert "'=1+1" in [row[-1] for row in csv.reader(table.read_text().splitlines())]
+    rows = csv.DictReader(table.read_text().splitlines())
+    assert "'=1+1" in [row["sop_instance_uid"] for row in rows]
+
+
+def test_labels_are_grouped_by_a_keyed_hash_of_the_patient(site, api, archive, tmp_path):
+    whose = {"a": "ID-1", "b": "id-1", "c": "ID-2", "d": "UNKNOWN", "e": ""}
+    for name, patient in whose.items():
+        put(archive, name, L, PatientID=patient)
+    put(archive, "f", L, study="c", PatientID="")
+    audit(site.db, archive)
+
+    def exported(client, served):
+        for case_id in served.ids().values():
+            decide(client, case_id, "L", confirmed=True)
+        text = client.get("/api/labels.csv").content.decode("utf-8-sig")
+        assert "ID-1" not in text.upper()
+        return {
+            r["file"][-1]: (r["group"], r["grouped_by"]) for r in csv.DictReader(io.StringIO(text))
+        }
+
+    groups = exported(api, site)
+    assert (groups["a"], groups["c"]) == (groups["b"], groups["f"])
+    assert len(set(groups.values())) == 4
+    assert [groups[name][1] for name in "acde"] == ["patient", "patient", "study", "study"]
+    assert exported(api, site) == groups
+    audit(tmp_path / "other.db", archive)
+    with serving(tmp_path / "other.db") as other:
+        assert set(exported(other.program(), other).values()).isdisjoint(groups.values())
 
 
 def test_a_file_name_that_is_not_text_breaks_nothing(site, api, archive):

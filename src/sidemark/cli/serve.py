@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidemark.audit.text import printable
+from sidemark.audit.text import counted, printable
 from sidemark.cli import options
 from sidemark.cli.outcomes import command
+from sidemark.errors import SettingError
 
 if TYPE_CHECKING:
     from sidemark.live.settings import Settings
@@ -59,6 +60,22 @@ def serve(
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Processes to use.  [default: 2]")
     ] = None,
+    dataset: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR_OR_CSV",
+            help="Correct this data set's or table's labels, and open no DICOM port.",
+        ),
+    ] = None,
+    reviewers: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=2,
+            metavar="N",
+            help="With --dataset, the answers that each image needs.  [default: as before, or 2]",
+        ),
+    ] = None,
 ) -> None:
     """Check images as they arrive, raise alerts, and serve the review site.
 
@@ -67,18 +84,58 @@ def serve(
     """
     from sidemark.live.settings_file import load_settings
 
-    serve_until_stopped(
-        load_settings(
-            settings,
-            db=db,
-            model=model,
-            alphabet=alphabet,
-            workers=workers,
-            dicom_port=dicom_port,
-            http_port=http_port,
-            notify=notify,
-        )
+    if dataset and (dicom_port is not None or notify or model or alphabet or workers):
+        raise SettingError("--dataset goes only with --reviewers, --db, --http-port and --settings")
+    if reviewers and not dataset:
+        raise SettingError("--reviewers needs --dataset")
+    loaded = load_settings(
+        settings,
+        db=db,
+        model=model,
+        alphabet=alphabet,
+        workers=workers,
+        dicom_port=dicom_port,
+        http_port=http_port,
+        notify=notify,
     )
+    if dataset:
+        _review_until_stopped(loaded, dataset, reviewers)
+    else:
+        serve_until_stopped(loaded)
+
+
+@contextmanager
+def reviewing(settings: "Settings", dataset: Path, reviewers: int | None) -> Iterator[str]:
+    """The site on a data set, for the length of the block. Gives its address."""
+    from sidemark.dataset.review.desk import open_desk
+    from sidemark.dataset.review.scribe import keeping_written
+    from sidemark.live.status import Status
+    from sidemark.store.database import share_database
+    from sidemark.web.server import serve_site
+
+    def status() -> Status:
+        return Status(("the label table cannot be written",) if desk.problem else ())
+
+    with (
+        open_desk(dataset, reviewers) as desk,
+        keeping_written(desk),
+        share_database(settings.db) as database,
+        serve_site(settings, database, status, desk) as port,
+    ):
+        _log.info(
+            "%s to review, by %s each",
+            counted(len(desk.items().ordered), "image"),
+            counted(desk.reviewers, "reviewer"),
+        )
+        yield settings.web.public_url(port)
+
+
+def _review_until_stopped(settings: "Settings", dataset: Path, reviewers: int | None) -> None:
+    wait = _until_signalled()
+    with reviewing(settings, dataset, reviewers) as url:
+        _announce_site(settings, url)
+        wait()
+    _log.info("stopped, with the label table up to date")
 
 
 @contextmanager
@@ -104,6 +161,16 @@ def serving(settings: "Settings") -> Iterator[Serving]:
 def serve_until_stopped(
     settings: "Settings", ready: Callable[[Serving], None] = lambda _: None
 ) -> None:
+    wait = _until_signalled()
+    with serving(settings) as served:
+        _announce(settings, served)
+        ready(served)
+        wait()
+    left = served.status()
+    _log.info("stopped, with %d to judge and %d to forward", left.to_judge, left.to_forward)
+
+
+def _until_signalled() -> Callable[[], None]:
     """Logs to standard error. A second signal ends the process at once, which loses nothing."""
     _log_plainly()
     stop = threading.Event()
@@ -113,16 +180,14 @@ def serve_until_stopped(
             signal.signal(each, signal.SIG_DFL)
         stop.set()
 
-    for each in _STOPS:
-        signal.signal(each, asked_to_stop)
-    with serving(settings) as served:
-        _announce(settings, served)
-        ready(served)
+    def wait() -> None:
         while not stop.wait(1):  # a signal that another thread took does not end a wait
             pass
         _log.info("stopping")
-    left = served.status()
-    _log.info("stopped, with %d to judge and %d to forward", left.to_judge, left.to_forward)
+
+    for each in _STOPS:
+        signal.signal(each, asked_to_stop)
+    return wait
 
 
 def _announce(settings: "Settings", served: Serving) -> None:
@@ -136,7 +201,11 @@ def _announce(settings: "Settings", served: Serving) -> None:
         _log.info("forwarding to %s%s", forward.to.url, filling)
     if not (settings.alerts.notify or settings.alerts.routes):
         _log.info("alerts are shown on the site only: --notify sends them too")
-    _log.info("the review site is at %s", served.url)
+    _announce_site(settings, served.url)
+
+
+def _announce_site(settings: "Settings", url: str) -> None:
+    _log.info("the review site is at %s", url)
     _log.info(
         "to make an account: %s",
         command(str(settings.db), "accounts", "add", "NAME", "--role", "approver"),

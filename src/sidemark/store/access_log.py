@@ -24,6 +24,9 @@ class Event(StrEnum):
     VIEWED_DASHBOARD = "viewed_dashboard"
     READ_IMAGE = "read_image"
     EXPORTED_LABELS = "exported_labels"
+    VIEWED_DATASET = "viewed_dataset"
+    VIEWED_DATASET_IMAGE = "viewed_dataset_image"
+    VIEWED_DISAGREEMENTS = "viewed_disagreements"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from sidemark.web import api, cases, lists, operations, reading, sign_in
+from sidemark.web import api, cases, labelling, lists, operations, reading, sign_in
 from sidemark.web.context import Site
 from sidemark.web.guard import guard, only_from_proxies
 from sidemark.web.problems import explain_errors
@@ -23,10 +23,13 @@ def create_app(site: Site) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.site = site
-    for pages in (sign_in, lists, cases, reading):
+    for pages in (sign_in, labelling) if site.desk else (sign_in, lists, cases, reading):
         app.include_router(pages.router, include_in_schema=False)
-    app.include_router(api.router)
-    app.include_router(operations.router)
+    if site.desk:
+        app.get("/health")(operations.health)
+    else:
+        app.include_router(api.router)
+        app.include_router(operations.router)
     explain_errors(app)
     # The last to be added is the first to see a request.
     app.middleware("http")(guard)

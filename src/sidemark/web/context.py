@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 from fastapi import Depends, HTTPException, Query, Request
 
+from sidemark.dataset.review.desk import Desk
 from sidemark.live.access.gate import Gate, Visitor
 from sidemark.live.review.gallery import Gallery
 from sidemark.live.settings import WebSettings
@@ -18,7 +19,7 @@ from sidemark.store.worklist import Filters
 
 NO_NAME = "(no name)"
 """As `stations list` shows the station of images that name none."""
-_KEPT = ("queue", "origin", "station", "body_part", "since", "until", "accession")
+_KEPT = ("queue", "origin", "station", "body_part", "since", "until", "accession", "split")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Site:
     status: Callable[[], Status]
     gate: Gate
     gallery: Gallery
+    desk: Desk | None = None
+    """With one, the site shows that data set, and not the database's findings."""
     uploads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
     """Each is held in memory, so only so many are taken at a time."""
 

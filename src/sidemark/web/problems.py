@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from sidemark.dataset.review.desk import NoSuchImageError
 from sidemark.errors import SettingError, SidemarkError, StoreError, UnreadableError
 from sidemark.live.review.desk import NoSuchAlertError
 from sidemark.live.review.study import NoSuchCaseError, NotDecidedError
@@ -19,6 +20,7 @@ _STATUSES = {
     SettingError: 400,
     NoSuchAlertError: 404,
     NoSuchCaseError: 404,
+    NoSuchImageError: 404,
     NotDecidedError: 409,
     UnreadableError: 422,
     SidemarkError: 503,

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from sidemark.audit.report.templating import templates_of
 from sidemark.audit.text import counted, part_name, share
-from sidemark.web import words
+from sidemark.web import label_words, words
 from sidemark.web.context import NO_NAME, narrowing, site_of
 
 
@@ -28,9 +28,11 @@ def _inlined(name: str) -> tuple[Markup, str]:
 
 _STYLE, _STYLE_SOURCE = _inlined("site.css")
 _SCRIPT, _SCRIPT_SOURCE = _inlined("site.js")
+_LABELLING, _LABELLING_SOURCE = _inlined("labelling.js")
 _HEADERS = {
     "Content-Security-Policy": (
-        f"default-src 'none'; script-src {_SCRIPT_SOURCE}; style-src {_STYLE_SOURCE}; "
+        f"default-src 'none'; script-src {_SCRIPT_SOURCE} {_LABELLING_SOURCE}; "
+        f"style-src {_STYLE_SOURCE}; "
         "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
         "frame-ancestors 'none'"
     ),
@@ -48,6 +50,7 @@ def _local_time(at: datetime) -> str:
 
 _PAGES = templates_of("sidemark.web")
 _PAGES.globals.update(style=_STYLE, script=_SCRIPT, words=words, NO_NAME=NO_NAME)
+_PAGES.globals.update(labelling_script=_LABELLING, label_words=label_words)
 _PAGES.filters.update(
     counted=counted,
     data_url=lambda jpeg: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
@@ -66,6 +69,7 @@ def page(request: Request, name: str, status: int = 200, /, **values: object) ->
         "visitor": getattr(request.state, "visitor", None),
         "csrf": getattr(request.state, "csrf", ""),
         "idle_minutes": site_of(request).settings.idle_minutes,
+        "labelling_site": site_of(request).desk is not None,
         "asked": request.query_params,
         "narrowing": partial(narrowing, request),
     }

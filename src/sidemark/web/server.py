@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
+from sidemark.dataset.review.desk import Desk
 from sidemark.errors import SidemarkError
 from sidemark.live.access.gate import Gate
 from sidemark.live.review.gallery import Gallery
@@ -24,7 +25,7 @@ _GRACE_SECONDS = 3
 
 @contextmanager
 def serve_site(
-    settings: Settings, database: Database, status: Callable[[], Status]
+    settings: Settings, database: Database, status: Callable[[], Status], desk: Desk | None = None
 ) -> Iterator[int]:
     """Gives the port, on which requests can be made at once.
 
@@ -33,7 +34,7 @@ def serve_site(
     web = settings.web
     logging.getLogger("uvicorn.error").addFilter(_without_messages)
     with Gallery(database, settings) as gallery, _listen(web) as listener:
-        app = create_app(Site(web, database, status, Gate(database, web), gallery))
+        app = create_app(Site(web, database, status, Gate(database, web), gallery, desk))
         config = uvicorn.Config(
             app,
             http="h11",

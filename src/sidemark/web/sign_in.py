@@ -16,7 +16,9 @@ from sidemark.web.rendering import page
 
 router = APIRouter()
 Field = Annotated[str, Form()]
-_OWN_PAGE = re.compile(r"/cases/[0-9]{1,19}|/(alerts|dashboard|history|read)")
+_OWN_PAGE = re.compile(
+    r"/(cases|images)/[0-9]{1,19}|/(alerts|dashboard|disagreements|history|read)"
+)
 
 
 @router.get("/login")

@@ -89,21 +89,26 @@ class Gate:
                     accounts.touch_pass(db, found.digest)
         return Visitor(found.account, found.role, address, found.digest)
 
-    def log(self, visitor: Visitor, event: Event, case: Case | None = None) -> None:
+    def log(
+        self, visitor: Visitor, event: Event, image: int | None = None, study: str = ""
+    ) -> None:
         """Call it first: what cannot be logged is not shown."""
-        about = (case.id, case.study_instance_uid) if case else (None, "")
         with self._database.writing() as db:
-            record_access(db, visitor.name, visitor.address, event, *about)
+            record_access(db, visitor.name, visitor.address, event, image, study)
 
     def log_view(self, visitor: Visitor, event: Event, case: Case | None = None) -> None:
+        about = (case.id, case.study_instance_uid) if case else (None, "")
+        self.log_view_of(visitor, event, *about)
+
+    def log_view_of(self, visitor: Visitor, event: Event, image: int | None, study: str) -> None:
         """The same view, again and again, is logged once in five minutes."""
-        view = (visitor, event, case and case.id)
+        view = (visitor, event, image)
         with self._lock:
             if (period := int(time.monotonic() // _SAME_VIEW_SECONDS)) != self._period:
                 self._period, self._logged = period, set()
             logged = self._logged
         if view not in logged:
-            self.log(visitor, event, case)
+            self.log(visitor, event, image, study)
             logged.add(view)
 
     def _check(self, name: str, password: str, address: str) -> str | None:

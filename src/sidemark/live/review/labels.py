@@ -7,25 +7,37 @@ where the reviewer agreed with a letter in the pixels, so only there is a letter
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from sidemark.audit.text import spreadsheet_cell
+from sidemark.deid.keys import Key, open_key
+from sidemark.deid.people import person_of
+from sidemark.dicom.files import read_header
+from sidemark.errors import UnreadableError
 from sidemark.laterality.reading import Limbs, Source
 from sidemark.laterality.sides import Side
 from sidemark.live.review.gallery import why_gone
 from sidemark.repair.proposals import Proposal, weigh_study
 from sidemark.repair.status import Status
-from sidemark.store.cases import approved_studies
-from sidemark.store.database import Database
+from sidemark.store.cases import Case, approved_studies
+from sidemark.store.database import Database, database_files
 from sidemark.store.decisions import Decision
+from sidemark.store.scans import in_archive
 from sidemark.store.stations import load_stations
 
 COLUMNS = (
     "file", "group", "source", "marker", "boxes", "body_part", "limbs", "side", "sop_instance_uid",
+    "grouped_by",
 )  # fmt: skip
 
 
 def stream_labels(database: Database) -> Iterator[str]:
     """The CSV text, in pieces. No transaction stays open while the reader takes its time."""
+    # Kept, so that a patient who was held out of one training is held out of the next.
+    return _stream(database, open_key(f"{database_files(database.path)[0]}-labels.key"))
+
+
+def _stream(database: Database, key: Key) -> Iterator[str]:
     yield "\ufeff" + _lines([COLUMNS])  # the byte order mark is how Excel knows UTF-8
     after: str | None = None
     while True:
@@ -41,10 +53,28 @@ def stream_labels(database: Database) -> Iterator[str]:
         for each in standing:
             if not why_gone(each.case) and (each.case.received or each.decision not in once):
                 once[each.decision] = each
-        yield _lines(map(_row, once.values()))
+        patients: dict[str, str] = {}
+        for each in images:
+            if not patients.get(study := _study_of(each.case)):
+                patients[study] = _patient_id(each.case)
+        yield _lines(_row(each, patients[_study_of(each.case)], key) for each in once.values())
 
 
-def _row(image: Proposal) -> tuple[object, ...]:
+def _study_of(case: Case) -> str:
+    return case.study_instance_uid or case.location
+
+
+def _patient_id(case: Case) -> str:
+    """From the file, since the database holds none. Two issuers' namesakes may safely be one."""
+    if in_archive(case.location) or why_gone(case):
+        return ""
+    try:
+        return person_of(read_header(Path(case.location))).patient_id.casefold()
+    except UnreadableError:
+        return ""
+
+
+def _row(image: Proposal, patient_id: str, key: Key) -> tuple[object, ...]:
     case, side, reading = image.case, image.side, image.case.evidence.reading
     letters = [each for each in case.evidence.markers if each.source is Source.PIXELS]
     agreed = bool(letters) and case.evidence.shown is side and letters == [*case.evidence.markers]
@@ -54,7 +84,7 @@ def _row(image: Proposal) -> tuple[object, ...]:
     limbs = Limbs.BOTH if side is Side.BOTH else Limbs.ONE
     return (
         case.location,
-        case.study_instance_uid,
+        key.pseudonym("P", patient_id) if patient_id else key.pseudonym("S", _study_of(case)),
         "review",
         case.evidence.marker if agreed else "unsure" if letters else None,
         ";".join(boxes) if agreed else None,
@@ -62,6 +92,7 @@ def _row(image: Proposal) -> tuple[object, ...]:
         limbs if side is Side.BOTH or (seen_as and seen_as.limbs is limbs) else None,
         side,
         case.header.sop_instance_uid,
+        "patient" if patient_id else "study",
     )
 
 

@@ -12,14 +12,14 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 addEventListener("keydown", (event) => {
   // A dialog that has just closed keeps the focus for a moment.
-  const field = event.target.matches("input, select") && !event.target.closest("dialog");
+  const field = event.target.matches("input:not([type=radio]), select") && !event.target.closest("dialog");
   if (field && event.key === "Escape") event.target.blur();
   const typing = field || one("dialog[open]");
   if (typing || leaving || event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
   const step = { j: 1, arrowdown: 1, k: -1, arrowup: -1 }[key];
   const control = all("[data-key]").find((each) => each.dataset.key.split(" ").includes(key));
-  if (!control && !step) return;
+  if (!control && !(step && one("[data-row]"))) return;
   event.preventDefault();
   if (!control) return stepThroughRows(step);
   // A key that is held down must not decide the cases that follow.
