@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from sidemark.dataset.exchange import import_boxes as import_boxes
     from sidemark.dataset.job import build_dataset as build_dataset
     from sidemark.dataset.job import list_contradictions as list_contradictions
+    from sidemark.deid.job import deidentify as deidentify
     from sidemark.demo.job import run_demo as run_demo
     from sidemark.evaluation.job import evaluate as evaluate
     from sidemark.live.access.accounts import add_account as add_account
@@ -54,6 +55,7 @@ _JOBS = {
     "build_dataset": "dataset.job",
     "change_account": "live.access.accounts",
     "clear_station": "audit.holds",
+    "deidentify": "deid.job",
     "draw_sample": "repair.sample",
     "evaluate": "evaluation.job",
     "export_boxes": "dataset.exchange",

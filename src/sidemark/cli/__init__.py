@@ -9,6 +9,7 @@ from sidemark.cli import (
     accounts,
     audit,
     dataset,
+    deid,
     demo,
     evaluate,
     fix,
@@ -33,6 +34,7 @@ for command in (demo.demo, audit.audit, audit.export, fix.fix, undo.undo, read.r
     app.command()(command)
 app.command()(serve.serve)
 app.command()(purge.purge)
+app.command()(deid.deid)
 app.command()(evaluate.evaluate)
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(review.app, name="review")

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import astuple
+from datetime import date
 
 from filelock import FileLock, Timeout
 
@@ -29,6 +30,9 @@ CREATE INDEX accessions_by_number ON accessions (number);
 CREATE INDEX accessions_by_patient ON accessions (patient);
 CREATE TABLE identifiers (
     patient TEXT, kind TEXT, text TEXT, PRIMARY KEY (patient, kind, text)) WITHOUT ROWID;
+CREATE TABLE studies (
+    patient TEXT, accession TEXT, pseudonym TEXT, day TEXT,
+    PRIMARY KEY (patient, accession, pseudonym, day)) WITHOUT ROWID;
 PRAGMA user_version = {_FORMAT};
 """
 _HEADINGS = [
@@ -73,6 +77,20 @@ class Lookup:
         rows = ((patient, found.kind.value, found.text) for found in identifiers)
         self.database.executemany("INSERT OR IGNORE INTO identifiers VALUES (?, ?, ?)", rows)
 
+    def study(self, patient: str, accession: str, study_uid: str, day: date | None) -> str:
+        """The pseudonym that names its folder, which is recorded."""
+        pseudonym = self.key.pseudonym("S", study_uid)
+        row = (patient, accession, pseudonym, day.isoformat() if day else "")
+        self.database.execute("INSERT OR IGNORE INTO studies VALUES (?, ?, ?, ?)", row)
+        return pseudonym
+
+    def folders_of(self, study: Study) -> list[str]:
+        query = (
+            "SELECT patient || '/' || pseudonym FROM studies WHERE patient = ? AND accession = ?"
+        )
+        rows = self.database.execute(query, (study.patient.pseudonym, study.accession))
+        return [folder for (folder,) in rows]
+
     def studies(self, accession_number: str) -> list[Study]:
         query = "SELECT pseudonym, patient FROM accessions WHERE number = ?"
         rows = self.database.execute(query, (accession_number.strip(),)).fetchall()
@@ -89,7 +107,9 @@ class Lookup:
         query = "SELECT kind, text FROM identifiers WHERE patient = ?"
         rows = self.database.execute(query, (patient,))
         identifiers = frozenset(Identifier(Kind(kind), text) for kind, text in rows)
-        return Patient(patient, self.key.timeline(patient), parse_date(born), identifiers)
+        query = "SELECT day FROM studies WHERE patient = ? AND day != ''"
+        days = frozenset(date.fromisoformat(d) for (d,) in self.database.execute(query, (patient,)))
+        return Patient(patient, self.key.timeline(patient), parse_date(born), identifiers, days)
 
     def _known(self, person: Person) -> str | None:
         query = "SELECT * FROM patients WHERE patient_id = ? COLLATE NOCASE ORDER BY rowid"

@@ -12,6 +12,8 @@ from sidemark.store.private import make_private_folder, private_file
 NOTE = "sidemark-key-fingerprint.json"
 METHOD = "Sidemark deid"
 """How the first value of De-identification Method (0012,0063) starts."""
+SIDE_WAS_FIXED = "The recorded side was written by Sidemark fix"
+"""A further value of it, in place of the record of that change: such a side is no label."""
 
 _FORMAT = 1
 

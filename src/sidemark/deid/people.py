@@ -40,6 +40,8 @@ class Patient:
     birth_date: date | None
     identifiers: frozenset[Identifier]
     """From all of their headers that the key has seen, in any batch."""
+    exam_days: frozenset[date] = frozenset()
+    """The original dates of their studies, likewise."""
 
 
 @dataclass(frozen=True)

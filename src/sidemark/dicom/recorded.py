@@ -48,6 +48,10 @@ def recorded_claims(ds: Dataset) -> tuple[Claim, ...]:
     return tuple(dict.fromkeys(_claims(ds)))
 
 
+def records_a_side(value: str) -> bool:
+    return value.upper() in _VALUES
+
+
 def _claims(ds: Dataset) -> Iterator[Claim]:
     yield from _named("Image Laterality", texts(ds, "ImageLaterality"))
     yield from _named("Laterality", texts(ds, "Laterality"))

@@ -42,6 +42,8 @@ class Described:
     body_part: str | None
     paired: bool | None
     claims: tuple[Claim, ...]
+    languages: frozenset[str]
+    """Those that the descriptions may be in."""
 
 
 def described(ds: Dataset) -> Described:
@@ -66,7 +68,7 @@ def described(ds: Dataset) -> Described:
         )
         if side := combine(filter(None, sides)):
             claims.append(Claim(field, side))
-    return Described(body_part, paired, tuple(claims))
+    return Described(body_part, paired, tuple(claims), languages)
 
 
 def field_words(ds: Dataset) -> tuple[list[list[Word]], ...]:

@@ -1,0 +1,95 @@
+"""`sidemark deid`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sidemark
+from sidemark.audit.text import counted
+from sidemark.cli.options import Json, Letters, ModelFolder, WorkerCount
+from sidemark.cli.outcomes import progress_beside_outcomes
+from sidemark.cli.terminal import complain, print_json, say
+from sidemark.deid.outcomes import Outcome, Status
+from sidemark.laterality.alphabets import Alphabet
+
+
+def deid(
+    source: Annotated[str, typer.Argument(help="A folder of DICOM files. It is only read.")],
+    dest: Annotated[Path, typer.Argument(help="A new folder, or one made with the same key.")],
+    key_file: Annotated[
+        Path, typer.Option(metavar="FILE", help="The secret key. It is made on first use.")
+    ],
+    reports: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.csv", help="Reports, as accession_number and text; or a folder of .txt."
+        ),
+    ] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="A clinical table, to get the same pseudonyms."),
+    ] = None,
+    summary: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where the pages to check go.  [default: beside the key]"),
+    ] = None,
+    stretch: Annotated[
+        int | None,
+        typer.Option(
+            metavar="PERCENT", help="For a new key: the most that an interval grows.  [default: 5]"
+        ),
+    ] = None,
+    json: Json = False,
+    alphabet: Letters = Alphabet.L_R,
+    model: ModelFolder = None,
+    workers: WorkerCount = None,
+) -> None:
+    """Make a copy of radiographs and their reports that identifies nobody."""
+    with progress_beside_outcomes() as progress:
+        result = sidemark.deidentify(
+            source,
+            dest,
+            key_file=key_file,
+            reports=reports,
+            table=table,
+            summary=summary,
+            stretch=stretch,
+            model=model,
+            alphabet=alphabet,
+            workers=workers,
+            each=partial(_show, json=json),
+            warn=_warn,
+            progress=progress,
+        )
+    counts, tell = result.counts, partial(say, aside=True) if json else say
+    texts = [released for released in (result.reports, result.table) if released]
+    for released in texts:
+        for where, reason in released.withheld:
+            complain(f"{where}: withheld: {reason}")
+        for note in released.notes:
+            complain(note)
+    others = (f", {counts[s]:,} {s}" for s in Status if counts[s] and s is not Status.RELEASED)
+    tell(f"Released {counted(counts[Status.RELEASED], 'file')} to {dest}{''.join(others)}.")
+    for released in texts:
+        held = f", {len(released.withheld):,} withheld" if released.withheld else ""
+        tell(f"Released {counted(released.count, 'row')} to {released.path}{held}.")
+    tell(f"Before you pass anything on, check {result.summary}")
+    if counts.total() == counts[Status.SKIPPED]:
+        complain("no DICOM files were found")
+    raise typer.Exit(1 if counts[Status.WITHHELD] else 0)
+
+
+def _show(outcome: Outcome, *, json: bool) -> None:
+    if json:
+        print_json(outcome.as_json())
+    if outcome.status is Status.WITHHELD:
+        complain(f"{outcome.path}: withheld: {outcome.reason}")
+    elif outcome.status is Status.SKIPPED and not json:
+        say(f"{outcome.path}: skipped: {outcome.reason}")
+
+
+def _warn(notice: str) -> None:
+    for line in notice.splitlines():
+        say(line, aside=True)

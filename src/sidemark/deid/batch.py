@@ -1,0 +1,130 @@
+"""A folder's files through the workers and into the output, each whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from sidemark.archives.folder import DRAFT_PREFIX, Entry, path_under, walk
+from sidemark.audit.settings import ReaderSettings
+from sidemark.audit.workers import Failure, Workers
+from sidemark.deid.header import Pseudonyms
+from sidemark.deid.ledger import Ledger
+from sidemark.deid.lookup import Lookup
+from sidemark.deid.outcomes import Outcome, Status
+from sidemark.deid.release import Cleaned, Order, Stray, Subject, clean, survey
+from sidemark.deid.summary import sheet_path
+from sidemark.errors import OutputError
+from sidemark.store.private import make_private_folder, private_file
+
+DRAFT = f"{DRAFT_PREFIX}deid"
+_AHEAD = 2
+"""Files for each worker. A cleaned file waits in memory for its turn."""
+
+
+@dataclass(frozen=True)
+class _File:
+    shown: str
+    path: Path
+    stamp: str
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """Has an `order` for a worker, or else its `outcome` already."""
+
+    file: _File
+    order: Order | None = None
+    outcome: Outcome | None = None
+    uid: str = ""
+
+
+class Batch:
+    def __init__(
+        self, dest: Path, summary: Path, lookup: Lookup, ledger: Ledger, settings: ReaderSettings
+    ) -> None:
+        self._dest, self._summary = dest, summary
+        self._lookup, self._ledger = lookup, ledger
+        self._settings = settings
+        self._made_with = f"{lookup.key.fingerprint} {settings.identity()}"
+
+    def run(self, source: str, pool: Workers) -> Iterator[Outcome]:
+        (self._dest / DRAFT).unlink(missing_ok=True)
+        surveyed = pool.map(partial(_survey, source), walk(Path(source)))
+        plans = (self._plan(source, entry, found) for entry, found in surveyed)
+        work = partial(_clean, partial(clean, self._lookup.key, self._settings))
+        for plan, cleaned in pool.map(work, plans, _AHEAD):
+            outcome, uid = plan.outcome, plan.uid
+            if isinstance(cleaned, Cleaned):
+                outcome, uid = self._release(plan.file, cleaned), cleaned.sop_instance_uid
+            elif cleaned:
+                outcome = Outcome(plan.file.shown, Status.WITHHELD, reason=cleaned.cause)
+            assert outcome
+            if outcome.output:
+                again = self._ledger.in_this_run(outcome.output)
+                outcome = replace(outcome, status=Status.DUPLICATE if again else Status.RELEASED)
+            self._ledger.record(plan.file.path, plan.file.stamp, outcome, uid)
+            yield outcome
+
+    def _plan(self, source: str, entry: Entry, found: Subject | Stray | Failure) -> _Plan:
+        shown = path_under(source, entry.relative)
+        file = _File(shown, Path(shown).absolute(), f"{entry.stamp} {self._made_with}")
+        if isinstance(found, Stray):
+            return _Plan(file, outcome=Outcome(shown, Status.SKIPPED, reason=found.reason))
+        if isinstance(found, Failure):
+            return _Plan(file, outcome=Outcome(shown, Status.WITHHELD, reason=found.cause))
+        pseudonyms = self._enrol(found)
+        if finished := self._ledger.finished(file.path, file.stamp):
+            outcome, uid = finished
+            if outcome.output and (self._dest / outcome.output).is_file():
+                return _Plan(file, outcome=replace(outcome, path=shown), uid=uid)
+        return _Plan(file, Order(file.path, found, pseudonyms))
+
+    def _enrol(self, subject: Subject) -> Pseudonyms:
+        """Saved at once, so that no file is ever out whose patient cannot be looked up."""
+        lookup = self._lookup
+        with lookup.database:
+            patient = lookup.patient(subject.person)
+            accession = lookup.accession(subject.accession_number, patient)
+            study = lookup.study(patient, accession, subject.person.study_uid, subject.day)
+            lookup.remember(patient, subject.identifiers)
+        return Pseudonyms(patient, accession, study)
+
+    def _release(self, file: _File, cleaned: Cleaned) -> Outcome:
+        if cleaned.sheet:
+            sheet = self._summary / sheet_path(cleaned.name)
+            make_private_folder(sheet.parent)
+            with private_file(sheet) as stream:
+                stream.write(cleaned.sheet)
+        self._write(self._dest / cleaned.name, cleaned.content)
+        if old := self._ledger.superseded(file.path, cleaned.sop_instance_uid, cleaned.name):
+            (self._dest / old).unlink(missing_ok=True)
+        return Outcome(
+            file.shown, Status.RELEASED, cleaned.name, None, cleaned.blanked, cleaned.kept
+        )
+
+    def _write(self, target: Path, content: bytes) -> None:
+        """The draft holds only proven bytes, and the next run removes one that a kill left."""
+        draft = self._dest / DRAFT
+        try:
+            with draft.open("xb") as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft.replace(target)
+        except OSError as error:
+            raise OutputError(f"cannot write {target}: {error.strerror}") from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _survey(source: str, entry: Entry) -> Subject | Stray | Failure:
+    if entry.problem:
+        return Failure(f"it cannot be read ({entry.problem})")
+    return survey(Path(path_under(source, entry.relative)))
+
+
+def _clean(work: "partial[Cleaned]", plan: _Plan) -> Cleaned | None:
+    return work(plan.order) if plan.order else None

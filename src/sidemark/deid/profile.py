@@ -1,0 +1,121 @@
+"""Table E.1-1 of PS3.15, as maintained in dicom-anonymizer, and the options that override it."""
+
+import re
+from enum import Enum, auto
+from functools import cache
+
+from pydicom.datadict import DicomDictionary
+
+EDITION = "2026c"
+OPTIONS = {
+    "113100": "Basic Application Confidentiality Profile",
+    "113101": "Clean Pixel Data Option",
+    "113103": "Clean Graphics Option",
+    "113105": "Clean Descriptors Option",
+    "113107": "Retain Longitudinal Temporal Information Modified Dates Option",
+    "113108": "Retain Patient Characteristics Option",
+}
+TEXT_VRS = frozenset(["AE", "LO", "LT", "PN", "SH", "ST", "UC", "UR", "UT"])
+NUMBER_VRS = frozenset(["AT", "DS", "FD", "FL", "IS", "SL", "SS", "SV", "UL", "US", "UV"])
+MOMENT_VRS = frozenset(["DA", "DT", "TM"])
+
+
+class Action(Enum):
+    REMOVE = auto()
+    EMPTY = auto()
+    DUMMY = auto()
+    REMAP = auto()
+    MOVE = auto()
+    DESCRIBE = auto()
+    """Write anew, from the body parts, sides and views that it names."""
+    KEEP = auto()
+    """If it is well formed and holds no identifier."""
+    DESCEND = auto()
+
+
+def listed(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
+
+
+DESCRIPTORS = listed(
+    """StudyDescription SeriesDescription ProtocolName AcquisitionDeviceProcessingDescription
+    PerformedProcedureStepDescription RequestedProcedureDescription ViewName
+    ScheduledProcedureStepDescription"""
+)
+KEPT_TEXTS = listed(
+    """Manufacturer ManufacturerModelName SoftwareVersions DetectorManufacturerName
+    DetectorManufacturerModelName FilterType PlateType RescaleType ModalityLUTType"""
+)
+LOOKUP_TABLES = re.compile(r"LUTData|(Segmented)?(Red|Green|Blue)PaletteColorLookupTableData")
+
+_OVERRIDES = {
+    **dict.fromkeys(DESCRIPTORS, Action.DESCRIBE),
+    **dict.fromkeys(KEPT_TEXTS, Action.KEEP),
+    "RequestAttributesSequence": Action.DESCEND,
+    "GraphicAnnotationSequence": Action.DESCEND,
+    # These need a value, or need to be there.
+    "PixelSpacingCalibrationDescription": Action.DUMMY,
+    "GraphicGroupLabel": Action.DUMMY,
+    "ContentLabel": Action.DUMMY,
+    "AcquisitionContextSequence": Action.EMPTY,
+    # These describe the input, or are replaced.
+    **dict.fromkeys(
+        listed(
+            """SpecificCharacterSet EncryptedAttributesSequence MACParametersSequence
+            PrivateDataElementCharacteristicsSequence CodingSchemeIdentificationSequence
+            IssuerOfPatientIDQualifiersSequence IssuerOfAccessionNumberSequence
+            SourcePatientGroupIdentificationSequence GroupOfPatientsIdentificationSequence
+            PatientAlternativeCalendar PatientBirthDateInAlternativeCalendar TypeOfPatientID
+            PatientDeathDateInAlternativeCalendar ResponsiblePersonRole TextStyleSequence
+            GraphicObjectSequence CompoundGraphicSequence"""
+        ),
+        Action.REMOVE,
+    ),
+}
+# Of the command, the file, a DICOMDIR, a clinical trial, results, the pixels and signatures.
+_REMOVED_GROUPS = frozenset([0x0000, 0x0002, 0x0004, 0x0012, 0x4008, 0x7FE0, 0xFFFA, 0xFFFE])
+# Moved, a date that others know would give the patient's shift away.
+_NOT_OF_THE_VISIT = re.compile("Birth|Calibration|Manufacture|Install|Expir|Version|GPS|Contrib")
+
+
+def is_listed(tag: int) -> bool:
+    return tag in _basic_actions()
+
+
+@cache
+def action_for(tag: int) -> Action:
+    """What the table does not list is kept only if its VR has no room for free text."""
+    if tag not in DicomDictionary or tag >> 16 in _REMOVED_GROUPS:
+        return Action.REMOVE
+    vr, _, _, _, keyword = DicomDictionary[tag]
+    basic = _basic_actions().get(tag)
+    if not keyword or keyword in _OVERRIDES:
+        return _OVERRIDES.get(keyword, Action.REMOVE)
+    if vr in MOMENT_VRS and not _NOT_OF_THE_VISIT.search(keyword):
+        return Action.MOVE
+    if vr == "UI" and basic is not Action.REMOVE:
+        return Action.REMAP
+    if basic:
+        # Nothing that needs a dummy of another VR belongs in a radiograph.
+        return Action.REMOVE if basic is Action.DUMMY and vr not in TEXT_VRS else basic
+    if vr == "SQ":
+        return Action.DESCEND
+    if vr in TEXT_VRS:
+        return Action.EMPTY
+    kept = vr in ("CS", "US or SS") or vr in NUMBER_VRS or LOOKUP_TABLES.fullmatch(keyword)
+    return Action.KEEP if kept else Action.REMOVE
+
+
+@cache
+def _basic_actions() -> dict[int, Action]:
+    """Where the table gives a choice, a radiograph's and a presentation state's types allow X."""
+    from dicomanonymizer.dicom_anonymization_databases import dicomfields_2026c as table
+
+    columns = {
+        Action.REMOVE: table.X_TAGS + table.X_Z_TAGS + table.X_D_TAGS + table.X_Z_D_TAGS,
+        Action.EMPTY: table.Z_TAGS + table.Z_D_TAGS,
+        Action.DUMMY: table.D_TAGS,
+        Action.REMAP: table.U_TAGS,
+        Action.DESCEND: table.X_Z_U_STAR_TAGS,
+    }
+    return {tag[0] << 16 | tag[1]: action for action, tags in columns.items() for tag in tags}
