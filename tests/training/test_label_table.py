@@ -75,5 +75,11 @@ def test_only_train_is_used_and_no_patient_is_on_both_sides(read):
 
 
 def test_a_named_validation_split_is_kept(read):
-    table = read("file,split,group\n1.png,train,a\n2.png,validation,b\n3.png,train,b\n")
+    table = read("file,split,group\n1.png,train,a\n2.png,validation,b\n3.png,validation,b\n")
     assert hold_out(table, 0.9) == (table[:1], table[1:])
+
+
+@pytest.mark.parametrize("other", ["validation", "test", "external"])
+def test_a_patient_in_two_splits_is_refused_by_name(read, other):
+    with pytest.raises(LabelError, match=rf"'p7' is in both train \(1.png\) and {other} \(2.png"):
+        read(f"file,split,group\n1.png,train,p7\n2.png,{other},p7\n")

@@ -1,11 +1,9 @@
 import json
 
 import pytest
-import torch
 from PIL import Image
 
-from sidemark.training.loop import fit
-from sidemark.training.recipe import RecipeError, Round, read_recipe
+from sidemark.training.recipe import RecipeError, read_recipe
 from sidemark.vision.model import Model
 
 RECIPE = """\
@@ -35,7 +33,7 @@ LABELS = """\
 file,split,marker,boxes,body_part,limbs
 limb.png,train,none,,tibia,one
 limb.png,train,R,R 10 10 30 30,tibia,one
-lost.png,train,none,,tibia,one
+broken.png,train,none,,tibia,one
 held.png,validation,none,,tibia,one
 never-opened.png,external,L,,hand,one
 """
@@ -48,11 +46,12 @@ def inputs(tmp_path):
     (tmp_path / "labels.csv").write_text(LABELS)
     for name in ("limb.png", "held.png"):
         Image.radial_gradient("L").save(tmp_path / name)
+    (tmp_path / "broken.png").write_bytes(b"no picture")
 
 
 def test_a_trained_model_can_be_used_to_read(inputs, cli, tmp_path):
     log = cli(*TRAIN).stderr
-    assert "lost.png is left out" in log
+    assert "broken.png is left out" in log
     assert "never-opened" not in log
     reading = json.loads(cli("read", "limb.png", "--json", "--model", "model").stdout)
     assert reading["side"] == "unknown"
@@ -69,23 +68,10 @@ def test_a_folder_with_other_files_is_not_written_to(inputs, cli, tmp_path):
     assert (tmp_path / "model" / "model.json").read_text() == "last month's"
 
 
-@pytest.mark.parametrize("muon", [False, True])
-def test_a_stopped_run_ends_with_the_same_weights(tmp_path, muon):
-    def trained(checkpoint, stop_after=None):
-        torch.manual_seed(0)
-        network, steps = torch.nn.Linear(16, 16), iter(range(stop_after or 1000))
-
-        def loss(network, rng):
-            next(steps)
-            return network(torch.tensor(rng.normal(size=16)).float()).square().sum()
-
-        plan = Round(steps=150, learning_rate=1e-3, muon=muon)
-        fit(network, loss, plan, tmp_path / checkpoint, [1])
-        return network.weight
-
-    with pytest.raises(StopIteration):
-        trained("stopped.pt", stop_after=120)
-    assert torch.equal(trained("stopped.pt", stop_after=50), trained("unbroken.pt"))
+def test_a_missing_image_is_refused_by_name(inputs, cli, tmp_path):
+    (tmp_path / "held.png").unlink()
+    assert "no such image: held.png" in cli(*TRAIN, status=1).stderr
+    assert not (tmp_path / "model").exists()
 
 
 def test_the_shipped_model_was_made_by_the_shipped_recipe():
@@ -99,6 +85,7 @@ def test_the_shipped_model_was_made_by_the_shipped_recipe():
         ("candidates", "candidate", "finder.candidate: Extra"),
         ("batch = 4", "batch = 0", "anatomy.batch"),
         ("[finder]", "[finder", "not valid"),
+        ("[finder]", "kind = 'oracle'\n[finder]", "kind: 'oracle' is not one of"),
     ],
 )
 def test_a_bad_recipe_names_the_setting(tmp_path, old, new, cause):

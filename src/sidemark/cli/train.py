@@ -13,17 +13,24 @@ from sidemark.errors import SidemarkError
 def train(
     recipe: Annotated[
         str,
-        typer.Argument(metavar="RECIPE", help="A recipe file, or 'shipped' for the built-in one."),
+        typer.Argument(metavar="RECIPE", help="A recipe file, or a built-in recipe's name."),
     ],
     labels: Annotated[Path, typer.Option(metavar="FILE.csv", help="The label table.")],
     output: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    base: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The model to keep untrained parts from, if not the shipped one."
+        ),
+    ] = None,
 ) -> None:
     """Train and calibrate a model from a label table. Run it again to carry on after a stop."""
-    if not all(map(find_spec, ("torch", "timm", "onnxscript", "pydantic"))):
+    if not all(map(find_spec, ("torch", "timm", "onnxscript", "lightning", "matplotlib"))):
         raise SidemarkError("training needs the 'train' extra: in a clone, pip install '.[train]'")
     from sidemark.training.job import train as train_model
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of each layer that is cut off
     logging.getLogger("sidemark").setLevel(logging.INFO)
-    model = train_model(recipe, labels, output)
+    model = train_model(recipe, labels, output, base)
     print(f"The model is in {model.folder}. Use it with --model.")

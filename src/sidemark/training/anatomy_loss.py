@@ -11,7 +11,7 @@ from torch.nn import functional
 from sidemark.laterality.reading import Limbs
 from sidemark.training.labels import BODY_PARTS, VIEWS
 from sidemark.training.limb_scenes import LimbScenes
-from sidemark.training.loop import Loss, run
+from sidemark.training.loop import Batch, Lesson, run
 from sidemark.vision.inputs import anatomy_input
 
 HEADS: dict[str, Sequence[str]] = {"body_part": BODY_PARTS, "limbs": tuple(Limbs), "view": VIEWS}
@@ -20,18 +20,24 @@ _SMOOTHING = {"body_part": 0.05, "limbs": 0.0, "view": 0.05}
 _UNLABELLED = -100
 
 
-def anatomy_loss(scenes: LimbScenes, size: int, batch: int) -> Loss:
-    def loss(network: nn.Module, rng: Generator) -> Tensor:
+def anatomy_lesson(scenes: LimbScenes, size: int, batch: int) -> Lesson:
+    def draw(rng: Generator, _: int) -> Batch:
         drawn = [scenes.draw(rng) for _ in range(batch)]
         images = np.stack([anatomy_input(scene.pixels, size) for scene in drawn])
-        outputs = run(network, images, bfloat16=False)
-        total = torch.zeros(())
-        for (head, classes), logits in zip(HEADS.items(), outputs, strict=True):
-            labels = [getattr(scene, head) for scene in drawn]
-            targets = torch.tensor([classes.index(v) if v else _UNLABELLED for v in labels])
-            total = total + _WEIGHTS[head] * functional.cross_entropy(
-                logits, targets, reduction="sum", label_smoothing=_SMOOTHING[head]
-            )
-        return total / batch
+        labels = ([(getattr(scene, head), HEADS[head]) for scene in drawn] for head in HEADS)
+        targets = [[names.index(v) if v else _UNLABELLED for v, names in row] for row in labels]
+        return images, np.array(targets)
 
-    return loss
+    def loss(network: nn.Module, images: Tensor, targets: Tensor) -> Tensor:
+        losses = [
+            _WEIGHTS[head]
+            * functional.cross_entropy(
+                logits, labels, reduction="sum", label_smoothing=_SMOOTHING[head]
+            )
+            for head, logits, labels in zip(
+                HEADS, run(network, images, bfloat16=False), targets, strict=True
+            )
+        ]
+        return torch.stack(losses).sum() / batch
+
+    return Lesson(draw, loss)

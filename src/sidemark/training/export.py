@@ -1,8 +1,5 @@
-"""Writes trained networks as a model folder."""
+"""Writes a trained network as an ONNX file."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +7,6 @@ import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
-
-from sidemark.training.anatomy_loss import HEADS
-from sidemark.vision.letters import LETTERS
-from sidemark.vision.model import FORMAT, MANIFEST, NETWORKS, Calibration, Preprocessing, checksum
 
 _WORTH_HALVING = 1000
 
@@ -35,23 +28,6 @@ def export_network(network: nn.Module, size: int | None, file: Path) -> None:
     _halve_weights(model.graph)
     _drop_source_notes(model.graph)
     onnx.save(model, file)
-
-
-def write_manifest(
-    folder: Path,
-    preprocessing: Preprocessing,
-    calibration: Calibration,
-    about: Mapping[str, object],
-) -> None:
-    manifest = {
-        "format": FORMAT,
-        "preprocessing": asdict(preprocessing),
-        "calibration": asdict(calibration),
-        "classes": {"letter": LETTERS, **HEADS},
-        "sha256": {name: checksum(folder / f"{name}.onnx") for name in NETWORKS},
-        **about,
-    }
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
 def _halve_weights(graph: onnx.GraphProto) -> None:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sidemark.training.loop import Loss, run
+from sidemark.training.loop import Batch, Lesson, run
 from sidemark.training.marker_scenes import MarkerScenes, Target
 from sidemark.training.processing import log_uniform
 from sidemark.training.real_places import Places
@@ -22,27 +22,30 @@ _HEIGHTS = (6.0, 22.0)
 _MISS_COST = 2.0
 
 
-def finder_loss(
+def finder_lesson(
     scenes: MarkerScenes, letters: Places, mistakes: Places, batch: int, *, bfloat16: bool
-) -> Loss:
-    def loss(network: nn.Module, rng: Generator) -> Tensor:
+) -> Lesson:
+    def draw(rng: Generator, _: int) -> Batch:
         real = letters.draw(rng, batch // 10) + mistakes.draw(rng, batch // 6)
         drawn = [place.patch(_PATCH, *_position(rng), rng) for place in real]
         drawn += [scenes.draw(_PATCH, *_position(rng), rng, 0.9) for _ in range(batch - len(real))]
         views = [
             view for pixels, _, targets in drawn for view in _turns(finder_input(pixels), targets)
         ]
-        (cells,) = run(network, np.stack([image for image, _ in views]), bfloat16=bfloat16)
-        maps = torch.from_numpy(np.stack([_maps(targets) for _, targets in views]))
+        images = np.stack([image for image, _ in views])
+        return images, np.stack([_maps(targets) for _, targets in views])
+
+    def loss(network: nn.Module, images: Tensor, maps: Tensor) -> Tensor:
+        (cells,) = run(network, images, bfloat16=bfloat16)
         peak, blame, shape, weight = torch.split(maps, [2, 2, 3, 1], 1)
         logits = cells[:, :2]
         heat = logits.detach().sigmoid()
         missed = -functional.logsigmoid(logits) * (1 - heat) * peak
         false = -functional.logsigmoid(-logits) * heat * blame
         misplaced = (cells[:, 2:] - shape).abs() * weight
-        return (_MISS_COST * missed.sum() + false.sum() + misplaced.sum()) / len(views)
+        return (_MISS_COST * missed.sum() + false.sum() + misplaced.sum()) / len(images)
 
-    return loss
+    return Lesson(draw, loss)
 
 
 def _position(rng: Generator) -> tuple[tuple[float, float], float]:

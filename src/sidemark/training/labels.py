@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from sidemark.evaluation.patients import patient_of, refuse_shared_patients
 from sidemark.labels import (
     BODY_PARTS,
     LIMBS,
@@ -19,7 +20,18 @@ from sidemark.labels import (
 )
 from sidemark.laterality.reading import Box, Limbs
 
-__all__ = ["BODY_PARTS", "VIEWS", "Example", "LabelError", "hold_out", "read_labels"]
+__all__ = [
+    "BODY_PARTS",
+    "VIEWS",
+    "Example",
+    "LabelError",
+    "hold_out",
+    "read_labels",
+    "refuse_missing_images",
+]
+
+_YES_OR_NO = {"1": True, "yes": True, "true": True, "0": False, "no": False, "false": False}
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -36,28 +48,37 @@ class Example:
     limbs: Limbs | None
     view: str | None
     style: str
+    fracture: bool | None = None
 
 
 def read_labels(table: Path) -> list[Example]:
-    examples = []
+    examples, patients = [], []
     for line, row in read_rows(table):
         try:
             examples.append(_example(row, table.parent))
+            patients.append((patient_of(row), examples[-1].split, line, row["file"]))
         except ValueError as error:
             raise LabelError(f"{table}, line {line}: {error}") from None
+    refuse_shared_patients(table, patients)
     return examples
+
+
+def refuse_missing_images(table: Path, examples: list[Example]) -> None:
+    if missing := [str(example.path) for example in examples if not example.path.is_file()]:
+        more = f" and {len(missing) - _MOST_NAMED} more" if len(missing) > _MOST_NAMED else ""
+        raise LabelError(f"{table}: no such image: {', '.join(missing[:_MOST_NAMED])}{more}")
 
 
 def hold_out(examples: list[Example], share: float) -> tuple[list[Example], list[Example]]:
     """The rows to learn from and those to calibrate on. No other split is ever used."""
     learn: list[Example] = []
     validation: list[Example] = []
-    named = {example.group for example in examples if example.split == "validation"}
+    named = any(example.split == "validation" for example in examples)
     for example in examples:
         if example.split in ("train", "validation"):
             # A hash keeps a patient on the same side when rows are added or reordered.
             drawn = not named and zlib.crc32(example.group.encode()) % 1000 < share * 1000
-            (validation if drawn or example.group in named else learn).append(example)
+            (validation if drawn or example.split == "validation" else learn).append(example)
     return learn, validation
 
 
@@ -68,7 +89,7 @@ def _example(row: Mapping[str, str], folder: Path) -> Example:
     return Example(
         path=folder / file,
         split=split,
-        group=row.get("group") or row["file"],
+        group=patient_of(row).name,
         source=row.get("source", ""),
         marker=choice(row, "marker", MARKERS),
         boxes=boxes_of(row),
@@ -76,4 +97,5 @@ def _example(row: Mapping[str, str], folder: Path) -> Example:
         limbs=LIMBS.get(choice(row, "limbs", LIMBS) or ""),
         view=None if several_views else choice(row, "view", VIEWS),
         style=row.get("style", "").lower(),
+        fracture=_YES_OR_NO.get(choice(row, "fracture", _YES_OR_NO) or ""),
     )

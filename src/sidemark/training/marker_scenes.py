@@ -1,7 +1,9 @@
 """Puts stamps on patches of real radiographs, and knows the right answer for each."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -62,19 +64,8 @@ class MarkerScenes:
             pass
         focus = _focus(stamp, rng)
         matrix = _pose(stamp, focus, at, height, rng)
-        ink = _placed(stamp.ink, matrix, size)
-        plate = None if stamp.plate is None else _placed(stamp.plate, matrix, size)
-        top, left = (max(0, int(centre - height / 2)) for centre in at[::-1])
-        under = (slice(top, top + int(height) + 1), slice(left, left + int(height) + 1))
-        # A letter that nobody could see would teach the reader to see letters in bone.
-        for _ in range(_MOST_TRIES):
-            patch = self._background(size, height, rng)
-            if stamp.lead:
-                values = _exposed(patch, ink, plate, under, height, rng, cut_out=stamp.cut_out)
-            else:
-                values = _typed(patch, ink, plate, under, height, rng)
-            if _is_legible(values[under], patch[under], ink[under]):
-                break
+        background = partial(self._background, size, height, rng)
+        values = _printed(stamp, matrix, size, background, at, height, rng)
         if rng.random() < 0.1:
             values = 255 - values
         framed, edges = with_edges(values, at, height, rng)
@@ -86,6 +77,18 @@ class MarkerScenes:
         smallest = min([height, *sizes])
         pixels = degraded(framed, rng, smallest / _SMALLEST_LEGIBLE)
         return pixels, _target(focus, matrix, edges), letters
+
+    def stamp(
+        self, patch: Floats, at: tuple[float, float], height: float, rng: Generator
+    ) -> tuple[Floats, list[Target]]:
+        """A given square with a marker or a look-alike on it, and every side letter that shows."""
+        make = marker_stamp if rng.random() < 0.9 else lookalike_stamp
+        while not (stamp := make(self._faces, rng)).spots:
+            pass
+        matrix = _pose(stamp, stamp.spots[0], at, height, rng)
+        values = _printed(stamp, matrix, len(patch), lambda: patch, at, height, rng)
+        letters = (_target(spot, matrix, []) for spot in stamp.spots if spot.letter != NO_LETTER)
+        return values, [t for t in letters if min(t.x, t.y) > 0 and max(t.x, t.y) < len(patch)]
 
     def _background(self, size: int, height: float, rng: Generator) -> Floats:
         for _ in range(20):
@@ -106,6 +109,31 @@ class MarkerScenes:
             grain = blurred(rng.standard_normal((size, size), np.float32), rng.uniform(0.5, 1.5))
             patch += grain * log_uniform(rng, 3, 25)
         return np.clip(patch, 0, 255)
+
+
+def _printed(
+    stamp: Stamp,
+    matrix: Floats,
+    size: int,
+    background: Callable[[], Floats],
+    at: tuple[float, float],
+    height: float,
+    rng: Generator,
+) -> Floats:
+    ink = _placed(stamp.ink, matrix, size)
+    plate = None if stamp.plate is None else _placed(stamp.plate, matrix, size)
+    top, left = (max(0, int(centre - height / 2)) for centre in at[::-1])
+    under = (slice(top, top + int(height) + 1), slice(left, left + int(height) + 1))
+    # A letter that nobody could see would teach the reader to see letters in bone.
+    for _ in range(_MOST_TRIES):
+        patch = background()
+        if stamp.lead:
+            values = _exposed(patch, ink, plate, under, height, rng, cut_out=stamp.cut_out)
+        else:
+            values = _typed(patch, ink, plate, under, height, rng)
+        if _is_legible(values[under], patch[under], ink[under]):
+            break
+    return values
 
 
 def _is_near(box: Box, x: float, y: float, span: float) -> bool:

@@ -3,7 +3,7 @@
 PyTorch's own takes no convolutions, and works in bfloat16, which most CPUs only emulate.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
@@ -19,7 +19,8 @@ class Muon(torch.optim.Optimizer):
         super().__init__([{"params": list(weights)}], {"lr": 0.0, "weight_decay": weight_decay})
 
     @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
+    def step(self, closure: Callable[[], object] = lambda: None) -> None:  # type: ignore[override]
+        closure()  # Lightning calls its hooks through it
         (group,) = self.param_groups
         for weights in group["params"]:
             momentum = self.state[weights].setdefault("momentum", torch.zeros_like(weights))

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sidemark.training.loop import Loss, run
+from sidemark.training.loop import Batch, Lesson, run
 from sidemark.training.marker_scenes import MarkerScenes, Target
 from sidemark.training.real_places import Places
 from sidemark.vision.inputs import Lens
@@ -16,7 +16,7 @@ HEADS = {"letter": len(LETTERS), "mirrored": 1, "cut_off": 1, "shift": 3}
 _WHOLE_ENOUGH = 0.75
 
 
-def reader_loss(
+def reader_lesson(
     scenes: MarkerScenes,
     letters: Places,
     mistakes: Places,
@@ -24,7 +24,7 @@ def reader_loss(
     batch: int,
     *,
     bfloat16: bool,
-) -> Loss:
+) -> Lesson:
     size = lens.crop_size
     unit = size / lens.context
 
@@ -34,16 +34,18 @@ def reader_loss(
         x, y = size / 2 + unit * np.clip(rng.normal(0, 0.13 * error, 2), -0.3, 0.3)
         return (x, y), unit * float(np.exp(np.clip(rng.normal(0, 0.26 * error), -0.55, 0.55)))
 
-    def loss(network: nn.Module, rng: Generator) -> Tensor:
+    def draw(rng: Generator, _: int) -> Batch:
         real = letters.draw(rng, batch // 11) + mistakes.draw(rng, batch // 5)
         drawn = [place.patch(size, *position(rng), rng) for place in real]
         drawn += [scenes.draw(size, *position(rng), rng, 0.78) for _ in range(batch - len(real))]
         images = np.stack([lens.input(pixels) for pixels, _, _ in drawn])
-        letter, mirrored, cut_off, shift = run(network, images, bfloat16=bfloat16)
         targets = [target for _, target, _ in drawn]
-        right = torch.tensor([[_is_right(name, target) for name in LETTERS] for target in targets])
+        right = np.array([[_is_right(name, target) for name in LETTERS] for target in targets])
+        return images, right, np.array([_details(t, size / 2, unit) for t in targets], np.float32)
+
+    def loss(network: nn.Module, images: Tensor, right: Tensor, truth: Tensor) -> Tensor:
+        letter, mirrored, cut_off, shift = run(network, images, bfloat16=bfloat16)
         naming = letter.logsumexp(1) - letter.masked_fill(~right, -torch.inf).logsumexp(1)
-        truth = torch.tensor([_details(target, size / 2, unit) for target in targets]).float()
         details = (
             0.5 * _either_way(mirrored[:, 0], truth[:, 1]) * truth[:, 6]
             + 0.5 * _either_way(cut_off[:, 0], truth[:, 2])
@@ -51,7 +53,7 @@ def reader_loss(
         )
         return (naming + details * truth[:, 0]).mean()
 
-    return loss
+    return Lesson(draw, loss)
 
 
 def _is_right(answer: str, target: Target) -> bool:

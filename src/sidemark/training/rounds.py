@@ -1,7 +1,7 @@
 """Trains the networks in rounds, each starting from the last one's weights."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,22 +11,28 @@ from torch import nn
 
 from sidemark.dicom.radiograph import Gray
 from sidemark.training import anatomy_loss, reader_loss
-from sidemark.training.finder_loss import finder_loss
+from sidemark.training.detector_recipe import BackbonePlan, DetectorRecipe
+from sidemark.training.finder_loss import finder_lesson
+from sidemark.training.glyphs import Typeface
 from sidemark.training.labels import Example
 from sidemark.training.limb_scenes import LimbScenes
-from sidemark.training.loop import Loss, fit, is_finished
+from sidemark.training.loop import Lesson, fit, is_finished, mean_loss
 from sidemark.training.marker_scenes import MarkerScenes
 from sidemark.training.mining import Mined, Miner
 from sidemark.training.networks import Classifier, Finder
-from sidemark.training.recipe import BackbonePlan, Recipe, RecipeError
+from sidemark.training.recipe_parts import RecipeError
+from sidemark.training.schedules import round_schedule
 
 log = logging.getLogger(__name__)
 
-_STREAMS = ("finder", "reader", "anatomy", "mining")
+_STREAMS = ("finder", "reader", "anatomy", "mining", "validation")
 """Each has its own stream of random numbers."""
+_VALIDATION_BATCHES = 12
+
+Images = list[tuple[Example, Gray]]
 
 
-def new_networks(recipe: Recipe) -> dict[str, nn.Module]:
+def new_networks(recipe: DetectorRecipe) -> dict[str, nn.Module]:
     torch.manual_seed(recipe.seed)
     return {
         "finder": Finder(),
@@ -38,20 +44,23 @@ def new_networks(recipe: Recipe) -> dict[str, nn.Module]:
 
 
 def train_markers(
-    finder: nn.Module,
-    reader: nn.Module,
-    recipe: Recipe,
-    images: list[tuple[Example, Gray]],
-    scenes: MarkerScenes,
+    networks: Mapping[str, nn.Module],
+    recipe: DetectorRecipe,
+    images: Images,
+    validation: Images,
+    faces: list[Typeface],
     checkpoints: Path,
 ) -> None:
     """Each round learns from the mistakes that the round before it makes on the real images."""
     fast = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    finder, reader, scenes = networks["finder"], networks["reader"], MarkerScenes(images, faces)
+    boxes = Mined.from_labels(validation)
+    held_out = MarkerScenes(validation, faces), boxes.letters, boxes.fooled_reader
 
     def mine(judge: nn.Module | None, number: int) -> Mined:
         last = "reader" if number <= len(recipe.reader.rounds) else "finder"
         plan = getattr(recipe, last).rounds[number - 1]
-        if is_finished(plan, _checkpoint(checkpoints, last, number)):
+        if is_finished(plan.steps, _checkpoint(checkpoints, last, number)):
             return Mined.from_labels(images)  # the round only has its weights to load
         log.info("round %d: looking for mistakes in %d images", number, len(images))
         miner = Miner(finder, judge, recipe.lens, recipe.preprocessing.pyramid, fast)
@@ -59,50 +68,62 @@ def train_markers(
 
     for number in range(1, max(len(recipe.finder.rounds), len(recipe.reader.rounds)) + 1):
         mined = Mined.from_labels(images) if number == 1 else mine(reader, number)
-        places = mined.letters, mined.fooled_finder
-        loss = partial(finder_loss, scenes, *places, bfloat16=fast)
-        _fit_round("finder", finder, loss, recipe, number, checkpoints)
+        taught = scenes, mined.letters, mined.fooled_finder
+        lessons = [partial(finder_lesson, *parts, bfloat16=fast) for parts in (taught, held_out)]
+        _fit_round("finder", finder, lessons, recipe, number, checkpoints)
         if number == 1:
             mined = mine(None, number)
-        places = mined.letters, mined.fooled_reader
-        loss = partial(reader_loss.reader_loss, scenes, *places, recipe.lens, bfloat16=fast)
-        _fit_round("reader", reader, loss, recipe, number, checkpoints)
+        taught = scenes, mined.letters, mined.fooled_reader
+        lessons = [
+            partial(reader_loss.reader_lesson, *parts, recipe.lens, bfloat16=fast)
+            for parts in (taught, held_out)
+        ]
+        _fit_round("reader", reader, lessons, recipe, number, checkpoints)
 
 
 def train_anatomy(
-    network: nn.Module, recipe: Recipe, scenes: LimbScenes, checkpoints: Path
+    network: nn.Module, recipe: DetectorRecipe, learn: Images, validation: Images, checkpoints: Path
 ) -> None:
-    loss = partial(anatomy_loss.anatomy_loss, scenes, recipe.anatomy.size)
+    lessons = [
+        partial(anatomy_loss.anatomy_lesson, LimbScenes(images), recipe.anatomy.size)
+        for images in (learn, validation)
+    ]
     for number in range(1, len(recipe.anatomy.rounds) + 1):
-        _fit_round("anatomy", network, loss, recipe, number, checkpoints)
+        _fit_round("anatomy", network, lessons, recipe, number, checkpoints)
 
 
 def _fit_round(
     name: str,
     network: nn.Module,
-    loss_for_batch: Callable[[int], Loss],
-    recipe: Recipe,
+    lessons: Sequence[Callable[[int], Lesson]],
+    recipe: DetectorRecipe,
     number: int,
     checkpoints: Path,
 ) -> None:
-    """A network whose recipe has fewer rounds sits this one out."""
+    """`lessons` are one to learn and one to validate on, each for a batch size.
+
+    A network whose recipe has fewer rounds sits this one out.
+    """
     plan = getattr(recipe, name)
     if number <= len(plan.rounds):
         this, checkpoint = plan.rounds[number - 1], _checkpoint(checkpoints, name, number)
-        loss = loss_for_batch(this.batch or plan.batch)
-        fit(network, loss, this, checkpoint, _seed(recipe, name, number))
+        taught, held_out = (lesson(this.batch or plan.batch) for lesson in lessons)
+        batches = min(_VALIDATION_BATCHES, this.steps)
+        validate = mean_loss(held_out, batches, _seed(recipe, "validation", 0))
+        seed = _seed(recipe, name, number)
+        fit(network, taught, validate, round_schedule(this), checkpoint, seed)
 
 
 def _checkpoint(checkpoints: Path, name: str, number: int) -> Path:
-    return checkpoints / f"{name}-{number}.pt"
+    return checkpoints / f"{name}-{number}.ckpt"
 
 
-def _seed(recipe: Recipe, stream: str, number: int) -> list[int]:
+def _seed(recipe: DetectorRecipe, stream: str, number: int) -> list[int]:
     return [recipe.seed, _STREAMS.index(stream), number]
 
 
 def _classifier(
-    recipe: Recipe, plan: BackbonePlan, heads: list[int], *, centred: bool
+    recipe: DetectorRecipe, plan: BackbonePlan, heads: list[int], *, centred: bool
 ) -> Classifier:
     torch.manual_seed(recipe.seed)
     try:

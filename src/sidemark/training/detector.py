@@ -1,0 +1,97 @@
+"""Trains the detector's three networks, calibrates them and writes them as a model folder."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from torch import nn
+
+from sidemark.dicom.radiograph import Gray
+from sidemark.training.anatomy_loss import HEADS
+from sidemark.training.calibration import UNCALIBRATED, calibrate
+from sidemark.training.detector_recipe import DetectorRecipe
+from sidemark.training.export import export_network
+from sidemark.training.glyphs import Typeface
+from sidemark.training.images import load_images
+from sidemark.training.labels import (
+    Example,
+    LabelError,
+    hold_out,
+    read_labels,
+    refuse_missing_images,
+)
+from sidemark.training.limb_scenes import LimbScenes
+from sidemark.training.manifest import inherit, write_manifest
+from sidemark.training.marker_scenes import MarkerScenes
+from sidemark.training.rounds import new_networks, train_anatomy, train_markers
+from sidemark.training.workspace import Workspace
+from sidemark.vision.letters import LETTERS
+from sidemark.vision.model import Model
+from sidemark.vision.reader import Reader
+
+log = logging.getLogger(__name__)
+
+Images = list[tuple[Example, Gray]]
+
+
+def train_detector(plan: DetectorRecipe, workspace: Workspace) -> Model:
+    table = workspace.table
+    examples = hold_out(read_labels(table), plan.validation_share)
+    refuse_missing_images(table, [*examples[0], *examples[1]])
+    faces = plan.faces()
+    learn, validation = (load_images(part) for part in examples)
+    _check_enough(table, learn, "to learn from")
+    _check_enough(table, validation, "held out for calibration")
+    log.info("learning from %d images, calibrating on %d", len(learn), len(validation))
+    networks = new_networks(plan)
+    checkpoints = workspace.claim(plan)
+    train_markers(networks, plan, learn, validation, faces, checkpoints)
+    train_anatomy(networks["anatomy"], plan, learn, validation, checkpoints)
+    return write_model(networks, plan, learn, validation, faces, workspace)
+
+
+def write_model(
+    networks: Mapping[str, nn.Module],
+    recipe: DetectorRecipe,
+    learn: Images,
+    validation: Images,
+    faces: list[Typeface],
+    workspace: Workspace,
+) -> Model:
+    folder, manifest = workspace.folder, inherit(workspace, but=networks)
+    sizes = {"finder": None, "reader": recipe.reader.size, "anatomy": recipe.anatomy.size}
+    for name, network in networks.items():
+        export_network(network, sizes[name], folder / f"{name}.onnx")
+    manifest |= {
+        "preprocessing": asdict(recipe.preprocessing),
+        "classes": {"letter": LETTERS, **HEADS},
+        "licence": recipe.licence,
+        "training_data": {
+            "learned_from": Counter(example.source for example, _ in learn),
+            "calibrated_on": Counter(example.source for example, _ in validation),
+        },
+        "recipe": recipe.model_dump(exclude={"licence"}),
+    }
+    # Until calibration ends, the folder holds thresholds that let next to nothing through.
+    model = write_manifest(folder, manifest | {"calibration": asdict(UNCALIBRATED)})
+    log.info("calibrating")
+    calibration = calibrate(
+        Reader(model),
+        validation,
+        MarkerScenes(validation, faces),
+        LimbScenes(validation),
+        recipe.simulated_validation,
+        np.random.default_rng(recipe.seed),
+    )
+    return write_manifest(folder, manifest | {"calibration": asdict(calibration)})
+
+
+def _check_enough(table: Path, images: Images, purpose: str) -> None:
+    examples = [example for example, _ in images]
+    if not any(example.boxes or example.marker == "none" for example in examples):
+        raise LabelError(f"{table}: no image {purpose} has 'boxes' or the marker 'none'")
+    if not any(example.body_part and example.limbs for example in examples):
+        raise LabelError(f"{table}: no image {purpose} has a 'body_part' and 'limbs'")

@@ -1,0 +1,169 @@
+"""Trains each backbone of a recipe, and writes the best as a model folder."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sidemark.labels import LabelError
+from sidemark.laterality.reading import Method
+from sidemark.training.curves import ERROR, Record, write_records
+from sidemark.training.export import export_network
+from sidemark.training.images import load_images
+from sidemark.training.labels import Example, hold_out, read_labels, refuse_missing_images
+from sidemark.training.loop import Lesson, fit
+from sidemark.training.manifest import inherit, write_manifest
+from sidemark.training.marker_scenes import MarkerScenes
+from sidemark.training.whole_image import scoring
+from sidemark.training.whole_image.marking import can_be_marked, remarked
+from sidemark.training.whole_image.network import Head, OutcomeNetwork
+from sidemark.training.whole_image.outcomes import CLASSES, label_of
+from sidemark.training.whole_image.recipe import WholeImageRecipe
+from sidemark.training.whole_image.samples import Images, Samples
+from sidemark.training.whole_image.schedule import whole_image_schedule
+from sidemark.training.workspace import Workspace
+from sidemark.vision.model import Model, checksum
+from sidemark.vision.whole_image import framed, network_input
+
+log = logging.getLogger(__name__)
+
+_MOST_FOR_THE_MEAN = 1000
+_MOST_SIMULATED_TO_VALIDATE = 200
+
+
+def train_whole_image(recipe: WholeImageRecipe, workspace: Workspace) -> Model:
+    examples = read_labels(workspace.table)
+    parts = hold_out(examples, recipe.validation_share)
+    tested = [example for example in examples if recipe.test and example.split == "test"]
+    refuse_missing_images(workspace.table, [*parts[0], *parts[1], *tested])
+    outcomes = _learnable(recipe, workspace.table, *parts)
+    scenes = MarkerScenes([], recipe.faces())
+    learn, validation = (_labelled(part, recipe, outcomes) for part in parts)
+    if not (learn and validation):
+        raise LabelError(f"{workspace.table}: too few of its images can be read")
+    log.info("learning from %d images, validating on %d", len(learn), len(validation))
+    held_out = validation + _simulated(validation, recipe, scenes)
+    classes = {outcome: CLASSES[outcome] for outcome in outcomes}
+    mean = _mean_image(learn, recipe)
+    # All are made first, so that a wrong name does not show only after hours.
+    networks = {name: OutcomeNetwork(recipe, name, classes, mean) for name in recipe.backbones}
+    checkpoints = workspace.claim(recipe)
+
+    samples = Samples(learn, recipe, outcomes, scenes)
+    records = {
+        name: fit(
+            network,
+            Lesson(samples.draw, scoring.outcome_loss),
+            lambda net: scoring.figures(scoring.score(net, held_out, recipe.framing, outcomes)),
+            whole_image_schedule(recipe, samples.steps),
+            checkpoints / f"{name}.ckpt",
+            [recipe.seed],
+        )
+        for name, network in networks.items()
+    }
+    best = min(records, key=lambda name: records[name][ERROR])
+    network = networks[best]
+    threshold = _calibrate(network, recipe, outcomes, learn, held_out)
+    rows = [_row(name, "validation", record) for name, record in records.items()]
+    if testing := _labelled(tested, recipe, outcomes):
+        scored = scoring.score(network, testing, recipe.framing, outcomes)
+        rows.append(_row(best, "test", scoring.figures(scored)))
+    write_records(rows, workspace.folder / "backbones.csv")
+
+    role = "fracture" if outcomes == ["fracture"] else "classifier"
+    file = workspace.folder / f"{role}.onnx"
+    # A base's own fracture network would answer in place of the head that was just trained.
+    manifest = inherit(workspace, but={role, *{"fracture"} & {*outcomes}})
+    export_network(network, recipe.framing.crop, file)
+    manifest["whole_image"][role] = {
+        "framing": asdict(recipe.framing),
+        "classes": classes,
+        "threshold": threshold,
+        "sha256": checksum(file),
+        "backbone": best,
+        "licence": recipe.licence,
+        "training_data": {
+            "learned_from": Counter(example.source for example, _ in learn),
+            "calibrated_on": Counter(example.source for example, _ in validation),
+        },
+        "recipe": recipe.model_dump(exclude={"licence"}),
+    }
+    if role == "classifier":
+        manifest["method"] = Method.CLASSIFIER if "side" in outcomes else Method.DETECTOR
+    return write_manifest(workspace.folder, manifest)
+
+
+def _learnable(
+    recipe: WholeImageRecipe, table: Path, learn: list[Example], validation: list[Example]
+) -> list[str]:
+    """The recipe's outcomes that the table has labels for."""
+    outcomes: list[str] = []
+    causes = []
+    for outcome in dict.fromkeys(recipe.outcomes):
+        column = "marker" if outcome == "side" else outcome
+        simulated = outcome == "side" and recipe.simulated and any(map(can_be_marked, learn))
+        if not simulated and len({label_of(example, outcome) for example in learn} - {None}) < 2:
+            causes.append(f"the rows to learn from have fewer than two values of '{column}'")
+        elif not any(label_of(example, outcome) for example in validation):
+            causes.append(f"no row held out for validation has a '{column}'")
+        else:
+            outcomes.append(outcome)
+    if not outcomes:
+        raise LabelError(f"{table}: {'; '.join(causes)}")
+    for cause in causes:
+        log.warning("%s: %s, so that head is left out", table, cause)
+    return outcomes
+
+
+def _labelled(examples: list[Example], recipe: WholeImageRecipe, outcomes: Sequence[str]) -> Images:
+    useful = [row for row in examples if any(label_of(row, outcome) for outcome in outcomes)]
+    return load_images(useful, 2 * recipe.size)
+
+
+def _simulated(images: Images, recipe: WholeImageRecipe, scenes: MarkerScenes) -> Images:
+    """Real markers alone would reward a network that tells the side from the hospital."""
+    markable = [image for image in images if can_be_marked(image[0])]
+    count = min(_MOST_SIMULATED_TO_VALIDATE, round(len(markable) * recipe.simulated))
+    rng = np.random.default_rng(recipe.seed)
+    return [remarked(*markable[n], scenes, rng) for n in rng.permutation(len(markable))[:count]]
+
+
+def _mean_image(images: Images, recipe: WholeImageRecipe) -> Tensor:
+    some, framing = images[:: -(-len(images) // _MOST_FOR_THE_MEAN)], recipe.framing
+    total = sum(network_input(framed(pixels, framing), framing) for _, pixels in some)
+    return torch.as_tensor(total / len(some))
+
+
+def _calibrate(
+    network: OutcomeNetwork,
+    recipe: WholeImageRecipe,
+    outcomes: list[str],
+    learn: Images,
+    held_out: Images,
+) -> float | None:
+    """Gives the ensemble's threshold."""
+    scored = scoring.score(network, held_out, recipe.framing, outcomes)
+    for outcome, head in zip(outcomes, network.heads, strict=True):
+        assert isinstance(head, Head)
+        prior = torch.zeros(len(CLASSES[outcome]))
+        # Balanced sides are wanted, whatever a table's mix. Balanced fractures are not.
+        if outcome == recipe.balance == "fracture":
+            counts = Counter(label_of(example, outcome) for example, _ in learn)
+            prior = torch.tensor([counts[name] + 1 for name in CLASSES[outcome]]).log()
+        if outcome in scored:
+            scoring.calibrate(head, scored[outcome], prior)
+    if "side" not in outcomes:
+        return None
+    side = scoring.score(network, held_out, recipe.framing, outcomes).get("side")
+    return scoring.ensemble_threshold(side) if side else 1.0
+
+
+def _row(backbone: str, split: str, record: Record) -> dict[str, object]:
+    shares = {k: round(v, 4) for k, v in record.items() if k.endswith(("_accuracy", "_auroc"))}
+    log.info("%s, %s: %s", backbone, split, ", ".join(f"{k} {v}" for k, v in shares.items()))
+    return {"backbone": backbone, "split": split, **shares}
