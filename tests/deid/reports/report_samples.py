@@ -9,21 +9,26 @@ from sidemark.deid.timeline import Timeline
 TIMELINE = Timeline(b"made up", 5)
 
 
-def known(name="Okonkwo^Marta", born=date(1957, 8, 23), others=()):
+def known(name="Okonkwo^Marta", born=date(1957, 8, 23), others=(), exam_days=()):
     found = {Identifier(Kind.NAME, name), Identifier(Kind.NUMBER, "MRN0048213")}
     found |= {Identifier(kind, text) for kind, text in others}
-    return Known(Patient("P", TIMELINE, born, frozenset(found)))
+    return Known(Patient("P", TIMELINE, born, frozenset(found), frozenset(exam_days)))
 
 
 def cleaned(text, **patient):
     return clean_report(text, known(**patient))
 
 
-def enrol(lookup, patient_id, name, *accessions, born="19570823"):
+def moved(year, month, day):
+    return TIMELINE.move_date(date(year, month, day)).isoformat()
+
+
+def enrol(lookup, patient_id, name, *accessions, born="19570823", day=date(2021, 6, 25)):
     """Returns the patient's pseudonym, and then those of the accession numbers."""
     patient = lookup.patient(Person(patient_id, "", name, born))
     numbers = [Identifier(Kind.NUMBER, number) for number in (patient_id, *accessions)]
     lookup.remember(patient, [Identifier(Kind.NAME, name), *numbers])
+    lookup.study(patient, "", f"1.2.{day:%Y%m%d}", day)
     return patient, *(lookup.accession(number, patient) for number in accessions)
 
 

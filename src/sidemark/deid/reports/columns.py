@@ -21,6 +21,7 @@ _NUMBERED = listed("number no nr num")
 _CALENDAR = listed("date year month day weekday week quarter yr timestamp datetime birth")
 _MEASURES = listed("days g grams kg mg ml mm minutes count cost weight volume dose steps score")
 _AGE = listed("age alder alter edad eta idade leeftijd")
+_AXES = listed("x y lat long")
 _PER_YEAR = {"months": 12, "weeks": 52, "days": 365}
 _MISSING = frozenset({"", "na", "nan", "none", "null", "unknown", "missing", "nd"})
 _NUMBER = re.compile(r"[<>≤≥=~]{0,2} ?(?P<value>[-+]?(?P<whole>\d*+)(?:[.,]\d++)?)(?<=\d) ?[%+]?")
@@ -39,6 +40,7 @@ class Column:
         self._seen: Counter[str] = Counter()
         self._unsafe = self._heading_danger()
         self._ambiguous_at = 0
+        self._is_age = not _AGE.isdisjoint(self._words)
         self._per_year = next((n for unit, n in _PER_YEAR.items() if unit in self._words), 1)
 
     def see(self, cell: str, line: int, known: Known) -> None:
@@ -77,6 +79,8 @@ class Column:
             return f"{where} holds text that may be a name, a place, a date or a number"
         if seen["numbers"] and (self._is_calendar() or seen["years"] == seen["numbers"]):
             return "it may hold years or other parts of dates: write whole dates, as 2021-03-04"
+        if seen["old"] and seen["ages"] > 0.8 * seen["all"] and not self._is_age:
+            return "it seems to hold ages over 89: put 'age' in its heading to have them capped"
         if seen["long"]:
             return "it holds long numbers, which may be record numbers, postcodes or dates"
         return None
@@ -91,19 +95,22 @@ class Column:
             day = written and moved(written, self.orders, known)
             self.blanked += not day and fold(cell) not in _MISSING
             return day.isoformat() if day else ""
-        if self._is_age() and (digits := re.search(r"\d{1,9}", cell)):
+        if self._is_age and (digits := re.search(r"\d{1,9}", cell)):
             cap = (OLDEST + 1) * self._per_year
             return str(cap) if int(digits[0]) >= cap else cell
         return cell
 
     def _see_number(self, number: re.Match[str], known: Known) -> None:
         whole = number["whole"]
-        measured = not _MEASURES.isdisjoint(self._words)
+        measured = self._is_age or not _MEASURES.isdisjoint(self._words)
         self._seen["numbers"] += 1
         self._seen["long"] += len(whole) > (5 if measured else 3)
         self._seen["years"] += not measured and bool(re.fullmatch(r"(?:19|20)\d\d", whole))
         if 0 < len(whole) <= 3 and any(abs(int(whole) - age) <= 2 for age in known.ages()):
             self._seen["ages"] += 1
+            self._seen["old"] += int(whole) > OLDEST
+        if _AXES.issuperset(self._words) and len(number["value"]) - len(whole) > 3:
+            self._unsafe = self._unsafe or "it may hold map coordinates"
 
     def _heading_danger(self) -> str | None:
         if not self._words:
@@ -113,13 +120,9 @@ class Column:
             return "its heading suggests an identifier"
         return None
 
-    def _is_age(self) -> bool:
-        like_ages = self._seen["ages"] > 0.8 * self._seen["all"]
-        return like_ages or not _AGE.isdisjoint(self._words)
-
     def _is_calendar(self) -> bool:
         """As in surgery_month and day_of_injury, but not pain_1_year or operating_time."""
-        if self._is_age() or re.search(r"\d", self.heading):
+        if self._is_age or re.search(r"\d", self.heading):
             return False
         words = set(self._words)
         return bool(words & _CALENDAR) and _MEASURES.isdisjoint(words)

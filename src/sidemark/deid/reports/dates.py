@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from sidemark.deid.reports.edits import UNIT
@@ -66,6 +66,7 @@ _NUMERIC = [
 ]
 _PACKED = re.compile(rf"(?<![\w#.-])(\d{{8}}){_CLOCK}(?!\w|[-+/.]\d)")
 _LABELLED_NUMBER = re.compile(r"(?:\b(?:mrn|id|no|number|acc\w*|tel|phone|ref)|#)\W*$", re.I)
+_COUNT = re.compile(r"\s\d\d (?!(?:and|at|by|for|in|is|to|was|with)\b)[a-z]", re.IGNORECASE)
 
 ORDERS = frozenset({"dmy", "mdy"})
 
@@ -76,14 +77,19 @@ class Written:
     end: int
     readings: dict[str, date]
     """By the order of its parts, or under "" where the spelling leaves no choice."""
+    doubtful: bool = False
+    """Its year may be a count, as in "4 March, 12 screws"."""
 
     def meaning(self, orders: Collection[str], exam_days: Collection[date]) -> date | None:
         """The one day that this can be, given the writer's `orders` and the patient's exams."""
         days = set(self.readings.values())
+        examined = {day for day in days if day in exam_days}
         if len(days) > 1 and len(orders) == 1 and "ymd" not in self.readings:
             days = {day for order, day in self.readings.items() if order in orders}
-        elif len(days) > 1:
-            days = {day for day in days if day in exam_days}
+            # A template and its user may write dates differently.
+            days = days & examined if examined else days
+        elif len(days) > 1 or self.doubtful:
+            days = examined
         return days.pop() if len(days) == 1 else None
 
 
@@ -108,7 +114,9 @@ def orders_shown(dates: Iterable[Written]) -> frozenset[str]:
 def _candidates(text: str) -> Iterator[Written]:
     for pattern in _NAMED:
         for match in pattern.finditer(text):
-            yield _written(match, {"": (match["year"], match["month"], match["day"])})
+            written = _written(match, {"": (match["year"], match["month"], match["day"])})
+            counted = _COUNT.match(text, match.start("year") - 1)
+            yield replace(written, doubtful=bool(counted))
     for pattern in _NUMERIC:
         for match in pattern.finditer(text):
             a, b, c = match.group("a", "b", "c")

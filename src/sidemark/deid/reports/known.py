@@ -2,25 +2,26 @@
 
 import re
 from collections.abc import Iterator
-from datetime import date
 from difflib import get_close_matches
 
 from sidemark.deid import people
 from sidemark.deid.moments import parse_date
 from sidemark.deid.people import Patient
 from sidemark.deid.reports.edits import NUMBER, PLACE, UNIT, Edit, matches
-from sidemark.deid.reports.terms import CREDENTIALS, PARTICLES, TITLES
+from sidemark.deid.reports.terms import CREDENTIALS, PARTICLES, PLAIN, PLAIN_SURNAMES, TITLES
 from sidemark.deid.reports.words import Kind, Word, Words, fold, kind_of, tidy
 
 _SPELT_OUT = re.compile(r"(?<=[aou])e|(?<=a)a|(?<=s)s")
 _NOT_NAMES = TITLES | CREDENTIALS - {"do"} | {"jr", "sr"}
+# The referring physician may be FRACTURE^CLINIC.
+_NOT_STAFF = _NOT_NAMES | PLAIN - PLAIN_SURNAMES
 LONG_CODE = 5
 
 
 class Known:
     def __init__(self, patient: Patient) -> None:
         self.move = patient.timeline.move_date
-        self.exam_days: frozenset[date] = frozenset()
+        self.exam_days = patient.exam_days
         self.birth_dates = {patient.birth_date} if patient.birth_date else set()
         self.names: set[str] = set()
         self.initials: set[str] = set()
@@ -28,16 +29,18 @@ class Known:
         self.phrases: set[tuple[str, ...]] = set()
         for identifier in patient.identifiers:
             text = tidy(identifier.text)
-            if identifier.kind in (people.Kind.NAME, people.Kind.PERSON):
-                self._add_person(text)
+            if identifier.kind is people.Kind.NAME:
+                self._add_person(text, _NOT_NAMES)
+            elif identifier.kind is people.Kind.PERSON:
+                self._add_person(text, _NOT_STAFF)
             elif identifier.kind is people.Kind.BIRTH_DATE:
                 self.birth_dates.update(filter(None, [parse_date(text)]))
             else:
                 self._add_value(text)
         self._skeletons = {_skeleton(name) for name in self.names}
 
-    def _add_person(self, name: str) -> None:
-        parts = [word for word in Words(name).all if word.key not in _NOT_NAMES]
+    def _add_person(self, name: str, ignored: frozenset[str]) -> None:
+        parts = [word for word in Words(name).all if word.key not in ignored]
         keys = [word.key for word in parts]
         self.names.update(key for key in keys if len(key) > 1)
         self.names.update(fold(word.text.rpartition("'")[2]) for word in parts if "'" in word.text)

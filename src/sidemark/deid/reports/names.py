@@ -1,19 +1,24 @@
 """People's names, told from findings by the word lists and by the words around them."""
 
-import re
 from collections.abc import Iterator
 
 from sidemark.deid.reports import terms
+from sidemark.deid.reports.cues import (
+    ARTICLES,
+    CUES,
+    after_handover,
+    after_label,
+    after_title,
+    leads_a_finding,
+)
 from sidemark.deid.reports.edits import NAME, Edit
+from sidemark.deid.reports.eponyms import is_eponym
 from sidemark.deid.reports.known import Known
 from sidemark.deid.reports.words import Kind, Word, Words, is_misspelling
 
-_CUES = terms.TITLES | terms.RELATIVES | terms.ROLES
-_NEVER = _CUES | terms.CREDENTIALS
-_ARTICLES = terms.listed("a an the no old healed healing acute reverse known displaced his her")
-_GRADE = re.compile(r"[ -]?(?:[1-6][a-c]?|[IV]{1,3}[a-cA-C]?|[ABC][1-3]?|#)(?![\w.]\w)(?![a-z])")
-_LABEL_END = re.compile(r" ?[:=] {0,20}\n?")
-_LONGEST = 4
+_NEVER = CUES | terms.CREDENTIALS
+_PARTS = terms.ANATOMY - {"long", "little", "ray"}
+_LONGEST = 6
 
 
 def find_names(text: str, known: Known) -> Iterator[Edit]:
@@ -40,37 +45,6 @@ def find_names(text: str, known: Known) -> Iterator[Edit]:
             yield Edit(words[index].start, words[last].end, NAME)
 
 
-def is_eponym(words: Words, index: int, text: str, known: Known) -> bool:
-    """A "Smith fracture" is a finding, even in Mr Smith. "Mr Smith's fracture" is his."""
-    word, before = words[index], words[index - 1]
-    key = word.key if word.key in terms.EPONYMS else word.key.removesuffix("s")
-    sure = not terms.SURE_EPONYMS.isdisjoint((word.key, key))
-    if not (sure or key in terms.EPONYMS) or _after_title(words, index):
-        return False
-    if word.gap in (" ", ", ") and known.has_full_name(before, word):
-        return False
-    if sure and word.key not in known.names:
-        return True
-    if before.kind is Kind.NAME and word.gap == " " and before.key not in terms.EPONYMS:
-        return False
-    last = index
-    while last - index < 3 and words[last + 1].gap in ("-", " ", "/"):
-        if words[last + 1].key not in terms.EPONYMS:
-            break
-        last += 1
-    after = words[last + 1]
-    if word.gap == "-" and before.key in terms.EPONYMS and last == index:
-        return True
-    if last > index and (words[index + 1].gap == "-" or _GRADE.match(text, words[last].end)):
-        return True
-    if after.key == "s" and after.gap == "'":
-        if word.key in known.names and before.key not in _ARTICLES | terms.SIDES:
-            return False
-        after = words[last + 2]
-    named = after.key in terms.NAMED_THINGS and after.gap in (" ", "-", "' ", "\n")
-    return named or bool(_GRADE.match(text, words[last].end))
-
-
 def _is_known(words: Words, index: int, known: Known) -> bool:
     word, before, after = words[index], words[index - 1], words[index + 1]
     if word.kind is not Kind.PLAIN:
@@ -80,29 +54,38 @@ def _is_known(words: Words, index: int, known: Known) -> bool:
     if word.key not in known.names:
         return False
     # The patient is called Hand or Long.
-    if _after_title(words, index) or (_after_label(words, index) and word.key not in terms.SIDES):
+    if after_title(words, index) or (after_label(words, index) and word.key not in terms.SIDES):
         return True
     for first, second in ((before, word), (word, after)):
         if second.gap.strip(" ") in ("", ",", "^", "_", "-") and known.has_full_name(first, second):
             return True
     if _is_initial(before) and before.gap.endswith(" ") and word.gap in (".", ". ") and word.titled:
         return words[index - 2].key not in terms.NAMED_THINGS | terms.EPONYMS
-    if word.text.islower() or (word.gap == " " and before.key in terms.SIDES | _ARTICLES):
+    if word.text.islower() or (word.gap == " " and before.key in terms.SIDES | ARTICLES):
         return False
     if after.gap == "'" or (after.gap == " " and after.key in terms.PERSONAL_VERBS):
         return True
-    if after.key in ("is", "was", "has") and word.key not in terms.ANATOMY - {"long", "little"}:
+    if leads_a_finding(words, index):
+        return False
+    if word.gap == " " and before.text.islower():
         return True
-    clinical = after.gap in (" ", "-") and after.key in terms.PLAIN - terms.GRAMMAR
-    return word.titled and word.gap == " " and before.text.islower() and not clinical
+    acts = after.key in ("is", "was", "has", "and") or after.key.endswith("ed")
+    return word.key not in _PARTS and (acts or after.gap[:1] in (",", "\n", ".", ")"))
 
 
 def _is_cued(words: Words, index: int) -> bool:
     word, before, after = words[index], words[index - 1], words[index + 1]
     if word.key in _NEVER or word.key in terms.SIDES - {"l", "r"}:
         return False
+    if word.key in ("l", "r") and after.gap == " " and after.kind is Kind.PLAIN:
+        return False
+    # "DR Chest" is an exam, and "Pt: hand pain" a history.
+    surely_titled = after_title(words, index) and before.titled
+    finding = leads_a_finding(words, index) or word.key in _PARTS
+    if word.kind is Kind.PLAIN and len(word.key) > 1 and finding and not surely_titled:
+        return False
     initial = _is_initial(word) and after.gap in (".", ". ", " ") and _may_be_name(after)
-    if _after_title(words, index):
+    if after_title(words, index):
         if before.text in ("MR", "MS", "mr", "ms", "miss"):
             return initial or (_may_be_name(word) and word.key not in terms.ANATOMY)
         if before.key == "doctor":
@@ -110,13 +93,13 @@ def _is_cued(words: Words, index: int) -> bool:
         return initial or word.kind is not Kind.PLAIN or word.titled or _may_be_name(word)
     if after.key in terms.CREDENTIALS and after.gap in (", ", " ") and after.key != "do":
         return _may_be_name(word) or (word.titled and word.kind is not Kind.PLAIN)
-    handed = before.key in ("by", "with", "to") and words[index - 2].key in terms.HANDOVERS
-    if _after_label(words, index):
+    handed = after_handover(words, index)
+    if after_label(words, index):
         return initial or _may_be_name(word) or _is_initials(word) or _is_pair(word, after)
-    if (handed or before.key in _CUES) and word.gap in (" ", ", ", " (", ",\n"):
+    if (handed or before.key in CUES) and word.gap in (" ", ", ", " (", ",\n"):
         if word.titled or _is_initial(word):
             return initial or _may_be_name(word) or _is_pair(word, after)
-        listed = word.foreign or (word.kind is Kind.EITHER and not _reads_as_verb(word))
+        listed = word.foreign or (word.kind is Kind.EITHER and word.key not in terms.PERSONAL_VERBS)
         person = handed or before.key not in ("patient", "pt") or word.foreign
         return (listed and person) or (handed and before.key == "by" and _is_initials(word))
     return False
@@ -128,12 +111,12 @@ def _is_odd(words: Words, index: int) -> bool:
     if word.key in _NEVER or word.key in terms.PARTICLES:
         return False
     if word.kind is Kind.NAME:
-        return word.titled or len(word.key) > 2
+        return word.titled or len(word.key) > 2 or not word.text.isascii()
     mid_sentence = word.gap in (" ", ", ", " (") and before.text.islower()
     if word.kind is Kind.UNLISTED:
         if word.titled:
             return mid_sentence or not is_misspelling(word.key)
-        short = len(word.key) < 5 and (word.text.isascii() or len(word.text) < 2)
+        short = len(word.key) < 5 and (word.text.isascii() or len(word.text) < 3)
         return not short and not is_misspelling(word.key)
     if word.kind is Kind.EITHER and word.titled:
         paired = after.gap == " " and after.titled and _may_be_name(after)
@@ -148,7 +131,7 @@ def _extend(words: Words, found: set[int], eponyms: set[int], known: Known) -> N
         for step in (1, -1):
             for index in range(seed + step, seed + step * _LONGEST, step):
                 inner = max(index, index - step)
-                listed = words[inner].gap == ", " and _after_label(words, inner - 1)
+                listed = words[inner].gap == ", " and after_label(words, inner - 1)
                 if index in found or index in eponyms or not (_joined(words, inner) or listed):
                     break
                 if not _continues(words, index, step, known):
@@ -160,6 +143,8 @@ def _continues(words: Words, index: int, step: int, known: Known) -> bool:
     word, after, neighbour = words[index], words[index + 1], words[index - step]
     if not word.key or word.key in _NEVER or (word.gap == "'" and word.key == "s"):
         return False
+    if word.key in ("l", "r") and words[index - 1].key in _PARTS | {"the", "on"}:
+        return False
     if len(word.key) == 1:
         dotted = after.gap.startswith(".") and not word.gap[-1:].isdigit()
         return dotted or (word.text.isupper() and word.key not in ("a", "i", "l", "r", "x"))
@@ -168,7 +153,7 @@ def _continues(words: Words, index: int, step: int, known: Known) -> bool:
     if step == 1 and after.gap.startswith(":"):
         return False
     if word.kind is Kind.PLAIN:
-        clinical = after.gap in (" ", "-") and after.key in terms.ANATOMY | terms.FINDINGS
+        clinical = leads_a_finding(words, index)
         surname = word.key in terms.PLAIN_SURNAMES or word.key in known.names
         if word.titled:
             return surname and not clinical and word.key not in terms.SIDES
@@ -177,25 +162,12 @@ def _continues(words: Words, index: int, step: int, known: Known) -> bool:
         return step == 1 or word.kind is not Kind.ORDINARY or word.gap == " "
     if neighbour.titled and word.text.islower():
         return False
-    return word.foreign or (word.kind is Kind.EITHER and not _reads_as_verb(word))
+    return word.foreign or (word.kind is Kind.EITHER and word.key not in terms.PERSONAL_VERBS)
 
 
 def _joined(words: Words, index: int) -> bool:
     gap, before = words[index].gap, words[index - 1]
     return gap in (" ", "-", "^", "_") or (gap in (".", ". ") and len(before.key) == 1)
-
-
-def _after_title(words: Words, index: int) -> bool:
-    title, gap = words[index - 1].key, words[index].gap
-    stops = (".", ". ", ".\n") if len(title) < 5 and title != "miss" else ()
-    return title in terms.TITLES and (gap in (" ", "  ", "\n") or gap in stops)
-
-
-def _after_label(words: Words, index: int) -> bool:
-    label = words[index - 1].key
-    labelled = label in _CUES or (label == "by" and words[index - 2].key in terms.HANDOVERS)
-    heading = words[index + 1].gap.startswith(":")
-    return labelled and not heading and bool(_LABEL_END.fullmatch(words[index].gap))
 
 
 def _may_be_name(word: Word) -> bool:
@@ -213,7 +185,3 @@ def _is_initial(word: Word) -> bool:
 
 def _is_initials(word: Word) -> bool:
     return len(word.key) <= 3 and not word.titled and word.kind is not Kind.PLAIN
-
-
-def _reads_as_verb(word: Word) -> bool:
-    return word.key in terms.PERSONAL_VERBS

@@ -16,7 +16,7 @@ from sidemark.deid.reports.edits import (
     Edit,
     matches,
 )
-from sidemark.deid.reports.terms import GRAMMAR
+from sidemark.deid.reports.terms import ANATOMY, GRAMMAR, SIDES
 
 Shapes = list[tuple[re.Pattern[str], str]]
 
@@ -25,11 +25,12 @@ def _shapes(replacement: str, *patterns: str) -> Shapes:
     return [(re.compile(pattern, re.IGNORECASE), replacement) for pattern in patterns]
 
 
+_PATH = r"(?:[^\s.,;)]|[.,;)](?=[^\s.,;)]))++"
 CONTACTS = _shapes(
     CONTACT,
     r"(?<![\w.+'-])[\w.+'-]++@[\w-]++(?:\.[\w-]++)*+",
-    r"\b(?:https?://|www\.)(?:[^\s.,;)]|[.,;)](?=[^\s.,;)]))++",
-    r"(?<![\w.-])(?:[\w-]++\.){1,5}(?-i:com|org|net|edu|gov|nhs\.uk|co\.uk)\b(?:/\S++)?",
+    rf"\b(?:https?://|www\.){_PATH}",
+    rf"(?<![\w.-])(?:[\w-]++\.){{1,5}}(?-i:com|org|net|edu|gov|nhs\.uk|co\.uk)\b(?:/{_PATH})?",
     r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)",
     r"(?<!\w)@[a-z]\w{3,}+",
 )
@@ -42,7 +43,7 @@ _OLD = (
 AGES = _shapes(
     OLD_AGE,
     rf"{_OLD}(?=[ -]{{0,2}}(?:y(?:ea)?rs?|y[./]?o[mf]?|y|(?:fe)?male|(?:wo)?man|lady|gent\w*)\b)",
-    rf"{_OLD}(?=[ /]?(?-i:[MF])\b|(?:th|st|nd|rd) birthday)",
+    rf"{_OLD}(?=[ /]?[mf]\b|(?:th|st|nd|rd) birthday)",
     rf"(?:\b(?:aged?(?: of| is)?|age/sex|s?he is|s?he's|patient is|turn(?:ed|s|ing)|(?-i:[MF])"
     rf"|(?:fe)?male|(?:wo)?man)[ :=,/(]{{0,3}}){_OLD}(?!{UNIT}|/\d)",
     r"\b(?:nonagenarian|centenarian|nineties)\b",
@@ -55,16 +56,18 @@ _ENGLISH_MONTH = (
     r"(?:january|february|april|june|july|august|september|october|november|december"
     r"|march(?! fracture))"
 )
-_NAMED_MONTH = rf"(?!may (?:be|have|not|represent|reflect|indicate)\b|march fracture){MONTH}"
+_NAMED_MONTH = rf"(?!(?-i:may [a-z]|MAY [A-Z]|May (?:be|have|not|rep))|march fracture){MONTH}"
 PARTS_OF_DATES = _shapes(
     DATE,
     rf"(?:{DAY} ?(?:-|to|and) ?)?(?<![\w/.]){DAY}{GAP}{_NAMED_MONTH}(?:{GAP}{YEAR})?",
     rf"{_NAMED_MONTH}{GAP}(?:{YEAR}|'?\d\d(?:st|nd|rd|th)?|{DAY})(?!\w|{UNIT})",
     rf"\b{_ENGLISH_MONTH}\b",
-    rf"\b{_WHEN}[ -](?P<it>{_NAMED_MONTH})",
+    rf"\b{_WHEN} (?P<it>(?:the )?{DAY}{GAP}may)\b",
+    rf"\b{_WHEN}[ -](?P<it>{_NAMED_MONTH}|(?<=in )may\b)",
     rf"(?<![\w/.])(?:\d\d?[-/.]{YEAR}|{YEAR}[-/.]\d\d?)(?!\d|{UNIT})",
     rf"(?<![\w/.])(?:0\d/\d\d|\d\d/0\d)(?![\d/]|{UNIT})",
-    rf"\b(?:on|since|dated|until|date:?) (?P<it>[0-3]?\d[/.][0-3]?\d)(?![\d/]|{UNIT}| views?)",
+    rf"\b(?:on|since|dated|until|follow-up|f/u|date:?) "
+    rf"(?P<it>[0-3]?\d[/.][0-3]?\d)(?![\d/]|{UNIT}| views?)",
     r"\bon the (?P<it>[0-3]?\d(?:st|nd|rd|th))(?= ?[.,;\n]| at\b| and [a-z]|$)",
     rf"(?<!\d)(?<!\d[.,]){YEAR}(?:'?s)?(?!\d|{UNIT})",
     r"\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b",
@@ -80,13 +83,14 @@ PARTS_OF_DATES = _shapes(
     rf"(?:\bat|{TAKEN}) (?P<it>[0-2]\d\.?[0-5]\d)(?!\d|{UNIT})",
 )
 
-_PROPER = (
-    rf"(?!(?:{'|'.join(sorted(GRAMMAR))})\b|{UNIT})(?:[^\W\d_][\w'.-]{{0,24}}|\d\d?[a-z]{{2}})"
-)
+_NO_STREET = "|".join(sorted(GRAMMAR | SIDES | ANATOMY - {"great", "little", "long", "middle"}))
+_PROPER = rf"(?!(?:{_NO_STREET}|views?)\b|{UNIT})"
+_PROPER += r"(?:[^\W\d_][\w'-]{0,24}|(?:[nsew]|st)\.|\d\d?[a-z]{2})"
 _STREET = (
-    r"(?:street|st|road|rd|avenue|ave|lane|ln|boulevard|blvd|crescent|terrace|highway|hwy|parkway"
-    r"|gardens|mews|grove|(?-i:Drive|Dr|Court|Ct|Close|Place|Pl|Way|Square|Circle|Row|Hill|Park"
-    r"|Walk|Green|Trail)|drive|close(?=,)|court|way(?=,))\b"
+    r"(?:street|road|avenue|ave|lane|boulevard|blvd|crescent|terrace|highway|hwy|parkway|gardens"
+    r"|mews|grove|drive|court|(?-i:St|Rd|Close|Place|Way|Square|Circle|Row|Park|Walk|Green|Trail)"
+    r"|(?:st|rd|ln|pl|hill|(?<!s )(?:close|way|place|square))(?=[,.\n]|$| apt)"
+    r"|(?-i:Dr|Ct)(?=\.?(?:[,\n]|$)))\b"
 )
 _FLAT = r"(?:apt|apartment|flat|suite|ste|unit)\.? ?#?\d{1,5}[a-z]?\b"
 _TOWN = r"(?-i:[A-Z][\w'-]{1,24}(?: [A-Z][\w'-]{1,24}){0,2})"
@@ -115,9 +119,10 @@ _LABEL = (
     r"|policy|claim|licen[cs]e|serial|s/n|lot|case|order|visit(?= ?[#:])|ext|extension(?= \d{4})"
     r"|x(?=\d{4})|bleep|pager|tel|phone|fax|zip|postcode|badge|code(?=:))"
 )
-NUMBERS = _shapes(
+_NUMBERS = _shapes(
     NUMBER,
-    rf"\b{_LABEL}(?![a-z])[ .:#=]{{0,4}}(?P<it>[a-z]{{0,5}}-?\d\d[\w/-]{{0,30}}+)(?!{UNIT}|\.\d)",
+    rf"\b{_LABEL}(?![a-z])[ .:#=]{{0,4}}"
+    rf"(?P<it>[a-z]{{0,5}}[-/]?\d\d[\w/-]{{0,30}}+)(?!{UNIT}|\.\d)",
     r"\b(?:room|rm|bed|bay|ward|cubicle)[ .:#]{1,2}(?P<it>[a-z]?\d{1,4}[a-z]?)\b",
     r"#(?P<it> ?\d{3,}+)",
     rf"(?<![\w-])(?<!\d[.,])(?![\d.x-]{{1,20}}{UNIT})(?=[\w-]{{0,40}}?(?:\d{{5}}|[a-z]-?\d{{4}}))"
@@ -135,8 +140,9 @@ def find(shapes: Shapes, text: str) -> Iterator[Edit]:
         yield from matches(pattern, text, replacement)
 
 
-def grouped_numbers(text: str) -> Iterator[Edit]:
-    """Telephone and record numbers: seven digits or more that are no row of measurements."""
+def numbers(text: str) -> Iterator[Edit]:
+    """Labelled or long ones, and groups of seven digits or more that are no measurements."""
+    yield from find(_NUMBERS, text)
     for match in _GROUPS.finditer(text):
         groups = re.findall(r"\d+", match[0])
         digits = sum(map(len, groups))

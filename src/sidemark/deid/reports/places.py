@@ -2,8 +2,16 @@
 
 from collections.abc import Iterator
 
-from sidemark.deid.reports.edits import PLACE, Edit
-from sidemark.deid.reports.terms import GRAMMAR, PLAIN_SURNAMES, TITLES, listed
+from sidemark.deid.reports.edits import PLACE, TAKEN, Edit
+from sidemark.deid.reports.terms import (
+    ANATOMY,
+    FINDINGS,
+    GRAMMAR,
+    PLAIN_SURNAMES,
+    SIDES,
+    TITLES,
+    listed,
+)
 from sidemark.deid.reports.words import Kind, Word, Words
 
 _INSTITUTIONS = listed("""
@@ -25,6 +33,9 @@ _LIVING = listed("""
     travelled traveled travelling trip vacation visiting works employed
 """)
 _SAINTS = ("st", "saint", "mt", "mount")
+_CLINICAL = (SIDES | ANATOMY | FINDINGS) - listed(
+    "cross good great high little long middle new white"
+)
 _LONGEST = 5
 
 
@@ -35,10 +46,27 @@ def find_places(words: Words) -> Iterator[Edit]:
         elif word.key in _SAINTS and word.gap == " " and words[index + 1].gap in (" ", ". "):
             if words[index + 1].kind in (Kind.NAME, Kind.EITHER):
                 yield Edit(word.start, words[index + 1].end, PLACE)
-        elif word.key in ("in", "at", "from", "near", "to") and words[index - 1].key in _LIVING:
-            last = _last_proper(words, index)
-            if last > index:
-                yield Edit(words[index + 1].start, words[last].end, PLACE)
+        elif _leads_to_a_place(words, index) and (last := _last_proper(words, index)) > index:
+            yield Edit(words[index + 1].start, words[last].end, PLACE)
+        elif _ends_an_address(word, words[index + 1]):
+            yield Edit(word.start, word.end, PLACE)
+
+
+def _ends_an_address(word: Word, after: Word) -> bool:
+    alone = word.gap.endswith(f"{TAKEN}, ") and after.gap[:1] in (",", ".", "\n")
+    return alone and word.titled and word.kind is Kind.ORDINARY
+
+
+def _leads_to_a_place(words: Words, index: int) -> bool:
+    word, after = words[index], words[index + 1]
+    if word.key not in ("in", "at", "from", "near", "to", "outside"):
+        return False
+    if words[index - 1].key in _LIVING:
+        return True
+    # The vocabulary holds towns and firms, which only their capitals give away.
+    if word.key == "to" or not word.text.islower():
+        return False
+    return after.titled and after.kind is Kind.ORDINARY and _distinctive(after)
 
 
 def _institution(words: Words, head: int) -> Iterator[Edit]:
@@ -66,6 +94,8 @@ def _leads(words: Words, index: int, head: Word) -> bool:
     )
     if not joined or not word.key or word.key in GRAMMAR or word.key in TITLES:
         return False
+    if word.key in _CLINICAL:
+        return False
     if head.titled:
         return word.text[0].isupper()
     return word.titled or not word.key.endswith(("ed", "ing"))
@@ -75,7 +105,7 @@ def _distinctive(word: Word) -> bool:
     if word.key in _INSTITUTIONS or word.key in _GENERIC:
         return word.key == "memorial"
     if word.kind is Kind.PLAIN:
-        return word.titled and word.key in PLAIN_SURNAMES - {"hand", "foot", "bone", "day", "head"}
+        return word.titled and word.key in PLAIN_SURNAMES - {"day"}
     return not word.key.endswith(("ology", "ic", "ics"))
 
 

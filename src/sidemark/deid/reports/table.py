@@ -58,9 +58,9 @@ def release_table(source: Path, dest: Path, roster: Roster) -> Released:
 
 def _table(source: Path) -> Table:
     table = read_table(source, [PATIENT, ACCESSION, "mrn"], aliases=ALIASES, strict=True)
-    if PATIENT in table.columns or ACCESSION in table.columns:
+    if PATIENT in table.columns:
         return table
-    return read_table(source, [PATIENT], aliases={"mrn": PATIENT}, strict=True)
+    return read_table(source, [PATIENT, ACCESSION], aliases=ALIASES | {"mrn": PATIENT}, strict=True)
 
 
 def _safe_columns(table: Table, roster: Roster, released: Released) -> dict[str, Column]:

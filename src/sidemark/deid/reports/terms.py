@@ -44,8 +44,8 @@ FINDINGS = listed("""
     slight sling small smooth soft solid spiral splint spot spur stable stem step stone stress
     strain sprain subtle superior supine swelling swollen tear tender thick thin tilt tiny tissue
     torus trace transverse trauma tube union united upper valgus varus view views volar wedge weight
-    well white wide wire wires worse wound varum valgum foosh nof pop backslab undisplaced
-    nondisplaced malunion nonunion
+    well white wide wire wires worse wound covid pilon varum valgum foosh nof pop backslab
+    undisplaced nondisplaced malunion nonunion
 """)
 REPORTING = listed("""
     accident addendum admitted adult advise advised age aged agree approved attended authorised
@@ -63,8 +63,8 @@ REPORTING = listed("""
     results review reviewed room routine scan seen self series service sex signed specialist staff
     study summary surgeon surgery surgical team technique technologist telephone theatre therapy
     time unit urgent verified virtual week weeks woman xray year years yo yr yrs attending fellow
-    arthrogram arthrography angiogram angiography scanner safe conditional compatible dob mrn tel
-    fax email
+    arthrogram arthrography angiogram angiography scanner bleep pager worker social safe conditional
+    compatible dob mrn tel fax email
 """)
 ABBREVIATIONS = listed("""
     ac acj acl ae af ao ap asa avn bmi ca cc ccf cm cmc copd cppd cr crp ct cxr ddh dexa dhs dip
@@ -102,16 +102,30 @@ EPONYMS = listed("""
 """)
 #: Eponyms that hardly anyone bears, and which reports use alone: "?Colles".
 SURE_EPONYMS = listed("""
-    achilles bankart colles doppler dupuytren galeazzi heberden ilizarov kienbock lisfranc chopart
-    maisonneuve monteggia perthes schatzker scheuermann schmorl tillaux madelung frykman
+    achilles bankart charcot colles doppler dupuytren galeazzi heberden ilizarov kienbock lisfranc
+    chopart maisonneuve monteggia perthes schatzker scheuermann schmorl tillaux madelung frykman
 """)
-NAMED_THINGS = listed("""
-    angle arc arcs arthropathy arthroplasty catheter class classification contracture criteria cyst
-    cysts defect deformity dementia disease dislocation equivalent foot fracture fractures fragment
-    frame fx grade guidelines harness hemiarthroplasty hip index injury joint knee lesion ligament
-    line lines lymphoma method nail neuroma node nodes osteotomy pad pin pins procedure projection
-    prosthesis ratio repair rod sarcoma score screw sign splint stage stem syndrome triangle
-    tubercle tumor tumour type view views wire wires zone zones abscess fat society
+#: Two names that make a finding together, even if nothing follows.
+PAIRS = frozenset(
+    frozenset(pair.split("-"))
+    for pair in listed("""
+    salter-harris hill-sachs osgood-schlatter kellgren-lawrence lauge-hansen danis-weber essex-
+    lopresti legg-calve calve-perthes pellegrini-stieda insall-salvati swan-ganz greulich-pyle
+    tanner-whitehouse holstein-lewis sinding-larsen larsen-johansson gustilo-anderson thurston-
+    holland ehlers-danlos austin-moore caton-deschamps berndt-harty judet-letournel
+""")
+)
+#: These make an eponym of any name before them.
+NAMED_SCALES = listed("""
+    angle classification criteria grade index lesion plate projection ratio score sign stage
+    syndrome type
+""")
+NAMED_THINGS = NAMED_SCALES | listed("""
+    arc arcs arthropathy arthroplasty catheter class contracture cyst cysts defect deformity
+    dementia disease dislocation equivalent fracture fractures fragment frame fx guidelines harness
+    hemiarthroplasty injury ligament line lines lymphoma method nail neuroma node nodes osteotomy
+    pad pin pins procedure prosthesis repair rod sarcoma screw splint stem triangle tubercle tumor
+    tumour view views wire wires zone zones abscess fat society
 """)
 
 TITLES = listed(
@@ -120,14 +134,15 @@ TITLES = listed(
 CREDENTIALS = listed("md do mbbs mbchb frcr frcs franzcr frcpc phd rn np crnp aprn dpm facr")
 RELATIVES = listed("""
     aunt boyfriend brother caregiver carer cousin dad daughter father friend girlfriend
-    granddaughter grandfather grandmother grandson guardian husband mom mother mum neighbor
-    neighbour nephew niece partner sister son spouse uncle wife
+    granddaughter grandfather grandmother grandson parent parents sibling guardian husband mom
+    mother mum neighbor neighbour nephew niece partner sister son spouse uncle wife
 """)
 ROLES = listed("""
     attending author cc clinician consultant contact fellow interpreter kin name nurse operator
     patient physician physio physiotherapist provider pt radiographer radiologist referrer registrar
     resident signed sonographer surgeon tech technician technologist transcriptionist typist gp
-    practitioner regards sincerely officer surname forename named
+    practitioner worker manager therapist dear yours regards sincerely officer surname forename
+    named
 """)
 #: Before "by", "with" or "to", these lead to a person.
 HANDOVERS = listed("""

@@ -15,6 +15,7 @@ from sidemark.errors import SidemarkError
 
 MAX_CHARACTERS = 100_000
 OLDEST = 89
+_A_NAME = "a name from the images' headers"
 _BORN = re.compile(r"\b(?:d\.?o\.?b|born(?: on)?|birth ?(?:date|day)?|b\.)\W*$", re.IGNORECASE)
 
 
@@ -42,8 +43,7 @@ def redact(text: str, known: Known) -> Draft:
     draft.apply(patterns.find(patterns.CONTACTS, draft.rest))
     draft.apply(_dates_and_codes(draft.rest, known))
     draft.apply(patterns.find(patterns.ADDRESSES, draft.rest))
-    draft.apply(patterns.grouped_numbers(draft.rest))
-    draft.apply(patterns.find(patterns.NUMBERS, draft.rest))
+    draft.apply(patterns.numbers(draft.rest))
     draft.apply(patterns.find(patterns.PARTS_OF_DATES, draft.rest))
     draft.apply(patterns.find(patterns.AGES, draft.rest))
     if max(known.ages(), default=0) > OLDEST:
@@ -81,10 +81,13 @@ def identifier_left(rest: str, known: Known) -> str | None:
             return "the date of birth"
     words = Words(rest)
     rare = [name for name in known.names if len(name) > 3]
+    spelt_out = "".join(word.key if len(word.key) == 1 else " " for word in words.all)
+    if any(name in spelt_out for name in rare):
+        return _A_NAME
     for index, word in enumerate(words.all):
         named = word.key in known.names or (word.foreign and any(n in word.key for n in rare))
         if named and word.kind is not Kind.PLAIN and not is_eponym(words, index, rest, known):
-            return "a name from the images' headers"
+            return _A_NAME
     return None
 
 
@@ -103,7 +106,6 @@ def _dates_and_codes(text: str, known: Known) -> Iterator[Edit]:
 
 
 def _is_foreign(text: str) -> bool:
-    """Names have capitals, so only the other words count."""
-    words = [word for word in Words(text).all if len(word.key) > 3 and not word.titled]
-    foreign = sum(word.foreign for word in words)
-    return foreign >= 3 and foreign > 0.55 * len(words)
+    kinds = [word.kind for word in Words(text).all if len(word.key) > 2]
+    foreign = kinds.count(Kind.NAME) + kinds.count(Kind.UNLISTED)
+    return foreign >= 3 and foreign > 3 * kinds.count(Kind.PLAIN)

@@ -13,8 +13,11 @@ from anyascii import anyascii
 
 from sidemark.deid.reports.terms import PLAIN
 
+# Vowel signs and accents are no letters to `re`.
+_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0e4e])"
 # An apostrophe joins O'Brien, and leaves a possessive outside.
-_WORD = re.compile(r"[^\W\d_]++(?:'(?![sS]\b)[^\W\d_]++)*+")
+_WORD = re.compile(rf"{_LETTER}++(?:'(?![sS]\b){_LETTER}++)*+")
+_OTHER_SCRIPT = re.compile(r"[\u0370-\u03ff]{3}|[\u0400-\u1dff\u2e80-\ud7ff]")
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u02bc\u00b4`\u2212", "'''''-")
 _BY_CATEGORY = {"Cf": "", "Cc": " ", "Co": " ", "Zs": " ", "Zl": "\n", "Zp": "\n", "Pd": "-"}
 _MEDICAL = re.compile(
@@ -23,6 +26,7 @@ _MEDICAL = re.compile(
     r"|(?:itis|osis|oses|pathy|plasty|ectomy|otomy|desis|physis|physeal|graphy|graphic|algia|aemia"
     r"|lysis|ation|ations|ised|ized|ically|opaenia|opaenic|icular|ulated)$"
 )
+_AFFIXES = re.compile(r"^(?:non|un|re|hemi|sub|pre|post|mid|multi|bi|tri)|(?:ing|ed|ly|s)$")
 _AMERICAN = (("ae", "e"), ("oe", "e"), ("our", "or"), ("is", "iz"), ("tre", "ter"), ("ll", "l"))
 _LONGEST_WORD = 40
 
@@ -65,7 +69,8 @@ class Words:
         end = 0
         for match in _WORD.finditer(text):
             key, gap = fold(match[0]), text[end : match.start()] if end else "\n"
-            self.all.append(Word(match.start(), match.end(), match[0], key, kind_of(key), gap))
+            kind = Kind.NAME if _OTHER_SCRIPT.search(match[0]) else kind_of(key)
+            self.all.append(Word(match.start(), match.end(), match[0], key, kind, gap))
             end = match.end()
         self._edge = Word(len(text), len(text), " ", "", Kind.PLAIN, text[end:] + "\n")
 
@@ -96,9 +101,15 @@ def kind_of(key: str) -> Kind:
     if key in names:
         return Kind.EITHER if key in vocabulary else Kind.NAME
     spellings = (key.replace(british, american) for british, american in _AMERICAN)
+    stem = _AFFIXES.sub("", key)
     if key in vocabulary or not vocabulary.isdisjoint(spellings):
         return Kind.ORDINARY
-    return Kind.ORDINARY if len(key) <= _LONGEST_WORD and _MEDICAL.search(key) else Kind.UNLISTED
+    if len(stem) > 4 and stem in vocabulary and stem not in names:
+        return Kind.ORDINARY
+    if len(key) > _LONGEST_WORD:
+        return Kind.UNLISTED
+    run_together = any(key[:cut] in PLAIN and key[cut:] in PLAIN for cut in range(4, len(key) - 1))
+    return Kind.ORDINARY if run_together or _MEDICAL.search(key) else Kind.UNLISTED
 
 
 @lru_cache(maxsize=50_000)

@@ -1,0 +1,133 @@
+from datetime import date
+
+import pytest
+from report_samples import enrol, read, write
+
+from sidemark.deid.reports import release_table
+
+
+@pytest.fixture
+def release(tmp_path, dest, lookup):
+    """Releases one column for two patients, and returns its cells or None, and the notes."""
+    first, _ = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001", born="19270823")
+    second, _ = enrol(lookup, "77412", "Hand^Tom", "XR1002", born="19800102")
+
+    def release(heading, *cells):
+        rows = [["patient_id", heading], *zip(["M1001", "77412"], cells, strict=True)]
+        released = release_table(write(tmp_path / "t.csv", rows), dest, lookup)
+        found = {row[0]: row[1:] for row in read(released.path)}
+        return found[first] + found[second] or None, " ".join(released.notes)
+
+    release.moved = lambda *days: [
+        lookup.key.timeline(patient).move_date(day).isoformat()
+        for patient, day in zip((first, second), days, strict=False)
+    ]
+    return release
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        ("side", "L", "right"),
+        ("body part", "Left hand", "hand"),
+        ("fracture", "Colles", "Salter-Harris II"),
+        ("AO type", "23-A2", "23-C1"),
+        ("tilt", "-12.5", "-3"),
+        ("QuickDASH_1_year", "97", "N/A"),
+        ("number_of_falls", "0", ""),
+        ("days_to_union", "1204", "2010"),
+        ("outcome", "united", "revised for infection"),
+    ],
+    ids=lambda column: column[0],
+)
+def test_safe_columns_stay_as_they_are(release, column):
+    assert release(*column) == (list(column[1:]), "")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        ("Surname", "Hand", "Long"),
+        ("studyId", "1", "2"),
+        ("op", "Brown", "Young"),
+        ("op", "JS", "KM"),
+        ("notes", "healed", "rang Anna"),
+        ("notes", "healed", "seen 2021-03-04"),
+        ("x", "1927-08-23", "1980-01-02"),
+        ("x", "M1001", ""),
+        ("x", "8006", "3011"),
+        ("x", "2019", "2020"),
+        ("x", "93", "41"),
+        ("x", "59.32932", "18.06858"),
+        ("operated", "44259", "44300"),
+        ("operated", "03/04/2021", "05/06/2021"),
+        ("surgery_month", "3", "11"),
+        ("Dr Brown", "1", "0"),
+        ("", "1", "0"),
+    ],
+    ids="-".join,
+)
+def test_a_column_not_shown_to_be_safe_is_left_out_and_named(release, column):
+    cells, notes = release(*column)
+    assert cells is None
+    assert notes.startswith(f"Left out the column '{column[0]}'")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("2021-04-03", "2021-04-25T10:00:00"),
+        ("03/04/2021", "25/04/2021"),
+        ("4/3/2021 9:30 AM", "4/25/2021"),
+        ("3 Apr 2021", "20210425"),
+    ],
+)
+def test_dates_move_with_each_patients_images(release, cells):
+    assert release("operated", *cells) == (release.moved(date(2021, 4, 3), date(2021, 4, 25)), "")
+
+
+def test_what_is_no_date_is_blanked_in_a_column_of_dates(release):
+    cells, notes = release("operated", "2021-04-03", "ask Anna")
+    assert cells == [*release.moved(date(2021, 4, 3)), ""]
+    assert notes.startswith("Blanked 1 cell")
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (("Age at injury", "93.5", "41"), ["90", "41"]),
+        (("age_months", "1120", "495"), ["1080", "495"]),
+    ],
+)
+def test_ages_over_89_are_capped(release, column, expected):
+    assert release(*column)[0] == expected
+
+
+def test_cells_stay_text_in_a_spreadsheet(release):
+    assert release("outcome", "=1+1", "-good")[0] == ["'=1+1", "'-good"]
+
+
+def test_rows_need_images_and_numbers_that_agree(tmp_path, dest, lookup):
+    patient, accession = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
+    enrol(lookup, "M1002", "Hale^Tom", "XR1002")
+    rows = [["", "XR1001", "1"], ["M1001", "", "2"], ["M1001", "XR1002", "3"], ["M9", "", "4"]]
+    source = write(tmp_path / "t.csv", [["MRN", "Accession", "pain"], *rows])
+    released = release_table(source, dest, lookup)
+    assert read(released.path) == [
+        ["patient_id", "accession_number", "pain"],
+        [patient, accession, "1"],
+        [patient, "", "2"],
+    ]
+    assert [reason for _, reason in released.withheld] == [
+        "its patient ID and its accession number belong to different patients",
+        "no image has its patient ID",
+    ]
+
+
+def test_later_tables_add_rows_or_files(tmp_path, dest, lookup):
+    patient, _ = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
+    for heading, cells in [("pain", "11"), ("grip", "5"), ("pain", "112")]:
+        rows = [["patient_id", heading], *(["M1001", cell] for cell in cells)]
+        release_table(write(tmp_path / "t.csv", rows), dest, lookup)
+    assert read(dest / "table.csv")[1:] == [[patient, "1"], [patient, "1"], [patient, "2"]]
+    assert read(dest / "table-2.csv") == [["patient_id", "grip"], [patient, "5"]]

@@ -1,0 +1,99 @@
+import pytest
+from report_samples import enrol, read, write
+
+from sidemark.deid.reports import check_reports, release_reports
+from sidemark.errors import OutputError
+from sidemark.tables import TableError
+
+HEADER = ["accession_number", "text"]
+
+
+def test_only_matched_reports_are_released(tmp_path, dest, lookup):
+    _, accession = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
+    enrol(lookup, "M1002", "Hale^Tom", "SHARED", "00712")
+    enrol(lookup, "M1003", "Ito^Ken", "SHARED")
+    rows = [["xr1001", "Marta, XR1001:\nleft wrist"], ["XR9", "a"], ["SHARED", "b"], ["", "c"]]
+    source = write(tmp_path / "r.csv", [HEADER, *rows, ["712", "d"], ["1.2E+11", "e"]])
+    released = release_reports(source, dest, lookup)
+    assert read(released.path) == [HEADER, [accession, "[NAME], [NUMBER]:\nleft wrist"]]
+    assert released.count == 1
+    assert [where for where, _ in released.withheld] == [f"{source}, line {n}" for n in range(4, 9)]
+    reasons = ["no image has", "two patients", "has no accession", "leading zeros", "rounded"]
+    assert all(part in why for part, (_, why) in zip(reasons, released.withheld, strict=True))
+
+
+def test_a_later_batch_adds_rows_and_repeats_none(tmp_path, dest, lookup):
+    _, first, second = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001", "XR1002")
+    one = write(tmp_path / "1.csv", [HEADER, ["XR1001", '=Left; "wrist"\n\n+ hand']])
+    two = write(tmp_path / "2.csv", [HEADER, ["XR1002", "Healed"], ["XR1001", "Addendum"]] * 2)
+    for source in (one, two, one, two):
+        release_reports(source, dest, lookup)
+    rows = [[first, "'=Left; \"wrist\"\n\n'+ hand"], [first, "Addendum"], [second, "Healed"]]
+    assert read(dest / "reports.csv") == [HEADER, *sorted(rows, key=lambda row: row[0])]
+    assert [path.name for path in dest.iterdir()] == ["reports.csv"]
+
+
+def test_earlier_rows_outlast_a_batch_that_fails(tmp_path, dest, lookup):
+    enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
+    release_reports(write(tmp_path / "1.csv", [HEADER, ["XR1001", "Left"]]), dest, lookup)
+    before = (dest / "reports.csv").read_bytes()
+    (tmp_path / "2.csv").write_text('accession_number,text\nXR1001,Right\nXR1001,"open')
+    with pytest.raises(TableError, match="line 3"):
+        release_reports(tmp_path / "2.csv", dest, lookup)
+    assert (dest / "reports.csv").read_bytes() == before
+
+
+def test_someone_elses_file_is_not_replaced(tmp_path, dest, lookup):
+    write(dest / "reports.csv", [[*HEADER, "label"], ["A", "b", "c"]])
+    with pytest.raises(OutputError, match="other columns"):
+        release_reports(write(tmp_path / "1.csv", [HEADER]), dest, lookup)
+
+
+def test_a_folder_is_matched_by_file_name_or_by_a_labelled_line(tmp_path, dest, lookup):
+    _, *accessions = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001", "XR1002", "XR1003")
+    folder = tmp_path / "reports"
+    (folder / "sub").mkdir(parents=True)
+    (folder / "XR1001.txt").write_text("\ufeffLeft", encoding="utf-8")
+    (folder / "sub" / "Okonkwo_XR1002.TXT").write_text("Right")
+    (folder / "third.txt").write_text("Accession: XR1003\nBoth")
+    (folder / "XR1001 copy.txt").write_text("Accession: XR1002\nMisfiled")
+    (folder / "XR1002.txt").write_bytes("Left".encode("utf-16"))
+    (folder / "XR1003.pdf").write_text("%PDF")
+    released = release_reports(folder, dest, lookup)
+    texts = ["Left", "Right", "Accession: [NUMBER]\nBoth"]
+    assert dict(read(released.path)[1:]) == dict(zip(accessions, texts, strict=True))
+    assert [reason for _, reason in released.withheld] == [
+        "its name and its text give more than one accession number",
+        "it is not UTF-8 text",
+        "it is not a .txt file",
+    ]
+
+
+def test_a_spreadsheets_export_is_read(tmp_path, dest, lookup):
+    _, accession = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
+    source = tmp_path / "r.csv"
+    source.write_bytes(
+        b"\xef\xbb\xbfExport\r\n\r\nText;Name;Accession Number\r\nL\x0cfoot;x;XR1001\r\n"
+    )
+    assert read(release_reports(source, dest, lookup).path)[1:] == [[accession, "L foot"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (b"id,text\n1,a", "no header row with an 'accession_number' column"),
+        (b"accession_number,body\n1,a", "no 'text' column"),
+        (b"accession_number,text\n1,a,b", "line 2: more cells"),
+        (b'accession_number,text\n1,"a\n2,b\n', "line 2: .* stray quotation mark"),
+        (b"accession_number,text\n1,M\xfcller", "not UTF-8"),
+    ],
+)
+def test_a_bad_file_is_refused_beforehand(tmp_path, content, problem):
+    (tmp_path / "r.csv").write_bytes(content)
+    with pytest.raises(TableError, match=problem):
+        check_reports(tmp_path / "r.csv")
+
+
+def test_a_folder_without_reports_is_refused(dest):
+    with pytest.raises(TableError, match=r"no \.txt files"):
+        check_reports(dest)

@@ -1,0 +1,178 @@
+from datetime import date
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from report_samples import cleaned, known, moved
+
+from sidemark.deid.people import Kind
+from sidemark.deid.reports.text import WithheldError, identifier_left
+
+seeded = settings(max_examples=60, derandomize=True, deadline=None)
+SPELLINGS = [
+    "%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d %B %Y", "%B %d, %Y", "%d-%b-%Y", "%d%b%Y", "%b. %d %Y",
+    "%Y %b %d", "%d-%b-%y", "the %dth of %B, %Y", "%Y年%m月%d日",
+]  # fmt: skip
+AMBIGUOUS = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m-%d-%y", "%d/%m/%y", "%y-%m-%d"]
+FINDINGS = [
+    "Left Colles fracture with 22° of dorsal tilt and 4.5 mm of shortening.",
+    "Salter-Harris II fracture of the right distal tibia. Weber B. Hill-Sachs lesion.",
+    "Long oblique fracture of the long finger of the right hand. Hand radiographs in 2 weeks.",
+    "XR RIGHT HAND 3 VIEWS. LONG BONES ARE NORMAL. SMITH FRACTURE ON THE LEFT. JONES FRACTURE.",
+    "A Smith fracture, R wrist. Old Baker's cyst. Robinson 2B1. AO 23-A2. MR L knee advised.",
+    "Lesion of 10 x 20 x 30 mm at C5/6/7, ribs 8/9/10, 1.5-2.5 cm, 95 degrees, 2000 mL, in 6/52.",
+    "Type 2 may progress. Leg lengths 812 797 mm. Pain 7/10. An 89-year-old. March fracture.",
+]
+
+
+@pytest.mark.parametrize(
+    "name", ["Okonkwo^Marta", "Wright^Will", "Hand^May", "Long^Ray", "Smith^Jo"]
+)
+def test_findings_and_sides_stay_whatever_the_patient_is_called(name):
+    assert [cleaned(text, name=name) for text in FINDINGS] == FINDINGS
+
+
+@pytest.mark.parametrize("family", ["Wright", "Hand", "Long", "Smith", "Right", "Colles"])
+def test_a_name_that_is_also_a_finding_goes_where_it_is_a_name(family):
+    text = "Mrs {0} hurt her right hand. {0} reports pain. {1}, MARY. {0}'s fracture. mary {2}."
+    text = text.format(family, family.upper(), family.lower())
+    assert cleaned(text, name=f"{family}^Mary") == (
+        "Mrs [NAME] hurt her right hand. [NAME] reports pain. [NAME], [NAME]. [NAME]'s fracture. "
+        "[NAME]."
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "written"),
+    [
+        ("Müller^Jörg", "JOERG MUELLER"),
+        ("MUELLER^JOERG", "jörg müller"),
+        ("Müller^Jörg", "Mu\u0308ller Jorg"),
+        ("Łęcka^Søs", "lecka sos"),
+        ("OBRIEN^SEAN", "Seán O\u2019Brien"),
+        ("Brown^Rose", "rose brown"),
+        ("Brown^Rose", "Bro\u200bwn"),
+        ("Okonkwo^Marta", "mokonkwo"),
+        ("Okonkwo^Marta", "okonkwo_marta"),
+        ("Ng^Li", "li ng"),
+        ("Wang^Wei=王^伟", "王伟"),
+        ("Sharma^Ram", "राम शर्मा"),
+    ],
+)
+def test_the_patients_name_goes_in_any_case_order_or_accent(header, written):
+    assert cleaned(f"{written} has a left wrist fracture", name=header) == (
+        "[NAME] has a left wrist fracture"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Seen by Dr. Peter Long. Colles fracture.", "Seen by Dr. [NAME]. Colles fracture."),
+        ("Dr Jones saw a Jones fracture", "Dr [NAME] saw a Jones fracture"),
+        ("her daughter rose and dr brown", "her daughter [NAME] and dr [NAME]"),
+        ("Signed: J. R. van der Hoek, MD", "Signed: [NAME], MD"),
+        ("CALLED TO KOWALSKI AT 14:32", "CALLED TO [NAME] AT [TIME]"),
+        ("Fracture on the R. Anna was told.", "Fracture on the R. [NAME] was told."),
+        ("MRN 004-8213, or 48213", "[NUMBER], or [NUMBER]"),
+        ("call (617) 555-0142 or +44 20 7946 0958", "call [NUMBER] or [NUMBER]"),
+        ("NHS 943 476 5919, bleep 4471", "NHS [NUMBER], bleep [NUMBER]"),
+        ("to a.b@example.org, see www.example.org/x.", "to [CONTACT], see [CONTACT]."),
+        ("at 14 Cromwell Road, Leicester, LE2 1TE", "at [ADDRESS], [ADDRESS]"),
+        ("from St. Vincent's Hospital to fracture clinic", "from [PLACE] to fracture clinic"),
+        ("LEFT WRIST MERCY HOSPITAL", "LEFT WRIST [PLACE]"),
+        ("A 93-year-old, aged 101, 96F", "A 90+-year-old, aged 90+, 90+F"),
+        ("This ninety-four year old", "This 90+ year old"),
+        ("on Tuesday, in March 2019 and in 2009", "on [DATE], in [DATE] and in [DATE]"),
+        ("on 31/02/2021", "on [DATE]"),
+        ("DOB: 1950-01-31", "DOB: [DATE]"),
+        ("on 4 March, 12 screws", "on [DATE] screws"),
+    ],
+)
+def test_other_identifiers_go(text, expected):
+    assert cleaned(text) == expected
+
+
+def test_what_the_headers_hold_goes_even_if_it_reads_as_words():
+    others = [
+        (Kind.PLACE, "Open Arms"),
+        (Kind.PERSON, "Green^Sky"),
+        (Kind.PERSON, "FRACTURE^CLINIC"),
+    ]
+    assert cleaned("open arms; green; fracture clinic", others=others) == (
+        "[PLACE]; [NAME]; fracture clinic"
+    )
+
+
+def test_a_bare_age_goes_if_the_patient_is_that_old():
+    old = {"born": date(1927, 1, 1), "exam_days": [date(2021, 6, 1)]}
+    assert cleaned("Widow, 94, flexion 95°", **old) == "Widow, 90+, flexion 95°"
+
+
+@seeded
+@given(st.dates(date(1990, 1, 1), date(2025, 12, 31)), st.sampled_from(SPELLINGS), st.booleans())
+def test_dates_move_with_the_images(day, spelling, capitals):
+    written = day.strftime(spelling).removeprefix("the ")
+    text = cleaned(f"Left wrist, {written.upper() if capitals else written}.")
+    assert text == f"Left wrist, {moved(day.year, day.month, day.day)}."
+
+
+@seeded
+@given(st.dates(date(1990, 1, 1), date(2025, 12, 31)), st.sampled_from(AMBIGUOUS[:-1]))
+def test_a_date_is_moved_rightly_or_removed(day, spelling):
+    text = cleaned(f"On {day.strftime(spelling)}.")
+    assert text in ("On [DATE].", f"On {moved(day.year, day.month, day.day)}.")
+
+
+@seeded
+@given(
+    st.dates(date(1915, 1, 1), date(2020, 12, 31)),
+    st.sampled_from([*SPELLINGS, *AMBIGUOUS, "%d%m%Y", "%y%m%d"]),
+)
+def test_a_birth_date_is_removed_and_not_moved(born, spelling):
+    text = cleaned(f"Left wrist, {born.strftime(spelling).removeprefix('the ')}.", born=born)
+    assert text in ("Left wrist, [DATE].", "Left wrist, [NUMBER].")
+
+
+def test_an_ambiguous_date_needs_evidence():
+    april, march = moved(2021, 4, 3), moved(2021, 3, 4)
+    assert cleaned("03/04/2021") == "[DATE]"
+    assert cleaned("03/04/2021, 25/04/2021").startswith(april)
+    assert cleaned("03/04/2021, 04/25/2021").startswith(march)
+    assert cleaned("03/04/2021, 04/25/2021, 25/04/2021").startswith("[DATE]")
+    assert cleaned("03/04/2021", exam_days=[date(2021, 4, 3)]) == april
+    assert cleaned("03/04/2021", exam_days=[date(2021, 4, 3), date(2021, 3, 4)]) == "[DATE]"
+    assert cleaned("03/04/2021, 04/25/2021", exam_days=[date(2021, 4, 3)]).startswith("[DATE]")
+
+
+def test_a_record_number_that_looks_like_a_date_is_not_moved():
+    assert cleaned("Left hip 20190412", others=[(Kind.NUMBER, "20190412")]) == "Left hip [NUMBER]"
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (" \n", "empty"),
+        ("left " * 20_001, "longer than 100,000"),
+        ("Rechtes Handgelenk in zwei Ebenen. Keine frische Fraktur.", "not English"),
+        ("Left wrist of o k o n k w o", "a name from the images' headers is still in it"),
+    ],
+    ids=["empty", "long", "German", "spelt out"],
+)
+def test_what_cannot_be_cleaned_is_withheld(text, reason):
+    with pytest.raises(WithheldError, match=reason):
+        cleaned(text)
+
+
+@pytest.mark.parametrize("text", ["xokonkwox", "MARTA", "mrn:00*48*213", "23*08*1957"])
+def test_the_last_search_finds_what_cleaning_might_miss(text):
+    assert identifier_left(f"Left wrist {text}", known())
+
+
+@seeded
+@given(st.text(max_size=30), st.text("0123456789/-. :MarchDr'²", max_size=30))
+def test_no_surrounding_text_lets_the_name_through(before, after):
+    try:
+        assert "okonkwo" not in cleaned(f"{before} Okonkwo {after} left wrist").lower()
+    except WithheldError as error:
+        assert "okonkwo" not in str(error).lower()
