@@ -15,17 +15,18 @@ MARKUP = "<script>alert(1)</script>"
 def test_from_read_to_a_report_with_the_errors_picture(cli, tmp_path, open_umask):
     Image.fromarray(left_leg()).save(tmp_path / "leg.png")
     (tmp_path / "cut.png").write_bytes((tmp_path / "leg.png").read_bytes()[:99])
+    (tmp_path / "unread.png").touch()
     (tmp_path / "read.jsonl").write_text(
         cli("read", "--json", "leg.png", "cut.png", status=1).stdout
     )
     (tmp_path / "labels.csv").write_text(
-        f"file,marker,source\nleg.png,both,{MARKUP}\ncut.png,L,b\ngone.png,R,b\n"
+        f"file,marker,source\nleg.png,both,{MARKUP}\ncut.png,L,b\nunread.png,R,b\n"
     )
     done = cli(
         "evaluate", "--labels", "labels.csv", "--predictions", "read.jsonl", "--report", "r.html"
     )
     assert "Accuracy: 0% (0 of 2" in done.stdout
-    assert "No prediction: gone.png" in done.stderr
+    assert "No prediction: unread.png" in done.stderr
     page = (tmp_path / "r.html").read_text()
     assert "holds patients\u2019 pictures" in page
     assert "data:image/jpeg" in page

@@ -12,10 +12,10 @@ def join(tmp_path, monkeypatch):
     """With the table in `data`, below the working folder."""
     monkeypatch.chdir(tmp_path)
 
-    def join(labels, answers):
+    def join(labels, answers, **options):
         rows = [{"file": f.format(tmp_path), "marker": marker} for f, marker in labels]
         lines = [{"path": path.format(tmp_path), "side": side} for path, side in answers]
-        return sidemark.evaluate(*write(tmp_path / "data", rows, lines))
+        return sidemark.evaluate(*write(tmp_path / "data", rows, lines), **options)
 
     return join
 
@@ -65,7 +65,8 @@ def test_a_path_that_fits_two_rows_is_refused(join):
 
 
 def test_a_namesake_does_not_stand_in_for_a_missing_prediction(join, tmp_path):
-    result = join([("1.png", "L"), ("2.png", "R")], [("data/1.png", "L"), ("other/2.png", "R")])
+    answers = [("data/1.png", "L"), ("other/2.png", "R")]
+    result = join([("1.png", "L"), ("2.png", "R")], answers, skip_missing=True)
     assert (result.left_out.no_prediction, result.left_out.other_predictions) == (["2.png"], 1)
     assert "the accuracy is 50.0%" in result.notices[0]
 

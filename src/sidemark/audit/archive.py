@@ -27,6 +27,8 @@ from sidemark.dicom.scope import out_of_scope
 from sidemark.laterality.alphabets import Alphabet
 from sidemark.laterality.evidence import Evidence, Examination
 from sidemark.laterality.header import HeaderFacts
+from sidemark.laterality.reading import Method
+from sidemark.laterality.votes import StudyRule
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.archive_scans import ArchiveScan, Listing
 from sidemark.store.connections import commit_without_syncing
@@ -53,6 +55,8 @@ def audit_archive(
     csv: str | Path | None = None,
     model: str | Path | None = None,
     alphabet: Alphabet | str = Alphabet.L_R,
+    method: Method | str | None = None,
+    study_rule: StudyRule | str | None = None,
     workers: int | None = None,
     progress: Progress = unwatched,
 ) -> AuditResult:
@@ -62,7 +66,8 @@ def audit_archive(
     exports cover all that `db` knows of this archive.
     """
     selection = Selection.of(since, until, modalities)
-    reader = ReaderSettings(Path(model) if model else None, Alphabet(alphabet))
+    reader = ReaderSettings.of(model, alphabet, method)
+    rule = None if study_rule is None else StudyRule(study_rule)
     examiner = reader.identity()
     exports = Exports(report, summary_only, pictures, csv)
     exports.check(db, [])
@@ -77,7 +82,7 @@ def audit_archive(
             except ArchiveError as error:
                 raise type(error)(f"{error}; the same command will carry on from here") from None
             progress("Judging", 0, None)
-            judge_all(connection, audit.scan.id)
+            judge_all(connection, audit.scan.id, rule)
             finish_scan(connection, audit.scan.id)
             connection.commit()
             totals = exports.write(connection, archive.url, pool, progress, archive)

@@ -18,6 +18,8 @@ from sidemark.audit.settings import ReaderSettings
 from sidemark.audit.workers import Failure, Workers
 from sidemark.errors import SourceError
 from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.reading import Method
+from sidemark.laterality.votes import StudyRule
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.arrivals import storage_folder
 from sidemark.store.connections import commit_without_syncing
@@ -45,6 +47,8 @@ def audit_folder(
     csv: str | Path | None = None,
     model: str | Path | None = None,
     alphabet: Alphabet | str = Alphabet.L_R,
+    method: Method | str | None = None,
+    study_rule: StudyRule | str | None = None,
     workers: int | None = None,
     progress: Progress = unwatched,
 ) -> AuditResult:
@@ -53,7 +57,8 @@ def audit_folder(
     The source is only ever read. After an interruption, the same call carries on.
     """
     root = _readable_root(source)
-    settings = ReaderSettings(Path(model) if model else None, Alphabet(alphabet))
+    settings = ReaderSettings.of(model, alphabet, method)
+    rule = None if study_rule is None else StudyRule(study_rule)
     examiner = settings.identity()
     exports = Exports(report, summary_only, pictures, csv)
     refuse_inside(database_path(db), [root], "--db")
@@ -77,7 +82,7 @@ def audit_folder(
             progress("Reading", done, total)
 
         progress("Judging", 0, None)
-        judge_all(connection, scan.id)
+        judge_all(connection, scan.id, rule)
         scan.finish()
         connection.commit()
         return AuditResult(exports.write(connection, root, pool, progress), total)

@@ -11,8 +11,16 @@ from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.sides import Side
 from sidemark.laterality.stations import Tally, station_votes
 from sidemark.laterality.study import judge_study
+from sidemark.laterality.votes import StudyRule
 from sidemark.store.connections import take_write_lock
-from sidemark.store.evidence import StoredImage, Which, load_studies, studies_with_gaps, study_pages
+from sidemark.store.evidence import (
+    StoredImage,
+    Which,
+    keep_study_rule,
+    load_studies,
+    studies_with_gaps,
+    study_pages,
+)
 from sidemark.store.findings import replace_findings
 from sidemark.store.stations import Station, load_stations, record_event, replace_tallies
 
@@ -22,10 +30,11 @@ Votes = defaultdict[str, Counter[Side | None]]
 """For each station, how many of its studies read each side."""
 
 
-def judge_all(db: Connection, finishing: int | None = None) -> None:
+def judge_all(db: Connection, finishing: int | None = None, rule: StudyRule | None = None) -> None:
     """Commits as it goes, so that the service is never kept waiting.
 
-    `finishing` is the scan that the caller will then mark as finished.
+    `finishing` is the scan that the caller will then mark as finished, and `rule` is for its
+    studies. Other studies keep theirs.
     """
     db.commit()
     votes = count_votes(study for page in study_pages(db) for study in load_studies(db, page))
@@ -33,6 +42,8 @@ def judge_all(db: Connection, finishing: int | None = None) -> None:
     place_holds(db, load_stations(db).values())  # first, because they decide what is automatic
     db.commit()
     for page in study_pages(db):
+        if finishing:
+            keep_study_rule(db, page, finishing, rule)
         judge_studies(db, page, finishing)
         db.commit()
 
@@ -88,5 +99,6 @@ def _judge(
             for image in study
             if image.scan_id != scan_id and image.evidence.header.sop_instance_uid not in uids
         ]
-        findings = judge_study([image.evidence for image in (*own, *others)] + unlisted, held)
+        rule = next((image.study_rule for image in own if image.study_rule), None)
+        findings = judge_study([image.evidence for image in (*own, *others)] + unlisted, held, rule)
         yield from zip((image.file_id for image in own), findings, strict=False)

@@ -4,19 +4,22 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from sidemark.archives.folder import Entry, path_under, walk
-from sidemark.audit.settings import ReaderSettings, reader_for
+from sidemark.audit.settings import ReaderSettings, network_for, reader_for
 from sidemark.audit.workers import Failure, Workers
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.errors import NotDicomError, UnreadableError
 from sidemark.laterality.alphabets import Alphabet
-from sidemark.laterality.reading import Reading
+from sidemark.laterality.reading import Method, Reading
 from sidemark.store.private import make_private_folder, private_file, refuse_inside
 from sidemark.vision.drawing import annotated, as_png
+from sidemark.vision.fracture import Fracture, fracture_in, fracture_network
+from sidemark.vision.model import Model
+from sidemark.vision.reader import Chances
 
 _OVERLAY_SIZE = 1400
 
@@ -29,6 +32,11 @@ class ImageReading:
     reading: Reading | None = None
     error: str | None = None
     overlay: Path | None = None
+    chances: Chances = field(default_factory=dict)
+    method: Method = Method.DETECTOR
+    model: str | None = None
+    """The model's fingerprint, where a whole-image network had a say."""
+    fracture: Fracture | None = None
 
     def as_json(self) -> dict[str, object]:
         if self.reading is None:
@@ -44,7 +52,7 @@ class ImageReading:
             }
             for marker in self.reading.markers
         ]
-        return {
+        fields: dict[str, object] = {
             "path": self.path,
             "side": self.reading.side or "unknown",
             "confidence": self.reading.confidence,
@@ -52,36 +60,49 @@ class ImageReading:
             "body_part": self.reading.anatomy.body_part,
             "limbs": self.reading.anatomy.limbs,
             "view": self.reading.anatomy.view,
-        } | ({"overlay": str(self.overlay)} if self.overlay else {})
+        }
+        if self.model:
+            fields |= {"method": self.method, "model": self.model}
+        if self.chances:
+            fields["chances"] = self.chances
+        if self.fracture:
+            fields["fracture"] = self.fracture.probability
+            fields["fracture_applies"] = self.fracture.applies
+            fields["fracture_note"] = self.fracture.note
+        return fields | ({"overlay": str(self.overlay)} if self.overlay else {})
 
 
 def read_images(
     *paths: str | Path,
     model: str | Path | None = None,
     alphabet: Alphabet | str = Alphabet.L_R,
+    method: Method | str | None = None,
+    fracture: bool = False,
     overlays: str | Path | None = None,
     workers: int | None = None,
 ) -> Iterator[ImageReading]:
     """Read each file, and every image under each folder, in order.
 
     A file that fails yields an `error` and the rest go on. With `overlays`, a picture of what was
-    found in each image is written to that folder.
+    found in each image is written to that folder. `fracture` adds its chance, for research.
     """
-    settings = ReaderSettings(Path(model) if model else None, Alphabet(alphabet))
+    settings = ReaderSettings.of(model, alphabet, method)
     settings.identity()
+    opened = Model.open(settings.model)
+    fractures = fracture_network(opened, settings.method or opened.method) if fracture else None
     inputs = {Path(os.path.realpath(path)) for path in paths}
     if overlays:
         refuse_inside(Path(overlays), inputs, "--overlay")
         make_private_folder(Path(overlays))
     with Workers(workers) as pool:
-        job = partial(_read, settings, bool(overlays))
+        job = partial(_read, settings, fractures, bool(overlays))
         for (path, _), outcome in pool.map(job, _entries(paths)):
             if isinstance(outcome, Failure):
                 yield ImageReading(path, error=outcome.cause)
             elif outcome:
-                reading, picture = outcome
+                result, picture = outcome
                 saved = _save(picture, path, Path(overlays), inputs) if overlays else None
-                yield ImageReading(path, reading, overlay=saved)
+                yield replace(result, overlay=saved)
 
 
 def _entries(paths: Iterable[str | Path]) -> Iterator[tuple[str, Entry]]:
@@ -91,8 +112,8 @@ def _entries(paths: Iterable[str | Path]) -> Iterator[tuple[str, Entry]]:
 
 
 def _read(
-    settings: ReaderSettings, draw: bool, found: tuple[str, Entry]
-) -> tuple[Reading, bytes] | None:
+    settings: ReaderSettings, fractures: str | None, draw: bool, found: tuple[str, Entry]
+) -> tuple[ImageReading, bytes] | None:
     """None for a stray file in a folder. One that was asked for by name is an error."""
     path, entry = found
     try:
@@ -106,8 +127,14 @@ def _read(
         if entry.relative and (stray or (entry.stamp and _is_other_object(Path(path)))):
             return None
         raise
-    reading = reader_for(settings).read(radiograph)
-    return reading, as_png(annotated(radiograph, reading.markers, _OVERLAY_SIZE)) if draw else b""
+    reader = reader_for(settings)
+    reading, chances = reader.read_with_chances(radiograph)
+    model = reader.model.fingerprint if fractures or reader.method is not Method.DETECTOR else None
+    result = ImageReading(path, reading, chances=chances, method=reader.method, model=model)
+    if fractures:
+        network = network_for(settings.model, fractures)
+        result = replace(result, fracture=fracture_in(network, radiograph.pixels, reading.anatomy))
+    return result, as_png(annotated(radiograph, reading.markers, _OVERLAY_SIZE)) if draw else b""
 
 
 def _is_other_object(path: Path) -> bool:

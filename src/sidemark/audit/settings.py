@@ -1,25 +1,47 @@
-"""Which model reads the images, in a form that can be sent to a worker."""
+"""Which model reads the images, and how, in a form that can be sent to a worker."""
 
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Self
 
+from sidemark.errors import SettingError
 from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.reading import Method
 from sidemark.vision.model import Model
-from sidemark.vision.reader import Reader
+from sidemark.vision.reader import Reader, usable_method
+from sidemark.vision.whole_image import WholeImageNetwork
 
 
 @dataclass(frozen=True)
 class ReaderSettings:
     model: Path | None
     alphabet: Alphabet
+    method: Method | None = None
+    """None for the model's own."""
+
+    @classmethod
+    def of(cls, model: str | Path | None, alphabet: str, method: str | None) -> Self:
+        folder = Path(model) if model else None
+        return cls(folder, Alphabet(alphabet), None if method is None else Method(method))
 
     def identity(self) -> str:
-        """Changes with anything that could change a reading. Raises `ModelError`."""
-        return f"{version('sidemark')} {Model.open(self.model).fingerprint} {self.alphabet}"
+        """Changes with anything that could change a reading. Raises if they cannot be used."""
+        model = Model.open(self.model)
+        method = usable_method(model, self.method)
+        if method is not Method.DETECTOR and not self.model and self.alphabet is not Alphabet.L_R:
+            raise SettingError(
+                f"the shipped classifier knows only L/R, so {self.alphabet} needs the detector"
+            )
+        return f"{version('sidemark')} {model.fingerprint} {self.alphabet} {method}"
 
 
 @cache
 def reader_for(settings: ReaderSettings) -> Reader:
-    return Reader(Model.open(settings.model), settings.alphabet)
+    return Reader(Model.open(settings.model), settings.alphabet, settings.method)
+
+
+@cache
+def network_for(model: Path | None, name: str) -> WholeImageNetwork:
+    return WholeImageNetwork(Model.open(model), name)

@@ -15,6 +15,7 @@ from sidemark.cli import archive_options as reach
 from sidemark.cli import options
 from sidemark.cli.terminal import print_json, say
 from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.votes import StudyRule
 
 if TYPE_CHECKING:
     from sidemark.audit.folder import AuditResult
@@ -37,6 +38,16 @@ Modalities = Annotated[
     list[str] | None,
     typer.Option("--modality", metavar="CODES", help="An archive's studies with these, as CR,DX."),
 ]
+Rule = Annotated[
+    StudyRule | None,
+    typer.Option(
+        "--study-rule",
+        case_sensitive=False,
+        metavar="RULE",
+        help=f"How images vote on their study's side: {', '.join(StudyRule)}.  "
+        "[default: majority, and strict_majority in the ensemble]",
+    ),
+]
 
 
 def audit(
@@ -50,6 +61,8 @@ def audit(
     json: options.Json = False,
     alphabet: options.Letters = Alphabet.L_R,
     model: options.ModelFolder = None,
+    method: options.ReadingMethod = None,
+    study_rule: Rule = None,
     workers: options.WorkerCount = None,
     since: Since = None,
     until: Until = None,
@@ -91,6 +104,8 @@ def audit(
             csv=csv,
             model=model,
             alphabet=alphabet,
+            method=method,
+            study_rule=study_rule,
             workers=workers,
             progress=progress,
         )

@@ -17,8 +17,6 @@ from sidemark.evaluation import DEFAULT_BOUND, DEFAULT_PICTURES, DEFAULT_SAMPLE,
 if TYPE_CHECKING:
     from sidemark.evaluation.results import Evaluation
 
-_NAMED = 5
-
 
 def evaluate(
     labels: Annotated[Path, typer.Option(metavar="FILE.csv", help="The label table.")],
@@ -32,6 +30,13 @@ def evaluate(
         list[str] | None,
         typer.Option(metavar="NAME", help="A split to score.  [default: test and external]"),
     ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=VALUE", help="Score only the rows that have this value."),
+    ] = None,
+    skip_missing: Annotated[
+        bool, typer.Option("--skip-missing", help="Go on though a labelled image is missing.")
+    ] = False,
     threshold: Annotated[
         float, typer.Option(metavar="P", help="The probability from which an outcome is yes.")
     ] = DEFAULT_THRESHOLD,
@@ -42,6 +47,10 @@ def evaluate(
     pictures: Annotated[
         int, typer.Option(min=0, max=10_000, metavar="N", help="Errors to show with pictures.")
     ] = DEFAULT_PICTURES,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The model that predicted, for activation maps."),
+    ] = None,
     draw_review: Annotated[
         Path | None,
         typer.Option(metavar="FILE.csv", help="Write a sheet of images for a person to review."),
@@ -59,10 +68,17 @@ def evaluate(
     """Score predictions against a label table."""
     if summary_only and not report:
         raise typer.BadParameter("--summary-only needs --report")
+    conditions: dict[str, list[str]] = {}
+    for condition in where or ():
+        column, equals, value = condition.partition("=")
+        if not (equals and column.strip()):
+            raise typer.BadParameter("it must be COLUMN=VALUE", param_hint="--where")
+        conditions.setdefault(column, []).append(value)
     if not all(map(find_spec, ("scipy", "matplotlib"))):
         raise SidemarkError(
             "this needs the 'evaluate' extra: in a clone, pip install '.[evaluate]'"
         )
+    from sidemark.evaluation.cases import some_of
     from sidemark.evaluation.job import sheet_page
 
     result = sidemark.evaluate(
@@ -70,11 +86,14 @@ def evaluate(
         predictions,
         outcome=outcome,
         splits=split or (),
+        where=conditions,
+        skip_missing=skip_missing,
         threshold=threshold,
         bound=bound,
         report=report,
         summary_only=summary_only,
         pictures=pictures,
+        model=model,
         draw_review=draw_review,
         sample=sample,
         review=review,
@@ -88,8 +107,7 @@ def evaluate(
     for notice in result.notices:
         say(f"Note: {notice}", aside=True)
     if missing := result.left_out.no_prediction:
-        more = f", and {len(missing) - _NAMED:,} more" if len(missing) > _NAMED else ""
-        say(f"No prediction: {', '.join(missing[:_NAMED])}{more}", aside=True)
+        say(f"No prediction: {some_of(missing)}", aside=True)
     if report:
         say(f"Report: {report}", aside=json)
     if draw_review:
@@ -99,17 +117,23 @@ def evaluate(
 
 def _in_words(result: "Evaluation") -> Iterator[str]:
     from sidemark.evaluation import wording
+    from sidemark.evaluation.outcomes import MARKER
     from sidemark.evaluation.wording import area, in_words, percent
 
     splits = f" in {' and '.join(result.splits)}" if result.splits else ""
     images = counted(result.images, "image")
-    yield f"Scored {result.outcome} on {images}{splits}, with 95% intervals."
+    where = " and ".join(f"{name} is {' or '.join(each)}" for name, each in result.where.items())
+    rows = f"{splits} where {where}" if where else splits
+    yield f"Scored {result.outcome} on {images}{rows}, with 95% intervals."
     yield f"Accuracy: {in_words(result.overall)}"
     for name, share in result.per_class.items():
         answers = (f"{n:,} as {to}" for to, n in result.confusion[name].items() if n and to != name)
         yield f"  {name}: {', '.join([in_words(share), *answers])}"
-    if curve := next(iter(result.roc.values()), None):
-        yield f"AUC: {area(curve.auc)} ({area(curve.low)} to {area(curve.high)})"
+    by_class = result.outcome != MARKER and result.threshold is None
+    for name, curve in list(result.roc.items())[: None if by_class else 1]:
+        if curve:
+            of = f" of {name}" if by_class else ""
+            yield f"AUC{of}: {area(curve.auc)} ({area(curve.low)} to {area(curve.high)})"
     for rule, scores in result.studies.items():
         yield f"Studies, by {wording.RULES[rule].lower()}: {in_words(scores.overall)}"
     if result.baseline:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.reading import Method
 from sidemark.store import DEFAULT_DATABASE
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines on standard output.")]
@@ -22,6 +23,15 @@ Letters = Annotated[
 ModelFolder = Annotated[
     Path | None,
     typer.Option("--model", metavar="DIR", help="A model folder, in place of the shipped one."),
+]
+ReadingMethod = Annotated[
+    Method | None,
+    typer.Option(
+        "--method",
+        case_sensitive=False,
+        metavar="METHOD",
+        help=f"What gives the side: {', '.join(Method)}.  [default: the model's own]",
+    ),
 ]
 WorkerCount = Annotated[
     int | None,

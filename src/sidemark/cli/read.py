@@ -1,16 +1,24 @@
 """`sidemark read`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import sidemark
-from sidemark.cli.options import Json, Letters, ModelFolder, WorkerCount
+from sidemark.cli.options import Json, Letters, ModelFolder, ReadingMethod, WorkerCount
 from sidemark.cli.terminal import complain, print_json, say
 from sidemark.laterality.alphabets import Alphabet
-from sidemark.laterality.reading import Limbs, Reading
+from sidemark.laterality.reading import Doubt, Limbs, Reading
 
+if TYPE_CHECKING:
+    from sidemark.vision.fracture import Fracture
+
+_REMARKS = {
+    Doubt.CLASSIFIER_ONLY: "by the classifier",
+    Doubt.CLASSIFIER_DIFFERS: "the classifier differs",
+    Doubt.OVERRULED: "overruling a letter of the other side",
+}
 _LIMBS = {Limbs.ONE: "one limb", Limbs.BOTH: "both sides", Limbs.UNCLEAR: "limbs unclear"}
 
 
@@ -20,24 +28,36 @@ def read(
         typer.Argument(metavar="PATH", help="DICOM, PNG, JPEG or TIFF files, or folders."),
     ],
     json: Json = False,
+    fracture: Annotated[
+        bool, typer.Option("--fracture", help="Add the chance of a fracture, for research only.")
+    ] = False,
     overlay: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Write a picture of what was found in each image."),
     ] = None,
     alphabet: Letters = Alphabet.L_R,
     model: ModelFolder = None,
+    method: ReadingMethod = None,
     workers: WorkerCount = None,
 ) -> None:
     """Read the side marker and the anatomy on each image."""
     found = failed = False
     for result in sidemark.read_images(
-        *paths, model=model, alphabet=alphabet, overlays=overlay, workers=workers
+        *paths,
+        model=model,
+        alphabet=alphabet,
+        method=method,
+        fracture=fracture,
+        overlays=overlay,
+        workers=workers,
     ):
         found = True
         if json:
             print_json(result.as_json())
         elif result.reading:
             say(f"{result.path}: {_in_words(result.reading)}")
+            if result.fracture:
+                say(f"  fracture: {_chance_in_words(result.fracture)}")
             if result.overlay:
                 say(f"  picture: {result.overlay}")
         if result.error:
@@ -53,5 +73,14 @@ def _in_words(reading: Reading) -> str:
     shows = f"{anatomy.body_part}, {_LIMBS[anatomy.limbs]}, {anatomy.view}"
     if reading.side is None:
         return f"unknown (no marker read); {shows}"
-    mirrored = ", mirrored" if any(marker.mirrored for marker in reading.markers) else ""
-    return f"{reading.side} (confidence {reading.confidence:.3f}{mirrored}); {shows}"
+    notes = [f"confidence {reading.confidence:.3f}"]
+    notes += ["mirrored"] * any(marker.mirrored for marker in reading.standing)
+    doubts = {marker.doubt for marker in reading.markers}
+    notes += [remark for doubt, remark in _REMARKS.items() if doubt in doubts]
+    return f"{reading.side} ({', '.join(notes)}); {shows}"
+
+
+def _chance_in_words(fracture: "Fracture") -> str:
+    if not fracture.applies:
+        return "not assessed, since this looks like a chest or abdomen"
+    return f"probability {fracture.probability:.3f} (for research, not for diagnosis)"

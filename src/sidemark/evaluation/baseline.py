@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from sidemark.evaluation.cases import Case
 from sidemark.evaluation.outcomes import Outcome
 from sidemark.evaluation.scores import SIDES, Scores, score
-from sidemark.evaluation.studies import by_majority, study_calls
+from sidemark.evaluation.studies import study_calls
 from sidemark.laterality.sides import Side
+from sidemark.laterality.votes import StudyRule
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,13 @@ class Baseline:
 
 def baseline(cases: Sequence[Case], outcome: Outcome) -> Baseline | None:
     sided = [case for case in cases if case.truth in SIDES and not _may_be_two_limbs(case)]
+    # The header cannot be wrong about a label that was copied from it.
+    sided = [case for case in sided if case.row.label_from != "header"]
     reader = [case for case in sided if _recorded(case) in list(Side)]
     if not reader:
         return None
-    header = [replace(case, predicted=_recorded(case), score=1.0) for case in reader]
-    studies = [study_calls(images, by_majority) for images in (header, reader)]
+    header = [replace(case, predicted=_recorded(case), score=1.0, chances=None) for case in reader]
+    studies = [study_calls(images, StudyRule.MAJORITY) for images in (header, reader)]
     pairs = [(first.right, second.right) for first, second in zip(header, reader, strict=True)]
     return Baseline(
         header=score(header, outcome),

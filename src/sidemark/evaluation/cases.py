@@ -1,16 +1,19 @@
 """Labels joined to predictions, with an account of every row that is not scored."""
 
-from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
+import os
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sidemark.evaluation.matching import base_name, match
 from sidemark.evaluation.outcomes import FAILED, MARKER, MAX_CLASSES, Outcome
 from sidemark.evaluation.predictions import Prediction, PredictionError, read_predictions
-from sidemark.evaluation.rows import HELD_OUT, Row, load_rows, refuse_shared_patients
+from sidemark.evaluation.rows import HELD_OUT, Row, Where, load_rows
 from sidemark.labels import LabelError
 from sidemark.laterality.findings import Verdict
+
+_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +25,8 @@ class Call:
     predicted: str
     score: float
     """The answer's confidence, or the probability of yes."""
+    chances: Mapping[str, float] | None = field(default=None, kw_only=True)
+    """Of every class, where the predictions give them."""
 
     @property
     def right(self) -> bool:
@@ -45,6 +50,7 @@ class LeftOut:
     not_applicable: list[str]
     no_label: int
     other_splits: int
+    filtered: int
     repeated_rows: int
     other_predictions: int
     """Lines that repeat another or are of no row."""
@@ -54,29 +60,47 @@ class LeftOut:
 class Joined:
     outcome: Outcome
     splits: list[str]
+    where: Where
     cases: list[Case]
     unlabelled: list[Case]
     """They are not scored, but vote in their studies as they would in use."""
     left_out: LeftOut
+    namesakes: int
+    """Patients' names that are in two splits, but under different sources."""
 
 
-def join(
-    table: Path, source: Path, column: str, splits: Collection[str], threshold: float
-) -> Joined:
-    rows, repeats = load_rows(table, column)
-    splits = splits or (HELD_OUT if rows[0].split else ())
-    chosen = [row for row in rows if not splits or row.split in splits]
+@dataclass(frozen=True)
+class Choice:
+    """Which rows to score."""
+
+    splits: Collection[str]
+    where: Where
+    skip_missing: bool
+
+
+def join(table: Path, source: Path, column: str, choice: Choice, threshold: float) -> Joined:
+    rows, repeats = load_rows(table, column, choice.where)
+    splits = choice.splits or (HELD_OUT if rows[0].split else ())
+    in_splits = [row for row in rows if not splits or row.split in splits]
+    chosen = [row for row in in_splits if row.wanted]
     if splits and not rows[0].split:
         raise LabelError(f"{table}: no column 'split', so no split can be chosen")
-    refuse_shared_patients(table, rows, splits)
+    if in_splits and not chosen:
+        among = f" in the split {' or '.join(splits)}" if splits else ""
+        raise LabelError(f"{table}: no row{among} has the values that --where asks for")
     found, surplus = _predictions(rows, table, source, column)
     answered = [found[row.file] for row in chosen if row.file in found]
     if not answered:
         raise PredictionError(
-            f"no predicted image is in the split {' or '.join(splits)}; name another with --split"
+            "no predicted image is among the rows that --where chooses"
+            if choice.where and chosen
+            else f"no predicted image is in the split {' or '.join(splits)}; "
+            "name another with --split"
         )
     if all(each.answer is None and not each.error for each in answered):
-        raise PredictionError(f"{source}: no line gives '{'side' if column == MARKER else column}'")
+        name = "side" if column == MARKER else column
+        hint = "; make them with 'read --fracture --json'" if column == "fracture" else ""
+        raise PredictionError(f"{source}: no line gives '{name}'{hint}")
     outcome = Outcome.of(column, answered, threshold)
 
     cases, missing, out_of_scope, no_label = [], list[str](), list[str](), 0
@@ -93,13 +117,54 @@ def join(
             (out_of_scope if prediction else missing).append(row.file)
     scored = [case for case in cases if case.truth]
     _check_classes(scored, outcome, table)
+    if not choice.skip_missing:
+        _refuse_missing(table, missing, scored)
     return Joined(
         outcome,
         [split for split in splits if any(case.row.split == split for case in scored)],
+        choice.where,
         scored,
         [case for case in cases if not case.truth],
-        LeftOut(missing, out_of_scope, no_label, len(rows) - len(chosen), repeats, surplus),
+        LeftOut(
+            missing,
+            out_of_scope,
+            no_label,
+            len(rows) - len(in_splits),
+            len(in_splits) - len(chosen),
+            repeats,
+            surplus,
+        ),
+        _namesakes(rows),
     )
+
+
+def some_of(files: Sequence[str]) -> str:
+    more = f", and {len(files) - _NAMED:,} more" if len(files) > _NAMED else ""
+    return ", ".join(files[:_NAMED]) + more
+
+
+def _refuse_missing(table: Path, unpredicted: Sequence[str], cases: Sequence[Case]) -> None:
+    """An image that was read need not be here. One that failed must be, if the others are."""
+
+    def here(file: str) -> bool:
+        return os.path.exists(table.parent / file)  # noqa: PTH110 (no error for a name too long)
+
+    failed = [case.row.file for case in cases if case.prediction.error]
+    if failed and not any(here(case.row.file) for case in cases):
+        failed = []
+    if absent := [file for file in (*unpredicted, *failed) if not here(file)]:
+        raise LabelError(
+            f"{table}: labelled, but neither there nor read: {some_of(absent)}; "
+            "mend the table, or give --skip-missing"
+        )
+
+
+def _namesakes(rows: Iterable[Row]) -> int:
+    splits: dict[str, set[str | None]] = defaultdict(set)
+    for row in rows:
+        if row.patient:
+            splits[row.patient.name].add(row.split)
+    return sum(len(each) > 1 for each in splits.values())
 
 
 def _predictions(
@@ -133,14 +198,17 @@ def _predictions(
 
 def _case(row: Row, truth: str, prediction: Prediction, outcome: Outcome, source: Path) -> Case:
     try:
-        predicted = outcome.predicted(prediction)
+        predicted, chances = outcome.predicted(prediction), outcome.chances(prediction)
     except ValueError as error:
         raise PredictionError(f"{source}, line {prediction.line}: {error}") from None
     name = row.study or prediction.study
     study = (row.source, row.patient, name) if name else None
-    patient = (row.source, row.patient) if row.patient else study or row.file
-    score = prediction.confidence if outcome.threshold is None else float(prediction.answer or 0)
-    return Case(patient, truth, predicted, score, row, prediction, study)
+    if outcome.threshold is None:
+        score = (chances or {}).get(predicted, prediction.confidence)
+    else:
+        score = float(prediction.answer or 0)
+    patient = row.patient or study or row.file
+    return Case(patient, truth, predicted, score, row, prediction, study, chances=chances)
 
 
 def _check_classes(cases: Sequence[Case], outcome: Outcome, table: Path) -> None:

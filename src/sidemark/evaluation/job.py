@@ -1,14 +1,14 @@
 """From a label table and predictions to the figures, the report and a sheet for review."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from sidemark.errors import OutputError, SettingError
 from sidemark.evaluation import DEFAULT_BOUND, DEFAULT_PICTURES, DEFAULT_SAMPLE, DEFAULT_THRESHOLD
-from sidemark.evaluation.cases import join
+from sidemark.evaluation.cases import Choice, join
 from sidemark.evaluation.outcomes import MARKER
-from sidemark.evaluation.results import Evaluation, evaluation, worst_first
+from sidemark.evaluation.results import Evaluation, evaluation
 from sidemark.evaluation.review import draw, revise, write_sheet
 from sidemark.labels import SPLITS, column_name
 from sidemark.store.private import check_writable, private_file
@@ -22,11 +22,14 @@ def evaluate(
     *,
     outcome: str = MARKER,
     splits: Collection[str] = (),
+    where: Mapping[str, str | Collection[str]] | None = None,
+    skip_missing: bool = False,
     threshold: float = DEFAULT_THRESHOLD,
     bound: float = DEFAULT_BOUND,
     report: str | Path | None = None,
     summary_only: bool = False,
     pictures: int = DEFAULT_PICTURES,
+    model: str | Path | None = None,
     draw_review: str | Path | None = None,
     sample: int = DEFAULT_SAMPLE,
     review: str | Path | None = None,
@@ -34,8 +37,10 @@ def evaluate(
 ) -> Evaluation:
     """Score the JSON Lines of `read` or `audit` against a label table.
 
-    `draw_review` is a sheet to write, with a page of its pictures beside it, and `review` is such
-    a sheet once it has been filled in.
+    `where` gives, for some columns, the value or values that a row must have. `model` is the
+    folder that made the predictions, for the report's activation maps. `draw_review` is a sheet to
+    write, with a page of its pictures beside it, and `review` is such a sheet once it has been
+    filled in.
     """
     table, source = Path(labels), Path(predictions)
     splits = list(dict.fromkeys([splits] if isinstance(splits, str) else splits))
@@ -45,7 +50,8 @@ def evaluate(
         raise OutputError(f"cannot write {sheet}: it exists, and may hold someone's review")
     _check_outputs([report, sheet, sheet and sheet_page(sheet)], [table, source, review])
 
-    joined = join(table, source, column_name(outcome), splits, threshold)
+    choice = Choice(splits, _conditions(where or {}), skip_missing)
+    joined = join(table, source, column_name(outcome), choice, threshold)
     revised = revise(joined.cases, joined.outcome, Path(review)) if review else None
     result = evaluation(joined, bound, revised)
     if report or sheet:
@@ -55,7 +61,8 @@ def evaluate(
             if summary_only:
                 pieces = page.summary_page(result)
             else:
-                pieces = page.full_page(result, worst_first(joined), table, pictures, workers)
+                folder = Path(model) if model else None
+                pieces = page.full_page(result, joined, table, pictures, folder, workers)
             _write(Path(report), pieces)
         if sheet:
             drawn = draw(joined.cases, sample)
@@ -66,6 +73,16 @@ def evaluate(
 
 def sheet_page(sheet: Path) -> Path:
     return sheet.with_suffix(".html")
+
+
+def _conditions(where: Mapping[str, str | Collection[str]]) -> dict[str, list[str]]:
+    conditions: dict[str, list[str]] = {}
+    for column, values in where.items():
+        several = isinstance(values, Collection) and not isinstance(values, str)
+        conditions.setdefault(column_name(column), []).extend(
+            map(str, values if several else [values])
+        )
+    return conditions
 
 
 def _check_settings(

@@ -41,12 +41,12 @@ class Outcome:
         if any(isinstance(answer, float) and not answer.is_integer() for answer in answers):
             raise PredictionError(f"'{column}' is predicted neither as a class nor from 0 to 1")
         if column in _HEADS:
-            return cls(column, {word: word for word in map(_word, answers)} | _HEADS[column])
+            return cls(column, {word: word for word in map(plain_word, answers)} | _HEADS[column])
         return cls(column, None)
 
     def truth(self, cell: str) -> str | None:
         """None for a label that cannot be scored."""
-        word = _word(cell)
+        word = plain_word(cell)
         if word in ("", UNSURE) or (self.column == "view" and "+" in word):
             return None
         if self.column == "body_part" and word == "other" and word not in (self.words or ()):
@@ -58,7 +58,12 @@ class Outcome:
             return FAILED
         if self.threshold is not None:
             return YES if float(prediction.answer) >= self.threshold else NO
-        return self._class(_word(prediction.answer))
+        return self._class(plain_word(prediction.answer))
+
+    def chances(self, prediction: Prediction) -> dict[str, float] | None:
+        if not prediction.chances or prediction.answer is None:
+            return None
+        return {self._class(plain_word(name)): each for name, each in prediction.chances.items()}
 
     def _class(self, word: str) -> str:
         if word == FAILED and self.words is None:
@@ -77,7 +82,7 @@ def in_order(classes: Collection[str]) -> list[str]:
     return sorted(set(classes), key=lambda name: (rank.get(name, 0), name))
 
 
-def _word(value: object) -> str:
+def plain_word(value: object) -> str:
     """Spreadsheets and data frames write 1 as 1.0."""
     word = str(value).strip().lower()
     whole, _, decimals = word.replace(",", ".").partition(".")

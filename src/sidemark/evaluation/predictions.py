@@ -11,7 +11,7 @@ from typing import Any
 from sidemark.errors import SidemarkError
 from sidemark.labels import column_name
 from sidemark.laterality.findings import Verdict
-from sidemark.laterality.reading import Marker
+from sidemark.laterality.reading import Doubt, Marker, Source
 from sidemark.laterality.sides import Side
 
 MAX_LINE = 1_000_000
@@ -32,6 +32,10 @@ class Prediction:
     answer: str | float | None
     """For the outcome that is scored. None if the image failed."""
     confidence: float
+    chances: dict[str, float] | None
+    """Of each class of that outcome."""
+    method: str | None
+    model: str | None
     markers: tuple[Marker, ...] | None
     body_part: str
     verdict: str | None
@@ -91,7 +95,11 @@ def _prediction(fields: Mapping[str, Any], line: int, outcome: str) -> Predictio
         line=line,
         error=error,
         answer=None if error or answer == "" else answer,
-        confidence=_confidence(fields),
+        # In a line of `read`, the confidence is the side's alone.
+        confidence=_confidence(fields) if outcome == "marker" or "markers" not in fields else 1.0,
+        chances=_chances(fields, "side" if outcome == "marker" else outcome),
+        method=_text(fields, "method"),
+        model=_text(fields, "model"),
         markers=_markers(fields["markers"]) if "markers" in fields else None,
         body_part=(_text(fields, "body_part") or "").lower(),
         verdict=verdict,
@@ -114,6 +122,14 @@ def _confidence(fields: Mapping[str, Any]) -> float:
     return float(value)
 
 
+def _chances(fields: Mapping[str, Any], head: str) -> dict[str, float] | None:
+    try:
+        chances = fields.get("chances", {}).get(head, {})
+        return {name: _confidence({"confidence": each}) for name, each in chances.items()} or None
+    except (AttributeError, ValueError):
+        raise ValueError("'chances' does not give each class a number from 0 to 1") from None
+
+
 def _markers(listed: Any) -> tuple[Marker, ...]:
     try:
         return tuple(map(_marker, listed))
@@ -126,4 +142,6 @@ def _marker(fields: Mapping[str, Any]) -> Marker:
     if fields["box"] is not None:
         x0, y0, x1, y1 = (math.floor(edge + 0.5) for edge in fields["box"])
         box = (x0, y0, x1, y1)
-    return Marker(side, box, _confidence(fields), fields.get("mirrored") is True)
+    source = Source.CLASSIFIER if fields.get("source") == Source.CLASSIFIER else Source.PIXELS
+    doubt = Doubt.OVERRULED if fields.get("doubt") == Doubt.OVERRULED else None
+    return Marker(side, box, _confidence(fields), fields.get("mirrored") is True, source, doubt)

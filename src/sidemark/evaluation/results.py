@@ -14,7 +14,8 @@ from sidemark.evaluation.roc import roc
 from sidemark.evaluation.safety import Step, coverage, is_sided, is_swap, wrong_side
 from sidemark.evaluation.scores import Scores, accuracy, score
 from sidemark.evaluation.shares import Bound, Share, share
-from sidemark.evaluation.studies import RULES, study_calls
+from sidemark.evaluation.studies import study_calls
+from sidemark.laterality.votes import StudyRule
 
 Groups = dict[str, dict[str, Share | dict[str, float] | None]]
 """Each group's figures, by name."""
@@ -36,6 +37,7 @@ class Evaluation(Scores):
     outcome: str
     threshold: float | None
     splits: list[str]
+    where: dict[str, list[str]]
     images: int
     patients: int
     failed: int
@@ -60,7 +62,7 @@ def evaluation(joined: Joined, target: float, review: Review | None) -> Evaluati
     cases, outcome = joined.cases, joined.outcome
     sides = cases if outcome.column == MARKER else []
     voters = [*cases, *joined.unlabelled] if sides else []
-    studies = {name: study_calls(voters, rule) for name, rule in RULES.items()}
+    studies = {rule.value: study_calls(voters, rule) for rule in StudyRule}
     # Mixing the table's names with the model's would let its errors choose their own group.
     labelled_parts = any(case.row.body_part for case in cases)
     return Evaluation(
@@ -68,6 +70,7 @@ def evaluation(joined: Joined, target: float, review: Review | None) -> Evaluati
         outcome=outcome.column,
         threshold=outcome.threshold,
         splits=joined.splits,
+        where={column: list(values) for column, values in joined.where.items()},
         images=len(cases),
         patients=len({case.patient for case in cases}),
         failed=sum(case.predicted == FAILED for case in cases),

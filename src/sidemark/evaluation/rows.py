@@ -1,21 +1,26 @@
 """The label table's rows, checked for what would make a test unfair."""
 
-import re
-import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sidemark.evaluation.matching import Places
+from sidemark.evaluation.outcomes import plain_word
+from sidemark.evaluation.patients import (
+    STUDY_COLUMNS,
+    Patient,
+    identifier,
+    patient_of,
+    refuse_shared_patients,
+)
 from sidemark.labels import LabelError, boxes_of, choice, file_of, read_rows, split_of
 from sidemark.laterality.reading import Box
 
 HELD_OUT = ("test", "external")
-_PATIENT = ("group", "patient", "patient_id")
-_STUDY = ("study", "study_id", "study_instance_uid", "accession_number")
-_NO_VALUE = re.compile(r"-|n/?a|nan|null|none|unknown|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
-_ROUNDED = re.compile(r"\d[.,]?\d*e\+\d\d", re.IGNORECASE)
 _RECORDED = ("L", "R", "both", "B", "U", "unpaired", "none", "unknown")
+
+Where = Mapping[str, Collection[str]]
+"""For some columns, the values of which a row must have one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +30,15 @@ class Row:
     file: str = field(compare=False)
     line: int = field(compare=False)
     label: str
+    label_from: str
+    boxes_from: str
+    """Where each came from, as a data set's table records it."""
     split: str | None
+    wanted: bool
+    """Whether it passes the filter."""
     source: str
-    patient: str
+    patient: Patient | None
+    """None where the row names neither a patient nor a study."""
     study: str
     body_part: str
     limbs: str
@@ -35,14 +46,15 @@ class Row:
     recorded: str | None
 
 
-def load_rows(table: Path, column: str) -> tuple[list[Row], int]:
+def load_rows(table: Path, column: str, where: Where) -> tuple[list[Row], int]:
     """One row for each image, and how many rows only repeated another."""
     place, rows, repeats = Places(), dict[str, Row](), 0
+    words = {name: set(map(plain_word, values)) for name, values in where.items()}
     for line, cells in read_rows(table):
-        if column not in cells:
-            raise LabelError(f"{table}: no column '{column}'")
+        if absent := {column, *where} - cells.keys():
+            raise LabelError(f"{table}: no column '{min(absent)}'")
         try:
-            row = _row(cells, line, column)
+            row = _row(cells, line, column, words)
             first = rows.setdefault(place(table.parent, row.file), row)
         except ValueError as error:
             raise LabelError(f"{table}, line {line}: {error}") from None
@@ -53,49 +65,26 @@ def load_rows(table: Path, column: str) -> tuple[list[Row], int]:
         repeats += first is not row
     if not rows:
         raise LabelError(f"{table}: no rows below the header")
+    named = ((row.patient, row.split, row.line, row.file) for row in rows.values() if row.patient)
+    refuse_shared_patients(table, named)
     return list(rows.values()), repeats
 
 
-def refuse_shared_patients(table: Path, rows: Collection[Row], splits: Collection[str]) -> None:
-    """Sources number their patients each for itself."""
-    seen: dict[tuple[str, str], dict[str | None, Row]] = {}
-    for row in rows:
-        if not (name := row.patient or row.study):
-            continue
-        own = seen.setdefault((row.source, name), {})
-        own.setdefault(row.split, row)
-        if len(own) > 1 and any(split in splits for split in own):
-            other = next(each for each in own.values() if each.split != row.split)
-            kind = "patient" if row.patient else "study"
-            raise LabelError(
-                f"{table}, lines {other.line} and {row.line}: the {kind} '{name}' is in "
-                f"both {other.split} ({other.file}) and {row.split} ({row.file})"
-            )
-
-
-def _row(cells: Mapping[str, str], line: int, column: str) -> Row:
-    recorded = choice(cells, "recorded_side", _RECORDED)
+def _row(cells: Mapping[str, str], line: int, column: str, where: Where) -> Row:
+    recorded, patient = choice(cells, "recorded_side", _RECORDED), patient_of(cells)
     return Row(
         file=file_of(cells),
         line=line,
         label=cells[column].lower(),
+        label_from=cells.get(f"{column}_from", "").lower(),
+        boxes_from=cells.get("boxes_from", "").lower(),
         split=split_of(cells),
-        source=cells.get("source", ""),
-        patient=_identifier(cells, _PATIENT),
-        study=_identifier(cells, _STUDY),
+        wanted=all(plain_word(cells[name]) in words for name, words in where.items()),
+        source=patient.source,
+        patient=None if patient.kind == "image" else patient,
+        study=identifier(cells, STUDY_COLUMNS),
         body_part=cells.get("body_part", "").lower(),
         limbs=cells.get("limbs", "").lower(),
         boxes=boxes_of(cells),
         recorded="both" if recorded == "B" else recorded,
     )
-
-
-def _identifier(cells: Mapping[str, str], columns: Collection[str]) -> str:
-    """From the first column that gives one. A stand-in such as N/A would join strangers."""
-    for column in columns:
-        name = unicodedata.normalize("NFKC", cells.get(column, ""))
-        if _ROUNDED.fullmatch(name):
-            raise ValueError(f"'{column}' is '{name}', rounded by a spreadsheet; format it as text")
-        if name and not _NO_VALUE.fullmatch(name):
-            return name
-    return ""

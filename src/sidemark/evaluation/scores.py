@@ -1,7 +1,7 @@
 """The figures for any set of answers, whether of images or of studies."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sidemark.evaluation.cases import Call
@@ -10,7 +10,9 @@ from sidemark.evaluation.roc import Roc, roc
 from sidemark.evaluation.shares import Share, share
 
 SIDES = ("L", "R")
-SIGN = {"L": 1, "R": -1}
+
+Graded = Sequence[tuple[Call, Mapping[str, float]]]
+"""Answers, each with a score for its classes."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,19 @@ def score(calls: Sequence[Call], outcome: Outcome) -> Scores:
     classes = in_order([name for pair in counts for name in pair])
     per_class = {name: accuracy([c for c in calls if c.truth == name]) for name in truths}
     overall = accuracy(calls)
+    answered = [call for call in calls if call.predicted != FAILED]
+    # Chances and confidences are on different scales, so one curve never mixes them.
+    graded = [(call, call.chances) for call in answered if call.chances]
+    graded = graded if len(graded) == len(answered) else []
     if outcome.column == MARKER:
-        rated, curves = list(SIDES), _side_curves(calls)
+        rated = list(SIDES)
+        curves = _side_curves(graded or [(c, _side_chances(c)) for c in answered], outcome)
     elif outcome.threshold is not None:
-        answered = (call for call in calls if call.predicted != FAILED)
         rated = [YES]
         curves = {YES: roc((call.patient, call.truth == YES, call.score) for call in answered)}
     else:
-        rated, curves = truths, {}
+        rated = truths
+        curves = {name: _against_all(graded, name, outcome) for name in truths if graded}
     return Scores(
         confusion={truth: {name: counts[truth, name] for name in classes} for truth in truths},
         per_class_accuracy={name: each.count / each.total for name, each in per_class.items()},
@@ -78,17 +85,19 @@ def _rates(calls: Sequence[Call], positive: tuple[str, ...]) -> Rates:
     return Rates(share(trials[True]), share(trials[False]), share(trials[True] + trials[False]))
 
 
-def _side_curves(calls: Sequence[Call]) -> dict[str, Roc | None]:
-    answered = [call for call in calls if call.predicted != FAILED]
+def _side_chances(call: Call) -> Mapping[str, float]:
+    return {side: call.score for side in SIDES if call.predicted in (side, "both")}
+
+
+def _side_curves(graded: Graded, outcome: Outcome) -> dict[str, Roc | None]:
     pairwise = roc(
-        (call.patient, call.truth == "L", SIGN.get(call.predicted, 0) * call.score)
-        for call in answered
+        (call.patient, call.truth == "L", chances.get("L", 0.0) - chances.get("R", 0.0))
+        for call, chances in graded
         if call.truth in SIDES
     )
-    return {"L_against_R": pairwise} | {
-        side: roc(
-            (c.patient, c.truth in (side, "both"), c.score * (c.predicted in (side, "both")))
-            for c in answered
-        )
-        for side in SIDES
-    }
+    return {"L_against_R": pairwise} | {side: _against_all(graded, side, outcome) for side in SIDES}
+
+
+def _against_all(graded: Graded, name: str, outcome: Outcome) -> Roc | None:
+    positive = _holding(name, outcome)
+    return roc((c.patient, c.truth in positive, chances.get(name, 0.0)) for c, chances in graded)

@@ -1,34 +1,15 @@
-"""Images' answers to their studies', by the two rules of Filice and Frantz."""
+"""Images' answers to their studies'."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from statistics import fmean
+from collections.abc import Hashable, Iterable
 
 from sidemark.evaluation.cases import Call, Case
 from sidemark.evaluation.outcomes import FAILED, UNKNOWN
-from sidemark.evaluation.scores import SIGN
 from sidemark.laterality.sides import Side, combine
-from sidemark.laterality.votes import majority
-
-Rule = Callable[[Sequence[Case]], tuple[str, float]]
+from sidemark.laterality.votes import StudyRule
 
 
-def by_majority(images: Sequence[Case]) -> tuple[str, float]:
-    votes = [(Side(each.predicted), each.score) for each in images if each.predicted in list(Side)]
-    if (side := majority(votes)) is None:
-        return UNKNOWN, 0.0
-    return side.value, fmean(confidence for vote, confidence in votes if vote is side)
-
-
-def by_signed_mean(images: Sequence[Case]) -> tuple[str, float]:
-    mean = round(fmean(SIGN.get(each.predicted, 0) * each.score for each in images), 9)
-    return "L" if mean > 0 else "R" if mean < 0 else UNKNOWN, abs(mean)
-
-
-RULES: dict[str, Rule] = {"majority": by_majority, "signed_mean": by_signed_mean}
-
-
-def study_calls(cases: Iterable[Case], rule: Rule) -> list[Call]:
+def study_calls(cases: Iterable[Case], rule: StudyRule) -> list[Call]:
     """A study of both limbs is truly `both`, so a vote for one of them is an error."""
     studies: dict[Hashable, list[Case]] = defaultdict(list)
     for case in cases:
@@ -36,10 +17,19 @@ def study_calls(cases: Iterable[Case], rule: Rule) -> list[Call]:
             studies[case.study].append(case)
     calls = []
     for images in studies.values():
-        side = combine(Side(each.truth) for each in images if each.truth in list(Side))
-        if side is None and not all(each.truth for each in images):
+        truth = combine(filter(None, (_side(each.truth) for each in images)))
+        if truth is None and not all(each.truth for each in images):
             continue  # the image that has no label may be the one with the marker
-        answered = [each for each in images if each.predicted != FAILED]
-        answer = rule(answered) if answered else (FAILED, 0.0)
-        calls.append(Call(images[0].patient, side.value if side else UNKNOWN, *answer))
+        votes = [(_side(each.predicted), each.score) for each in images if each.predicted != FAILED]
+        side, confidence = rule.decide(votes)
+        answer = _name(side) if votes else FAILED
+        calls.append(Call(images[0].patient, _name(truth), answer, confidence))
     return calls
+
+
+def _side(name: str) -> Side | None:
+    return Side(name) if name in list(Side) else None
+
+
+def _name(side: Side | None) -> str:
+    return side.value if side else UNKNOWN

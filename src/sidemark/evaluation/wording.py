@@ -10,7 +10,7 @@ BOUNDS = {
     "any": "L or R given, but not as labelled",
     "automatic": "Automatic proposals not as labelled",
 }
-RULES = {"majority": "Majority", "signed_mean": "Signed mean"}
+RULES = {"majority": "Majority", "signed_mean": "Signed mean", "strict_majority": "Strict majority"}
 
 
 def percent(value: float, places: int = 2) -> str:

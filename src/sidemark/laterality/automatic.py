@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sidemark.laterality.evidence import Evidence
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.header import UNPAIRED
-from sidemark.laterality.reading import Doubt
+from sidemark.laterality.reading import Doubt, Method
 from sidemark.laterality.sides import Side
 
 _DOUBTS = {
@@ -14,6 +14,8 @@ _DOUBTS = {
     Doubt.IN_CORNER: "a letter so tight in the corner may be a mark on the cassette",
     Doubt.RIVAL_LETTER: "something else on the image may be the other side's letter",
     Doubt.STATE_NOT_AUDITED: "the audit did not find the presentation state that was received",
+    Doubt.CLASSIFIER_ONLY: "only the classifier gives that side",
+    Doubt.CLASSIFIER_DIFFERS: "the classifier does not agree with the letter that was read",
 }
 
 _NOT_LIMBS = {"MASTOID", "MAXILLA", "ORBIT", "RIB", "SCJOINT", "SIJOINT", "TMJ", "ZYGOMA"}
@@ -25,6 +27,8 @@ class StudyContext:
     sides: frozenset[Side]
     """Every side that a limb image of the study shows, records or is described as."""
     verdicts: frozenset[Verdict]
+    left_alone: bool
+    """Whether its rule asks for a majority, and it has none."""
 
 
 def why_not_automatic(image: Evidence, study: StudyContext, station_held: bool) -> str | None:
@@ -42,7 +46,11 @@ def why_not_automatic(image: Evidence, study: StudyContext, station_held: bool) 
     if image.recorded == UNPAIRED:
         return "that would overwrite what was recorded"
 
+    if image.reading.method is Method.CLASSIFIER:
+        return "the classifier alone was used, and no letter was looked for"
     doubts = [marker.doubt for marker in image.markers]
+    if Doubt.CLASSIFIER_DIFFERS in doubts:
+        return _DOUBTS[Doubt.CLASSIFIER_DIFFERS]
     if Doubt.RIVAL_LETTER in doubts or set(image.reading.suspected) - {image.marker}:
         return _DOUBTS[Doubt.RIVAL_LETTER]
     if doubts[0] and all(doubts):
@@ -60,4 +68,6 @@ def why_not_automatic(image: Evidence, study: StudyContext, station_held: bool) 
         return "another file of this study cannot be read"
     if study.sides != {image.shown} and not image.described_as_bilateral:
         return "the study also holds the other side and is not described as bilateral"
+    if study.left_alone:
+        return "no side is read on more than half of the study's images"
     return None

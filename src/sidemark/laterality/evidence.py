@@ -50,6 +50,11 @@ class Evidence:
         return self.reading.side if self.reading else None
 
     @property
+    def all_marked(self) -> Side | None:
+        """The same as `marker`, but with any letter that the ensemble overruled."""
+        return combine(marker.side for marker in self.markers)
+
+    @property
     def two_limbs(self) -> bool:
         return self.reading is not None and (
             self.reading.anatomy.limbs is Limbs.BOTH or not self.reading.anatomy.paired
@@ -65,7 +70,7 @@ class Evidence:
     @property
     def markers_disagree(self) -> bool:
         """Left and right are both marked, and there are not two limbs to explain it."""
-        if self.reading is None or self.marker is not Side.BOTH or self.two_limbs:
+        if self.reading is None or self.all_marked is not Side.BOTH or self.two_limbs:
             return False
         one_source = len({marker.source for marker in self.markers}) == 1
         return self.reading.anatomy.limbs is Limbs.ONE or not one_source
@@ -82,8 +87,8 @@ class Evidence:
         # Ribs and hips are rightly taken with the trunk in view, so there a marker may confirm
         # the side that the header gives. Otherwise it shows only orientation.
         claimed = combine(claim.side for claim in self.claims if claim.side != UNPAIRED)
-        confirms = not self.reading.anatomy.paired and claimed is self.marker
-        return self.marker if confirms else Side.BOTH
+        confirms = not self.reading.anatomy.paired and claimed is self.all_marked
+        return self.all_marked if confirms else Side.BOTH
 
 
 @dataclass(frozen=True)

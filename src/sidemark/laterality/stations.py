@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sidemark.laterality.evidence import Evidence
+from sidemark.laterality.reading import Source
 from sidemark.laterality.sides import Side
 
 PLAUSIBLE_SHARE = 0.6
@@ -41,7 +42,9 @@ def station_votes(study: Iterable[Evidence]) -> dict[str, Side]:
     """For each station at which the study's single limbs all read one side, that side."""
     sides: dict[str, set[Side]] = defaultdict(set)
     for image in study:
-        if image.shown and image.shown is not Side.BOTH and not image.two_limbs:
+        # A classifier's guesses could hide a false letter among them, or hold a sound station.
+        lettered = any(marker.source is not Source.CLASSIFIER for marker in image.markers)
+        if lettered and image.shown and image.shown is not Side.BOTH and not image.two_limbs:
             sides[image.header.station].add(image.shown)
     return {station: read.pop() for station, read in sides.items() if len(read) == 1}
 

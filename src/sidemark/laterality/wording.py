@@ -15,6 +15,7 @@ _SOURCES = {
     Source.PIXELS: "the marker",
     Source.OVERLAY: "the marker in the overlay",
     Source.PRESENTATION_STATE: "the annotation saved with the image",
+    Source.CLASSIFIER: "the classifier",
 }
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from sidemark.laterality.header import UNPAIRED, Claim, HeaderFacts
-from sidemark.laterality.reading import Anatomy, Doubt, Limbs, Marker, Reading, Source
+from sidemark.laterality.reading import Anatomy, Doubt, Limbs, Marker, Method, Reading, Source
 from sidemark.laterality.sides import Side
 
 
 def encode(value: HeaderFacts | Reading | Marker | tuple[Marker, ...]) -> str:
-    return json.dumps(value, default=vars, separators=(",", ":"))
+    return json.dumps(value, default=_fields, separators=(",", ":"))
 
 
 def decode_header(text: str) -> HeaderFacts:
@@ -22,7 +22,8 @@ def decode_reading(text: str) -> Reading:
     fields = json.loads(text)
     anatomy = Anatomy(**fields["anatomy"] | {"limbs": Limbs(fields["anatomy"]["limbs"])})
     suspected = tuple(map(Side, fields["suspected"]))
-    return Reading(tuple(map(_marker, fields["markers"])), anatomy, suspected)
+    method = Method(fields.get("method", Method.DETECTOR))
+    return Reading(tuple(map(_marker, fields["markers"])), anatomy, suspected, method)
 
 
 def decode_marker(text: str) -> Marker:
@@ -31,6 +32,11 @@ def decode_marker(text: str) -> Marker:
 
 def decode_markers(text: str) -> tuple[Marker, ...]:
     return tuple(map(_marker, json.loads(text)))
+
+
+def _fields(value: object) -> dict[str, object]:
+    """Copies are told by equal text, so a detector's reading is written as it always was."""
+    return {name: each for name, each in vars(value).items() if each is not Method.DETECTOR}
 
 
 def _claims(claims: Iterable[dict[str, str]]) -> tuple[Claim, ...]:

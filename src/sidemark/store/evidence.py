@@ -25,12 +25,15 @@ from sqlalchemy import (
 from sidemark.laterality.evidence import Evidence, Examination
 from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.reading import Doubt
+from sidemark.laterality.votes import StudyRule
 from sidemark.store.encoding import decode_header, decode_marker, decode_reading, encode
 from sidemark.store.schema import RECEIVED, Kind, files, scans, state_markers
 
 Which = ColumnElement[bool]
 """A condition on `files`."""
 _STUDIES_IN_A_PAGE = 100
+_RULE = "$.study_rule"
+"""Where a stored reading holds the rule that its audit was given, if any."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class StoredImage:
     scan_id: int
     scan_finished: bool
     evidence: Evidence
+    study_rule: StudyRule | None
 
 
 def save_examination(db: Connection, file_id: int, found: Examination, examiner: str) -> None:
@@ -63,6 +67,16 @@ def save_examination(db: Connection, file_id: int, found: Examination, examiner:
         )
 
 
+def keep_study_rule(db: Connection, which: Which, scan_id: int, rule: StudyRule | None) -> None:
+    """So that whatever judges these images again, such as `fix`, does so as their audit did."""
+    reading = files.c.reading
+    differs = func.json_extract(reading, _RULE).is_distinct_from(rule)
+    kept = func.json_set(reading, _RULE, rule) if rule else func.json_remove(reading, _RULE)
+    # The sum, so that the index on studies is the one used.
+    ours = files.update().where(which, files.c.scan_id + 0 == scan_id, reading.is_not(None))
+    db.execute(ours.where(differs).values(reading=kept))
+
+
 def study_pages(db: Connection, among: Which | None = None) -> Iterator[Which]:
     """Whole studies, a few at a time, so that the caller can commit in between.
 
@@ -83,6 +97,7 @@ def load_studies(db: Connection, which: Which) -> list[list[StoredImage]]:
         drawn[file_id][marker] = received and drawn[file_id].get(marker, True)
     query = (
         select(files, scans.c.finished_at, _uid_reused().label("reused"))
+        .add_columns(func.json_extract(files.c.reading, _RULE).label("rule"))
         .select_from(files.join(scans))
         .where(which, files.c.header.is_not(None))
         .order_by(files.c.study_instance_uid, files.c.id)
@@ -143,4 +158,5 @@ def _image(row: Row[*tuple[Any, ...]], drawn: dict[str, bool]) -> StoredImage:
             every.append(replace(marker, doubt=Doubt.STATE_NOT_AUDITED) if unconfirmed else marker)
         reading = replace(reading, markers=tuple(sorted(every, key=lambda m: -m.confidence)))
     evidence = Evidence(decode_header(row.header), reading, row.error, row.reused)
-    return StoredImage(row.id, row.scan_id, row.finished_at is not None, evidence)
+    rule = StudyRule(row.rule) if row.rule else None
+    return StoredImage(row.id, row.scan_id, row.finished_at is not None, evidence, rule)

@@ -57,7 +57,7 @@ files = Table(
     Column("location", LargeBinary, nullable=False, unique=True),
     Column("scan_id", ForeignKey("scans.id"), nullable=False, index=True),  # the last to see it
     Column("stamp", Text, nullable=False),
-    Column("examined_with", Text),  # version, model and alphabet; null until examined
+    Column("examined_with", Text),  # version, model, alphabet and method; null until examined
     Column("kind", Text),
     Column("study_instance_uid", Text, index=True),
     Column("sop_instance_uid", Text, index=True),

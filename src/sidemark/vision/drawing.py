@@ -7,12 +7,16 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from sidemark.dicom.radiograph import Gray, Radiograph
-from sidemark.laterality.reading import Box, Marker, Source
+from sidemark.laterality.reading import Box, Doubt, Marker, Source
 from sidemark.vision.inputs import letter_crop, scaled
 
 # One colour for both sides: the label tells them apart, in words that cannot pass for a marker.
 _INK = (255, 200, 40)
-_SOURCES = {Source.OVERLAY: "overlay", Source.PRESENTATION_STATE: "annotation"}
+_SOURCES = {
+    Source.OVERLAY: "overlay",
+    Source.PRESENTATION_STATE: "annotation",
+    Source.CLASSIFIER: "classifier",
+}
 
 
 def annotated(radiograph: Radiograph, markers: Sequence[Marker], long_side: int) -> Image.Image:
@@ -84,4 +88,5 @@ def as_displayed(radiograph: Radiograph) -> Gray:
 
 def _label(marker: Marker) -> str:
     notes = [_SOURCES.get(marker.source), "mirrored" if marker.mirrored else None]
+    notes.append("overruled" if marker.doubt is Doubt.OVERRULED else None)
     return ", ".join(filter(None, [f"reads {marker.side.name.lower()}", *notes]))

@@ -1,26 +1,56 @@
 """Reads a radiograph: its side markers and its anatomy."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sidemark.dicom.radiograph import Gray, Radiograph
+from sidemark.errors import ModelError
 from sidemark.laterality.alphabets import Alphabet
-from sidemark.laterality.reading import Anatomy, Limbs, Marker, Reading, Source
+from sidemark.laterality.ensemble import Guess, by_classifier, by_ensemble
+from sidemark.laterality.reading import Anatomy, Limbs, Marker, Method, Reading, Source
 from sidemark.laterality.sides import Side
+from sidemark.vision.drawing import as_displayed
 from sidemark.vision.finder import find
 from sidemark.vision.inputs import Floats, Lens, anatomy_input
 from sidemark.vision.markers import markers_among
-from sidemark.vision.model import ANATOMY_HEADS, NETWORKS, Model
+from sidemark.vision.model import ANATOMY_HEADS, NETWORKS, Model, verified
 from sidemark.vision.runtime import load_network
 from sidemark.vision.sightings import Sighting, probabilities, sight
+from sidemark.vision.whole_image import Answer, WholeImageNetwork
 
 # A child's upper arm is taken with the whole chest in view, where a marker may show orientation.
 _MAY_SHOW_BOTH_SIDES = ("trunk", "pelvis", "humerus")
 _NEEDS_NO_MIRROR = 0.998
+_SIDES = {side.value: side for side in (Side.LEFT, Side.RIGHT)}
+
+Chances = dict[str, dict[str, float]]
+"""For each head of the classifier, the probability of each class."""
+
+
+def usable_method(model: Model, asked: Method | None) -> Method:
+    """The one that was asked for, or else the model's own, if the model has what it needs."""
+    method = asked or model.method
+    if method is not Method.DETECTOR:
+        spec = model.whole_image.get("classifier")
+        if not spec or (method is Method.ENSEMBLE and "side" not in spec.classes):
+            raise ModelError(f"{model.folder}: no side classifier, which the {method} method needs")
+        verified(model.folder / "classifier.onnx", spec.sha256)
+    return method
 
 
 class Reader:
-    def __init__(self, model: Model | None = None, alphabet: Alphabet = Alphabet.L_R) -> None:
+    def __init__(
+        self,
+        model: Model | None = None,
+        alphabet: Alphabet = Alphabet.L_R,
+        method: Method | None = None,
+    ) -> None:
         self.model = model or Model.open()
+        self.method = usable_method(self.model, method)
+        self._classifier = (
+            None if self.method is Method.DETECTOR else WholeImageNetwork(self.model, "classifier")
+        )
         self._finder, self._reader, self._anatomy = (
             load_network(self.model.folder / f"{name}.onnx") for name in NETWORKS
         )
@@ -34,6 +64,31 @@ class Reader:
         }
 
     def read(self, radiograph: Radiograph) -> Reading:
+        return self.read_with_chances(radiograph)[0]
+
+    def read_with_chances(self, radiograph: Radiograph) -> tuple[Reading, Chances]:
+        """There are chances only for what the classifier answers by itself."""
+        if not self._classifier:
+            return self._detect(radiograph), {}
+        answers = self._classifier.answers(as_displayed(radiograph))
+        if self.method is Method.ENSEMBLE:
+            threshold = self._classifier.spec.threshold
+            assert threshold is not None
+            return by_ensemble(_guess(answers["side"]), threshold, self._detect(radiograph)), {}
+
+        if "side" in answers:
+            reading = by_classifier(_guess(answers["side"]), self._describe(radiograph.pixels))
+        else:  # trained on a table that labels no markers
+            reading = self._detect(radiograph)
+        anatomy = reading.anatomy
+        if "body_part" in answers:
+            anatomy = replace(anatomy, body_part=answers["body_part"].likeliest)
+        if "view" in answers:
+            anatomy = replace(anatomy, view=answers["view"].likeliest)
+        chances = {head: each.chances for head, each in answers.items() if head != "fracture"}
+        return replace(reading, anatomy=anatomy), chances
+
+    def _detect(self, radiograph: Radiograph) -> Reading:
         markers, suspected = self._markers(radiograph.pixels, Source.PIXELS)
         if radiograph.overlay is not None:
             drawn, also_suspected = self._markers(radiograph.overlay, Source.OVERLAY)
@@ -79,3 +134,7 @@ class Reader:
             likeliest["view"],
             surely_one_limb=self.one_limb_score(chances) >= self.model.calibration.one_limb,
         )
+
+
+def _guess(answer: Answer) -> Guess:
+    return Guess(_SIDES.get(answer.likeliest), answer.chances[answer.likeliest])

@@ -1,21 +1,26 @@
 """The figures to a page, in the look of the audit's report."""
 
 import base64
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 from sidemark.audit.report.templating import templates_of
 from sidemark.audit.text import counted
-from sidemark.audit.workers import Failure, Workers
+from sidemark.audit.workers import Workers
 from sidemark.evaluation import wording
 from sidemark.evaluation.cases import Case, Joined
 from sidemark.evaluation.outcomes import FAILED, MARKER, UNSURE, YES, in_order
-from sidemark.evaluation.report.pictures import Pictures, Subject, draw, places_of
+from sidemark.evaluation.report.maps import draw_map, head_behind, mapped
+from sidemark.evaluation.report.pictures import Subject, draw, places_of
 from sidemark.evaluation.report.plots import coverage_plot, roc_plot
-from sidemark.evaluation.results import Evaluation
+from sidemark.evaluation.results import Evaluation, worst_first
 from sidemark.evaluation.roc import Roc
+
+Item = TypeVar("Item")
 
 LISTED = 500
 """The most rows in one list."""
@@ -28,8 +33,14 @@ def summary_page(result: Evaluation) -> Iterator[str]:
 
 
 def full_page(
-    result: Evaluation, errors: Sequence[Case], table: Path, pictures: int, workers: int | None
+    result: Evaluation,
+    joined: Joined,
+    table: Path,
+    pictures: int,
+    model: Path | None,
+    workers: int | None,
 ) -> Iterator[str]:
+    errors, head = worst_first(joined), head_behind(joined, model)
     shown, sides = errors[:pictures], result.outcome == MARKER
     subjects = [
         Subject(places_of(case, table), _GALLERY_SIZE, case.prediction.markers, case.row.boxes)
@@ -37,8 +48,17 @@ def full_page(
         else Subject(places_of(case, table), _GALLERY_SIZE)
         for case in shown
     ]
-    cards = zip(shown, _drawn(subjects, workers), strict=True)
-    return _figures("errors.html", result, cards=cards, pictured=len(shown))
+    examples = mapped(joined.cases, errors, pictures) if head else []
+    places = [places_of(case, table) for case in examples]
+    maps = _drawn(partial(draw_map, head), places, workers) if head else ()
+    return _figures(
+        "errors.html",
+        result,
+        cards=zip(shown, _drawn(draw, subjects, workers), strict=True),
+        pictured=len(shown),
+        maps=list(zip(examples, maps, strict=True)),
+        needs_model=not head and not model and any(c.chances for c in joined.cases),
+    )
 
 
 def review_page(
@@ -54,19 +74,22 @@ def review_page(
         words=[*in_order(classes), UNSURE],
         sheet=sheet.name,
         count=len(drawn),
-        cards=zip(drawn.values(), _drawn(subjects, workers), strict=True),
+        cards=zip(drawn.values(), _drawn(draw, subjects, workers), strict=True),
     )
 
 
-def _drawn(subjects: Sequence[Subject], workers: int | None) -> Iterator[Pictures | Failure]:
+def _drawn(
+    artist: Callable[[Item], object], subjects: Sequence[Item], workers: int | None
+) -> Iterator[object]:
+    """Each subject's pictures, or the `Failure` that says why it has none."""
     with Workers(workers) as pool:
-        yield from (pictures for _, pictures in pool.map(draw, subjects, ahead=2))
+        yield from (pictures for _, pictures in pool.map(artist, subjects, ahead=2))
 
 
 def _figures(template: str, result: Evaluation, **details: object) -> Iterator[str]:
     compared = _compared(result)
     curves = compared | {
-        f"{side} against all else": result.roc[side] for side in "LR" if side in result.roc
+        f"{side} against all else": result.roc[side] for side in "LR" if result.outcome == MARKER
     }
     plotted = {name: curve for name, curve in compared.items() if curve}
     return _render(
@@ -82,8 +105,10 @@ def _figures(template: str, result: Evaluation, **details: object) -> Iterator[s
 
 
 def _compared(result: Evaluation) -> dict[str, Roc | None]:
+    if result.threshold is not None:
+        return {"Images": result.roc[YES]}
     if result.outcome != MARKER:
-        return {"Images": result.roc[YES]} if result.roc else {}
+        return {f"{name} against all else": curve for name, curve in result.roc.items()}
     curves = {"Images": result.roc[_PAIRWISE]}
     for rule, scores in result.studies.items():
         curves[f"Studies, by {wording.RULES[rule].lower()}"] = scores.roc[_PAIRWISE]

@@ -6,6 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from sidemark.dicom.pictures import load_radiograph
+from sidemark.dicom.radiograph import Radiograph
 from sidemark.errors import UnreadableError
 from sidemark.evaluation.cases import Case
 from sidemark.laterality.reading import Box, Marker
@@ -39,16 +40,20 @@ def places_of(case: Case, table: Path) -> tuple[Path, ...]:
     return (table.parent / case.row.file).absolute(), Path(predicted).absolute()
 
 
-def draw(subject: Subject) -> Pictures:
-    if not (file := next(filter(Path.is_file, subject.places), None)):
+def load_first(places: tuple[Path, ...]) -> Radiograph:
+    if not (file := next(filter(Path.is_file, places), None)):
         raise UnreadableError("the file is not on this computer")
-    radiograph = load_radiograph(file)
+    return load_radiograph(file)
+
+
+def draw(subject: Subject) -> Pictures:
+    radiograph = load_first(subject.places)
     if subject.markers is None:
         whole = Image.fromarray(scaled(as_displayed(radiograph), subject.size))
     else:
         whole = annotated(radiograph, subject.markers, subject.size)
     height, width = radiograph.pixels.shape
-    boxes = [(f"Read as {each.side}", each.box) for each in subject.markers or ()][:2]
+    boxes = [(f"Read as {each.side}", each.box) for each in subject.markers or () if each.box][:2]
     boxes += [(f"Labelled {side}", box) for side, box in subject.boxes][:2]
     close_ups = tuple(
         (caption, as_jpeg(enlarged(radiograph, box, _CLOSE_UP)))

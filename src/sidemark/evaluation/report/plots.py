@@ -2,8 +2,10 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
+from matplotlib import color_sequences
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MultipleLocator
@@ -12,8 +14,8 @@ from scipy.special import ndtr, ndtri
 from sidemark.evaluation.roc import Roc
 from sidemark.evaluation.safety import Step
 
-_WIDTHS = (3.6, 2.6, 1.7, 1.0)  # so that curves that coincide all show
-_COLOURS = ("#14539a", "#c26a00", "#2c7a43", "#7a3e9d")
+_WIDTHS = (4.4, 3.4, 2.5, 1.7, 1.0)  # so that curves that coincide all show
+_COLOURS = ("#14539a", "#c26a00", "#2c7a43", "#7a3e9d", "#1b1f24")
 _ALARM, _QUIET, _LINE = "#b3261e", "#535e6b", "#d5dae1"
 
 
@@ -21,13 +23,16 @@ def roc_plot(curves: Mapping[str, Roc], *, corner: bool = False) -> bytes:
     """Solid for the empirical curves and dashed for the binormal. `corner` enlarges the best."""
     figure, axes = _axes("False-positive rate", "True-positive rate", (4.6, 4.2))
     smooth = ndtr(np.linspace(-5, 5, 200))
-    widths = _WIDTHS if len(curves) > 1 else [2.0]
-    for (name, curve), colour, width in zip(curves.items(), _COLOURS, widths, strict=False):
+    many = len(curves) > len(_COLOURS)
+    widths = repeat(1.5) if many else _WIDTHS[-len(curves) :] if len(curves) > 1 else [2.0]
+    colours = color_sequences["tab20"] if many else _COLOURS
+    for (name, curve), colour, width in zip(curves.items(), colours, widths, strict=False):
         points = [
             (0.0, 0.0),
             *((p.false_positive_rate, p.true_positive_rate) for p in curve.points),
         ]
-        axes.plot(*zip(*points, strict=True), color=colour, label=name, linewidth=width)
+        label = name.removesuffix(" against all else").replace("$", r"\$")  # or it is a formula
+        axes.plot(*zip(*points, strict=True), color=colour, label=label, linewidth=width)
         if fit := curve.binormal:
             axes.plot(smooth, ndtr(fit.a + fit.b * ndtri(smooth)), "--", color=colour, linewidth=1)
     if any(curve.binormal for curve in curves.values()):
@@ -37,7 +42,7 @@ def roc_plot(curves: Mapping[str, Roc], *, corner: bool = False) -> bytes:
     axes.set(xlim=(-span / 50, span), ylim=(1 - span, 1 + span / 50))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MultipleLocator(span / 4))
-    axes.legend(loc="lower right", frameon=False)
+    axes.legend(loc="lower right", frameon=False, ncols=1 + many, fontsize="small")
     return _svg(figure)
 
 
