@@ -132,9 +132,8 @@ def export(
 ) -> None:
     """Write the images and their boxes as COCO or YOLO."""
     done = sidemark.export_boxes(folder, output, format, proposed=proposed)
-    say(
-        f"Wrote {counted(done.images, 'image')} and {counted(done.boxes, 'box', 'boxes')} to {output}."
-    )
+    boxes = counted(done.boxes, "box", "boxes")
+    say(f"Wrote {counted(done.images, 'image')} and {boxes} to {output}.")
     if done.left_out:
         say(f"Left out {counted(done.left_out, 'image')} that may have a marker but no box.")
     if proposed:

@@ -19,7 +19,7 @@ _TOLERANCE = 3
 _CELL = 24
 _BLOCK = 8
 """JPEG's own, whose mean it keeps best."""
-_MOST_DIFFERENCE = 20
+_MOST_DIFFERENCE = 10
 """In gray levels, of any block."""
 
 

@@ -85,7 +85,8 @@ def in_words(made: Summary) -> Iterator[str]:
         f"{counted(made.duplicates, 'duplicate')} removed."
     )
     for split, size in made.splits.items():
-        yield f"  {split}: {counted(size['images'], 'image')} of {counted(size['patients'], 'patient')}"
+        patients = counted(size["patients"], "patient")
+        yield f"  {split}: {counted(size['images'], 'image')} of {patients}"
     origins = [f"{count:,} {origin or 'not stated'}" for origin, count in made.marker_from.items()]
     unlabelled = made.images - sum(made.marker_from.values())
     yield f"Marker labels, by origin: {', '.join([*origins, f'{unlabelled:,} without one'])}."
@@ -103,7 +104,7 @@ def statements(made: Summary) -> Iterator[str]:
     if made.not_deidentified:
         yield (
             f"NOT DE-IDENTIFIED: {counted(made.not_deidentified, 'image')} came from files that "
-            "name the patient. No header was copied, but any name or date in the pixels was. "
+            "are not de-identified. No header was copied, but any name or date in the pixels was. "
             "To share a data set, build a new one from the output of `sidemark deid`."
         )
     if made.only_said_deidentified:
@@ -114,11 +115,10 @@ def statements(made: Summary) -> Iterator[str]:
 
 
 def _remarks(made: Summary) -> Iterator[str]:
-    if made.passed_over or made.failed:
-        yield (
-            f"Left out: {len(made.failed):,} that could not be read, "
-            f"and {made.passed_over:,} that are not DICOM radiographs."
-        )
+    if made.failed:
+        yield f"Left out {counted(len(made.failed), 'file')} that could not be read."
+    if made.passed_over:
+        yield f"Passed over {counted(made.passed_over, 'file')} with no DICOM radiograph."
     if lines := made.accession_lines_not_found:
         yield f"No study was found for {counted(len(lines), 'line')} of the list: {_some(lines)}."
     if shared := made.flags.get(Flag.SEVERAL_PATIENTS):
