@@ -64,7 +64,7 @@ def test_the_ensemble_keeps_the_letter_that_it_overrules(cli, several, leg):
 
 
 def test_a_network_with_no_side_head_leaves_the_side_to_the_detector(leg, tmp_path):
-    folder = model_folder(tmp_path / "m", "classifier", classifier={"view": SEVERAL["view"]})
+    folder = model_folder(tmp_path / "m", classifier={"view": SEVERAL["view"]})
     [line] = read(leg, model=folder)
     assert (line["side"], line["view"]) == ("L", "oblique")
     with pytest.raises(ModelError, match="no side classifier"):

@@ -19,7 +19,7 @@ from sidemark.store.private import make_private_folder, private_file, refuse_ins
 from sidemark.vision.drawing import annotated, as_png
 from sidemark.vision.fracture import Fracture, fracture_in, fracture_network
 from sidemark.vision.model import Model
-from sidemark.vision.reader import Chances
+from sidemark.vision.reader import Chances, usable_method
 
 _OVERLAY_SIZE = 1400
 
@@ -89,7 +89,9 @@ def read_images(
     settings = ReaderSettings.of(model, alphabet, method)
     settings.identity()
     opened = Model.open(settings.model)
-    fractures = fracture_network(opened, settings.method or opened.method) if fracture else None
+    fractures = (
+        fracture_network(opened, usable_method(opened, settings.method)) if fracture else None
+    )
     inputs = {Path(os.path.realpath(path)) for path in paths}
     if overlays:
         refuse_inside(Path(overlays), inputs, "--overlay")

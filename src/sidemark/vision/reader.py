@@ -12,7 +12,7 @@ from sidemark.laterality.reading import Anatomy, Limbs, Marker, Method, Reading,
 from sidemark.laterality.sides import Side
 from sidemark.vision.drawing import as_displayed
 from sidemark.vision.finder import find
-from sidemark.vision.inputs import Floats, Lens, anatomy_input
+from sidemark.vision.inputs import Floats, Lens, anatomy_input, equalised
 from sidemark.vision.markers import markers_among
 from sidemark.vision.model import ANATOMY_HEADS, NETWORKS, Model, verified
 from sidemark.vision.runtime import load_network
@@ -21,7 +21,7 @@ from sidemark.vision.whole_image import Answer, WholeImageNetwork
 
 # A child's upper arm is taken with the whole chest in view, where a marker may show orientation.
 _MAY_SHOW_BOTH_SIDES = ("trunk", "pelvis", "humerus")
-_NEEDS_NO_MIRROR = 0.998
+_NEEDS_ONE_LOOK = 0.998
 _SIDES = {side.value: side for side in (Side.LEFT, Side.RIGHT)}
 
 Chances = dict[str, dict[str, float]]
@@ -30,9 +30,10 @@ Chances = dict[str, dict[str, float]]
 
 def usable_method(model: Model, asked: Method | None) -> Method:
     """The one that was asked for, or else the model's own, if the model has what it needs."""
-    method = asked or model.method
+    spec = model.whole_image.get("classifier")
+    # One with no side head was trained for its other heads, and leaves the side to the detector.
+    method = asked or (Method.CLASSIFIER if spec and "side" not in spec.classes else model.method)
     if method is not Method.DETECTOR:
-        spec = model.whole_image.get("classifier")
         if not spec or (method is Method.ENSEMBLE and "side" not in spec.classes):
             raise ModelError(f"{model.folder}: no side classifier, which the {method} method needs")
         verified(model.folder / "classifier.onnx", spec.sha256)
@@ -78,7 +79,7 @@ class Reader:
 
         if "side" in answers:
             reading = by_classifier(_guess(answers["side"]), self._describe(radiograph.pixels))
-        else:  # trained on a table that labels no markers
+        else:
             reading = self._detect(radiograph)
         anatomy = reading.anatomy
         if "body_part" in answers:
@@ -105,14 +106,14 @@ class Reader:
 
     def anatomy_chances(self, pixels: Gray) -> dict[str, Floats]:
         """For each head, the probability of each class, before any threshold."""
-        view = anatomy_input(pixels, self.model.preprocessing.anatomy_size)
-        looks = [dict(zip(ANATOMY_HEADS, self._anatomy(view[None]), strict=True))]
-        if probabilities(looks[0]["limbs"]).max() < _NEEDS_NO_MIRROR:
-            looks.append(dict(zip(ANATOMY_HEADS, self._anatomy(view[None, :, ::-1]), strict=True)))
-        return {
-            head: probabilities(np.mean([look[head][0] for look in looks], 0))
-            for head in ANATOMY_HEADS
-        }
+        size = self.model.preprocessing.anatomy_size
+        view = anatomy_input(pixels, size)
+        looks = dict(zip(ANATOMY_HEADS, self._anatomy(view[None]), strict=True))
+        if probabilities(looks["limbs"]).max() < _NEEDS_ONE_LOOK:
+            others = np.stack([view[:, ::-1], anatomy_input(equalised(pixels, size), size)[::-1]])
+            for head, logits in zip(ANATOMY_HEADS, self._anatomy(others), strict=True):
+                looks[head] = np.concatenate([looks[head], logits])
+        return {head: probabilities(logits.mean(0)) for head, logits in looks.items()}
 
     def one_limb_score(self, chances: dict[str, Floats]) -> float:
         """What the one-limb threshold is compared with."""
