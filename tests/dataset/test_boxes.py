@@ -43,7 +43,7 @@ def coco(file, name, bbox=(10, 20, 30, 40), category="left", **image):
 
 def test_coco_has_corner_and_size_and_only_true_boxes(folder, tmp_path):
     done = export_boxes(folder, tmp_path / "out", "coco")
-    assert (done.images, done.boxes, done.left_out) == (2, 2, 2)
+    assert (done.images, done.boxes, done.left_out, done.deidentified) == (2, 2, 2, False)
     train = json.loads((tmp_path / "out/annotations/instances_train.json").read_text())
     letters = {each["id"]: each["name"] for each in train["categories"]}
     boxes = [(letters[a["category_id"]], a["bbox"], a["area"]) for a in train["annotations"]]
@@ -94,6 +94,7 @@ def test_yolo_classes_go_by_their_names(folder, tmp_path, file, classes):
     assert import_boxes(folder, tmp_path / "in").other_classes == 1
     row = rows_by_number(folder)[4]
     assert (row["boxes"], row["marker"], row["marker_from"]) == ("R 30 0 50 48", "R", "import")
+    assert (row["side"], row["recorded_side"]) == ("", "L")
 
 
 @pytest.mark.parametrize("number", [1, 2])
@@ -148,5 +149,5 @@ def test_faulty_yolo_is_refused(folder, tmp_path, file, content, complaint):
 def test_yolo_without_class_names_is_not_guessed_at(folder, tmp_path):
     export_boxes(folder, tmp_path / "out", "yolo")
     shutil.move(tmp_path / "out/labels", tmp_path / "bare")
-    with pytest.raises(SidemarkError, match="classes.txt"):
+    with pytest.raises(SidemarkError, match="holds neither"):
         import_boxes(folder, tmp_path / "bare")

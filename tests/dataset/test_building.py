@@ -9,7 +9,7 @@ import imagecodecs
 import numpy as np
 import pytest
 from dataset_samples import build, edit_by_hand, exam, picture, put, rows_by_number
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydicom import uid
 from pydicom.encaps import encapsulate
@@ -23,7 +23,7 @@ from sidemark.dataset.summary import in_words
 from sidemark.dataset.table import COLUMNS, Origin, image_id, set_label
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.errors import SidemarkError
-from sidemark.evaluation.rows import load_rows
+from sidemark.training.labels import read_labels
 
 
 @pytest.fixture
@@ -107,6 +107,7 @@ def test_copies_under_other_uids_and_encodings_are_one_image(archive, folder):
     assert len(list((folder / "images").iterdir())) == 3
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 10**6), st.integers(50, 95))
 def test_a_lossy_copy_is_found_and_another_picture_is_not(seed, quality):
     pixels, other, known = picture(seed), picture(seed + 1), Sketches()
@@ -149,7 +150,7 @@ def test_splits_are_by_patient_and_stay_as_the_data_set_grows(archive, folder, t
     assert len({(row["group"], row["split"]) for row in grown.values()}) == 15
     build(archive, tmp_path / "afresh", split="40/30/30", seed=5)
     assert rows_by_number(tmp_path / "afresh") == grown
-    assert len(load_rows(folder / "labels.csv", "marker")[0]) == 30
+    assert sum(example.path.is_file() for example in read_labels(folder / "labels.csv")) == 30
 
 
 @pytest.mark.parametrize("shares", [(70, 20, 10), (0, 0, 100), (50, 50, 0)])

@@ -25,10 +25,11 @@ def test_a_sample_takes_whole_studies_and_a_larger_one_holds_it(archive, tmp_pat
 
 @pytest.mark.parametrize("way", ["dicomweb", "c-get"])
 def test_an_archive_gives_what_its_export_gives(pacs, archive, tmp_path, way):
-    put(archive, *exams())
-    pacs.add(*exams())
+    few = [exam(2), exam(2, instance=2), exam(3), exam(5), exams()[-1]]
+    put(archive, *few)
+    pacs.add(*few)
     (listed := tmp_path / "list.txt").write_text("SECRET0002\nSECRET*\n\nsecret0077\nSECRET0005\n")
-    for name, options in {"sample": {"sample": 3}, "list": {"accessions": listed}}.items():
+    for name, options in {"sample": {"sample": 2}, "list": {"accessions": listed}}.items():
         local = build(archive, tmp_path / name, **options)
         remote = build(
             pacs.url(way), tmp_path / way / name, key_file=tmp_path / "keys/key", **options

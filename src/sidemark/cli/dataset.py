@@ -138,6 +138,8 @@ def export(
         say(f"Left out {counted(done.left_out, 'image')} that may have a marker but no box.")
     if proposed:
         say(f"The boxes of {counted(done.proposed, 'image')} are the model's, and are no labels.")
+    if not done.deidentified:
+        say("NOT DE-IDENTIFIED: the images may show names. Keep them from outside services.")
 
 
 @app.command("import")

@@ -1,12 +1,13 @@
 """The labels that a header gives. The model has no say in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydicom import Dataset
 
 from sidemark.dataset.anatomy import NOT_KNOWN, Label, body_part, view
 from sidemark.dataset.table import Flag, Origin
-from sidemark.dicom.attributes import items, text
+from sidemark.deid.output import SIDE_WAS_FIXED
+from sidemark.dicom.attributes import items, text, texts
 from sidemark.dicom.facts import header_facts
 from sidemark.laterality.header import UNPAIRED, HeaderFacts
 from sidemark.laterality.sides import Side
@@ -29,6 +30,8 @@ def claims_of(ds: Dataset) -> Claims:
     """`ds` is changed: it loses Sidemark's own corrections."""
     flags = [Flag.FIXED] if _undo_fixes(ds) else []
     facts = header_facts(ds)
+    if SIDE_WAS_FIXED in texts(ds, "DeidentificationMethod"):  # the earlier side is gone
+        facts, flags = replace(facts, recorded=()), [Flag.FIXED]
     recorded = {claim.side for claim in facts.recorded}
     if len(recorded - {UNPAIRED}) > 1 or (not recorded and len(_described(facts)) > 1):
         flags.append(Flag.HEADER_DISAGREES)

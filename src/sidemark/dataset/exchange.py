@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sidemark.dataset import BoxFormat
-from sidemark.dataset.annotations import Annotated, Drawn
+from sidemark.dataset.annotations import LETTERS, Annotated, Drawn
 from sidemark.dataset.coco import read_coco, write_coco
 from sidemark.dataset.folder import IMAGE_ID, DataSet, DataSetError
 from sidemark.dataset.table import UNCHECKED, Origin, Row, boxes_cell, set_label
-from sidemark.dataset.yolo import class_files, read_yolo, write_yolo
+from sidemark.dataset.yolo import CLASS_FILES, class_files, read_yolo, write_yolo
 from sidemark.errors import OutputError, SettingError
 from sidemark.labels import LabelError, boxes_of, split_of
 from sidemark.laterality.reading import Box
@@ -32,6 +32,7 @@ class Exported:
     proposed: int
     """Images whose boxes are the model's."""
     left_out: int
+    deidentified: bool
 
 
 @dataclass
@@ -87,7 +88,8 @@ def export_boxes(
                 shutil.copyfileobj(source, copy)
     (write_coco if format == BoxFormat.COCO else write_yolo)(output, splits)
     counts = [len(image.boxes) for images in splits.values() for image in images]
-    return Exported(len(counts), sum(counts), by_model, len(rows) - len(counts))
+    deidentified = data.manifest.get("deidentified", False)
+    return Exported(len(counts), sum(counts), by_model, len(rows) - len(counts), deidentified)
 
 
 def import_boxes(
@@ -141,6 +143,8 @@ def _take(
         set_label(row, "boxes", boxes_cell(boxes), origin)
         if other_marker or not (checked or by_model):
             set_label(row, "marker", marker, origin)
+        if {row["side"], marker} == set(LETTERS) and row["side_from"] in UNCHECKED:
+            set_label(row, "side", "", origin)  # either the header or the marker is wrong
         result.changed.append(row["file"])
         if other_marker:
             result.markers_changed.append(row["file"])
@@ -148,9 +152,8 @@ def _take(
 
 def _read(source: Path) -> list[Drawn]:
     if not source.is_dir():
-        return (
-            read_yolo(source.parent) if source in class_files(source.parent) else read_coco(source)
-        )
+        is_yolo = source.name in CLASS_FILES and source.is_file()
+        return read_yolo(source.parent) if is_yolo else read_coco(source)
     if class_files(source):
         return read_yolo(source)
     files = [file for file in sorted(source.rglob("*.json")) if not file.name.startswith("._")]

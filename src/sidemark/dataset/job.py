@@ -26,7 +26,7 @@ from sidemark.dataset.splits import DEFAULT_SHARES, parse_shares
 from sidemark.dataset.summary import Summary, statements, summarise
 from sidemark.deid.keys import KeyFileError, open_key
 from sidemark.deid.lookup import open_lookup
-from sidemark.deid.output import claim_folder
+from sidemark.deid.output import NOTE, claim_folder
 from sidemark.errors import OutputError, SettingError, SourceError
 from sidemark.laterality.alphabets import Alphabet
 from sidemark.store.private import make_private_folder, refuse_inside
@@ -86,8 +86,8 @@ def build_dataset(
         for line in (key.notice or "").splitlines():
             warn(line)
         lookup = stack.enter_context(open_lookup(key))
-        data = _prepare(folder, draw)
         claim_folder(folder, key)
+        data = _prepare(folder, draw)
         choice.know_pseudonyms(lookup)
         intake, account = Intake(data, lookup, name, external), Account(warn)
         search = Search(choice, intake.is_new, account, progress)
@@ -103,8 +103,7 @@ def build_dataset(
         copies = {image: places.values() for image, places in intake.copies.items()}
         curated = curate(data, copies, propose(data, copies, reader, pool, progress))
         summary = summarise(data, curated, copies, account, choice.lines_not_found())
-        about = "\n\n".join(map(textwrap.fill, (_ABOUT, *statements(summary))))
-        write_whole(folder / "README.txt", f"{about}\n".encode())
+        _describe(data, summary)
         return summary
 
 
@@ -141,17 +140,23 @@ def _draw(
                     f"{folder} was made with another {setting}, and its patients keep their "
                     f"splits: leave --{setting} out, or build a new data set"
                 )
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    elif folder.exists() and (not folder.is_dir() or {*folder.iterdir()} - {folder / NOTE}):
         raise OutputError(f"{folder} holds other files: name a data set, or a new or empty folder")
     return draw | {setting: value for setting, value in asked.items() if value is not None}
 
 
 def _prepare(folder: Path, draw: dict[str, Any]) -> DataSet:
-    make_private_folder(folder)
-    data = DataSet.create(folder, **draw)
+    data = DataSet.create(folder, **draw, deidentified=False)  # until all that is added is known
     make_private_folder(folder / "images")
     make_private_folder(data.workings)
     return data
+
+
+def _describe(data: DataSet, summary: Summary) -> None:
+    about = "\n\n".join(map(textwrap.fill, (_ABOUT, *statements(summary))))
+    write_whole(data.folder / "README.txt", f"{about}\n".encode())
+    if not (summary.not_deidentified or summary.only_said_deidentified):
+        DataSet.create(data.folder, **{**data.manifest, "deidentified": True})
 
 
 def _take(objects: Iterable[Found], intake: Intake, search: Search, pool: Workers) -> None:

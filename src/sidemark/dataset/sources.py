@@ -33,7 +33,7 @@ class Account:
 
     def fail(self, place: str, cause: str) -> None:
         self.failed.append((place, cause))
-        self.warn(f"{place} is left out: {cause}")
+        self.warn(f"Left out {place}: {cause}")
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,7 @@ def _archive_studies(archive: Archive, selection: Selection, search: Search) -> 
     seen: set[str] = set()
     for found in archive.studies(selection, search.choice.listed):
         if isinstance(found, Gap):
-            period = f"{found.since} to {found.until}"
-            search.account.warn(f"Studies from {period} may be missing: {found.cause}")
+            search.account.fail(f"any more studies of {found.since} to {found.until}", found.cause)
         elif found.uid not in seen and search.choice.wants(found.listed.get("AccessionNumber", "")):
             seen.add(found.uid)
             if search.choice.sample:
@@ -137,7 +136,7 @@ def _radiographs(archive: Archive, study: Study | str, search: Search) -> list[I
         search.account.fail(place, str(error))
         return []
     if contents.gap:
-        search.account.fail(f"Some of {place}", contents.gap)
+        search.account.fail(f"some of {place}", contents.gap)
     wanted = [each for each in contents.instances if not out_of_scope(each.header())]
     search.account.passed_over += len(contents.instances) - len(wanted)
     return wanted

@@ -116,7 +116,7 @@ def statements(made: Summary) -> Iterator[str]:
 
 def _remarks(made: Summary) -> Iterator[str]:
     if made.failed:
-        yield f"Left out {counted(len(made.failed), 'file')} that could not be read."
+        yield f"Left out what could not be read: {counted(len(made.failed), 'failure')}."
     if made.passed_over:
         yield f"Passed over {counted(made.passed_over, 'file')} with no DICOM radiograph."
     if lines := made.accession_lines_not_found:
@@ -126,7 +126,7 @@ def _remarks(made: Summary) -> Iterator[str]:
     if made.moved:
         yield f"Moved {counted(made.moved, 'image')} to another split, to keep a patient in one."
     if fixed := made.flags.get(Flag.FIXED):
-        yield f"Took {counted(fixed, 'header')} as before `sidemark fix` wrote the model's reading."
+        yield f"Ignored the side that `sidemark fix` wrote into {counted(fixed, 'header')}."
     if made.deleted_rows:
         yield f"Kept out {counted(made.deleted_rows, 'row')} that somebody had deleted."
     if made.missing_images:

@@ -9,7 +9,7 @@ from sidemark.dataset.annotations import LETTERS, Annotated, Drawn, letter_of, r
 from sidemark.dataset.folder import IMAGE_ID, DataSetError, write_whole
 from sidemark.store.private import make_private_folder
 
-_NAME_FILES = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
+CLASS_FILES = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
 _MAX_BYTES = 1_000_000
 _KEYS = {"train": "train", "val": "validation", "test": "test"}
 
@@ -35,7 +35,7 @@ def _lines(image: Annotated) -> str:
 
 
 def class_files(folder: Path) -> list[Path]:
-    return sorted(file for name in _NAME_FILES for file in folder.rglob(name))
+    return sorted(file for name in CLASS_FILES for file in folder.rglob(name))
 
 
 def read_yolo(folder: Path) -> list[Drawn]:
