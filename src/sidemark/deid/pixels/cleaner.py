@@ -7,9 +7,12 @@ from pydicom import Dataset, FileMetaDataset, uid
 
 from sidemark.deid.pixels.blanking import blank
 from sidemark.deid.pixels.encoding import encoded
-from sidemark.deid.pixels.frames import read_frames
+from sidemark.deid.pixels.forms import refuse_paperwork, refuse_wordy
+from sidemark.deid.pixels.frames import Frame, read_frames
+from sidemark.deid.pixels.markers import Kept
 from sidemark.deid.pixels.overlays import OVERLAY_GROUPS, marker_plane
 from sidemark.deid.pixels.search import TextSearch
+from sidemark.deid.pixels.shapes import Mask, boxes_of, mask_of
 from sidemark.dicom.guards import failing_as
 from sidemark.dicom.radiograph import Gray
 from sidemark.laterality.reading import Box
@@ -64,11 +67,29 @@ class PixelCleaner:
         """
         frames = read_frames(ds)
         before = frames[0].gray.copy()
-        found = self._search.in_frames([(frame.gray, frame.colour) for frame in frames])
+        text, kept = np.zeros(before.shape, np.bool_), []
         for frame in frames:
-            blank(found.mask, frame.gray, frame.values)
+            in_frame, markers = self._search_frame(frame)
+            text |= in_frame  # what one frame shows plainly may be hard to see in the next
+            kept.append(markers)
+        for frame, markers in zip(frames, kept, strict=True):
+            blank(text & ~markers, frame.gray, frame.values)
         with failing_as("the cleaned pixels cannot be encoded"):
             attributes, syntax = encoded(ds, frames)
-        if overlays := [frame.overlay for frame in frames if frame.overlay is not None]:
-            attributes.update(marker_plane(self._search.side_letters(np.max(overlays, axis=0))))
-        return CleanedPixels(attributes, syntax, found.blanked, found.kept, before, frames[0].gray)
+        if (overlay := frames[0].overlay) is not None:
+            markers = self._search.in_image(overlay).markers
+            attributes.update(marker_plane(_mask(markers, overlay) & (overlay > 0)))
+        boxes = boxes_of(text & ~kept[0]), boxes_of(kept[0])
+        return CleanedPixels(attributes, syntax, *boxes, before, frames[0].gray)
+
+    def _search_frame(self, frame: Frame) -> tuple[Mask, Mask]:
+        refuse_paperwork(frame.gray)
+        views = [view for view in (frame.gray, frame.colour) if view is not None]
+        found = [self._search.in_image(view) for view in views]
+        text = mask_of((strip.corners for each in found for strip in each.text), frame.gray.shape)
+        refuse_wordy(len(found[0].text), text)
+        return text, _mask([marker for each in found for marker in each.markers], frame.gray)
+
+
+def _mask(markers: list[Kept], pixels: Gray) -> Mask:
+    return mask_of((marker.outline for marker in markers), pixels.shape)

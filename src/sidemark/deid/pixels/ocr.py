@@ -4,9 +4,9 @@ RapidOCR's own pipeline is not used: it scales large images down, reads no mirro
 it cannot read, and fetches models that it does not find.
 """
 
-from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,9 +21,10 @@ LINE_HEIGHT = 48
 _LONGEST_LINE = 40 * LINE_HEIGHT
 
 
-@dataclass(frozen=True)
-class Transcript:
+class Character(NamedTuple):
     text: str
+    place: float
+    """Along the line, from 0 to 1."""
     confidence: float
 
 
@@ -45,15 +46,17 @@ class Ocr:
         heat: Floats = self._detector.run(None, {"x": _input(padded)})[0]
         return heat[0, 0, :rows, :columns]
 
-    def transcribe(self, line: Gray) -> Transcript:
+    def characters(self, line: Gray) -> list[Character]:
         """Of one upright line."""
         width = np.clip(round(LINE_HEIGHT * line.shape[1] / len(line)), 16, _LONGEST_LINE)
         sized = np.asarray(cv2.resize(line, (width, LINE_HEIGHT), interpolation=cv2.INTER_AREA))
         chances = self._recogniser.run(None, {"x": _input(sized)})[0][0]
         best = chances.argmax(1)
-        steps = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0))
-        text = "".join(self._characters[best[step]] for step in steps).strip()
-        return Transcript(text, float(chances[steps, best[steps]].mean()) if text else 0.0)
+        steps = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0)).tolist()
+        return [
+            Character(self._characters[best[at]], (at + 0.5) / len(best), float(chances[at].max()))
+            for at in steps
+        ]
 
 
 def _input(pixels: Gray) -> Floats:

@@ -1,51 +1,152 @@
 """What to blank on an image, and what to keep."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
+from sidemark.deid.pixels.blanking import blank
+from sidemark.deid.pixels.ends import to_its_ends
+from sidemark.deid.pixels.letters import letters_in
+from sidemark.deid.pixels.lines import CloseUp, Line, in_close_ups, in_overview
+from sidemark.deid.pixels.markers import Kept, side_markers
 from sidemark.deid.pixels.ocr import Ocr
-from sidemark.deid.pixels.shapes import Mask, Strip
-from sidemark.dicom.radiograph import Gray, Radiograph
-from sidemark.laterality.reading import Box
-from sidemark.vision.inputs import scaled
+from sidemark.deid.pixels.shapes import Strip, mask_of
+from sidemark.deid.pixels.strokes import Cluster, clusters
+from sidemark.deid.pixels.transcripts import Transcriber
+from sidemark.dicom.radiograph import Gray
 from sidemark.vision.reader import Reader
+
+_FAINT, _WEAK, _FAIR, _STRONG = 0.35, 0.45, 0.65, 0.8
+"""The detector's scores."""
+_HOLDER_REACH = 3.2
+"""How far from a side letter its initials may lie, in its heights."""
+_BEST_HEIGHT = 20
+"""Of characters, in the detector's pixels."""
+_LEAST_CROSSINGS = 2
+_CLOSE_UP_PIXELS, _CLOSE_UP_SHARE = 200_000, 0.25
+"""The close-ups may be this large together, and this share of the image more."""
 
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    mask: Mask
-    blanked: tuple[Box, ...]
-    kept: tuple[Box, ...]
+    text: list[Strip]
+    markers: list[Kept]
 
 
 class TextSearch:
     def __init__(self, reader: Reader) -> None:
         self._reader, self._ocr = reader, Ocr()
 
-    def in_frames(self, frames: Sequence[tuple[Gray, Gray | None]]) -> Found:
-        shape = frames[0][0].shape
-        mask, blanked = np.zeros(shape, np.bool_), []
-        for view in (view for frame in frames for view in frame if view is not None):
-            small = scaled(view, 800)
-            hot = (self._ocr.heat(small) > 0.3).view(np.uint8)
-            for contour in cv2.findContours(hot, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-                core = Strip.around(contour[:, 0] * len(view) / len(small))
-                line = core.grown(core.height, core.height)
-                line.draw(mask)
-                blanked.append(line.box(shape))
-        kept = self._markers(frames[0][0])
-        for left, top, right, bottom in kept:
-            mask[top:bottom, left:right] = False
-        return Found(mask, tuple(blanked), kept)
+    def in_image(self, pixels: Gray) -> Found:
+        read = Transcriber(self._ocr, pixels)
+        lines = in_overview(self._ocr, pixels)
+        text = [to_its_ends(line.strip, pixels) for line in lines if _is_text(line, read)]
 
-    def side_letters(self, overlay: Gray) -> Mask:
-        ink = np.zeros(overlay.shape, np.bool_)
-        for left, top, right, bottom in self._markers(overlay):
-            ink[top:bottom, left:right] = overlay[top:bottom, left:right] > 0
-        return ink
+        rest = _without(pixels, (strip.corners for strip in text))
+        closer = in_close_ups(self._ocr, pixels, _worth_a_close_up(rest))
+        closer = [line for line in closer if not _is_covered(line.strip, text)]
+        text += [to_its_ends(line.strip, pixels) for line in closer if _is_legible(line, read)]
 
-    def _markers(self, pixels: Gray) -> tuple[Box, ...]:
-        return tuple(m.box for m in self._reader.read(Radiograph(pixels)).markers if m.box)
+        markers = side_markers(letters_in(self._reader, pixels), text, pixels, read)
+        # Initials are found best where the side letter does not draw the detector's eye.
+        bare = _without(pixels, (marker.outline for marker in markers))
+        beside = in_close_ups(self._ocr, bare, [_holder(marker) for marker in markers])
+        text += [
+            line.strip
+            for line in lines + beside
+            if line.score >= _WEAK
+            and not _is_covered(line.strip, text)
+            and (_continues(line.strip, text) or _is_on_a_holder(line.strip, markers))
+        ]
+        text = [strip for strip in text if not any(_frames(strip, each) for each in markers)]
+        return Found(
+            [strip.grown(0.2 * strip.height, 0.04 * strip.height) for strip in text], markers
+        )
+
+
+def _is_text(line: Line, read: Transcriber) -> bool:
+    """One character alone names nobody, and may be a marker that the reader does not know."""
+    long = line.strip.length > 2.2 * line.strip.height
+    if line.score < (_FAINT if long else _WEAK):
+        return False
+    if long and line.score >= _STRONG:
+        return True
+    telling, confidence = (1, 0.6) if line.score >= _FAIR else (2, 0.8)
+    return any(
+        len(said.text) >= 2
+        and (said.telling >= telling or line.score >= _STRONG)
+        and said.confidence >= confidence
+        for said in read.readings(line.strip)
+    )
+
+
+def _is_legible(line: Line, read: Transcriber) -> bool:
+    """Enlarged and stretched, the grain of bone looks like text, but it does not read as any."""
+    return line.score >= _FAIR and any(
+        said.telling >= 2 and said.confidence >= (0.8 if len(said.text) > 3 else 0.93)
+        for said in read.readings(line.strip)
+    )
+
+
+def _is_covered(strip: Strip, text: Sequence[Strip]) -> bool:
+    return any(strip.share_in(other) > 0.9 for other in text)
+
+
+def _continues(strip: Strip, text: Sequence[Strip]) -> bool:
+    return any(
+        strip.height < 1.5 * line.height
+        and strip.share_in(line.grown(strip.length + line.height, 0)) > 0.6
+        for line in text
+    )
+
+
+def _is_on_a_holder(strip: Strip, markers: Sequence[Kept]) -> bool:
+    return any(
+        math.dist((strip.x, strip.y), (marker.strip.x, marker.strip.y))
+        < _HOLDER_REACH * marker.strip.height
+        and strip.height < 3 * marker.strip.height
+        for marker in markers
+    )
+
+
+def _frames(strip: Strip, marker: Kept) -> bool:
+    """Whether it is the marker itself, or the ring or plate round it."""
+    own = marker.strip
+    centred = math.dist((strip.x, strip.y), (own.x, own.y)) < 0.3 * marker.strip.height
+    return (
+        centred
+        and strip.length - strip.height < own.length - own.height + 0.5 * marker.strip.height
+    )
+
+
+def _holder(marker: Kept) -> CloseUp:
+    side = 2 * _HOLDER_REACH * marker.strip.height
+    return CloseUp(Strip(marker.strip.x, marker.strip.y, side, side, 0), 32 / marker.strip.height)
+
+
+def _without(pixels: Gray, outlines: Iterable[np.ndarray]) -> Gray:
+    copy = pixels.copy()
+    blank(mask_of(outlines, pixels.shape), copy)
+    return copy
+
+
+def _worth_a_close_up(rest: Gray) -> list[CloseUp]:
+    """Strokes that no line accounts for, those most like text first."""
+    likely = [cluster for cluster in clusters(rest) if cluster.crossings >= _LEAST_CROSSINGS]
+    chosen: list[CloseUp] = []
+    room = _CLOSE_UP_PIXELS + _CLOSE_UP_SHARE * rest.size
+    for cluster in sorted(likely, key=lambda each: -each.contrast * min(each.crossings, 6)):
+        close_up = _close_up(cluster)
+        area = close_up.strip.length * close_up.strip.height * close_up.zoom**2
+        seen = (each.strip for each in chosen if 0.6 < each.zoom / close_up.zoom < 1.7)
+        if area <= room and not any(cluster.strip.share_in(strip) > 0.95 for strip in seen):
+            chosen.append(close_up)
+            room -= area
+    return chosen
+
+
+def _close_up(cluster: Cluster) -> CloseUp:
+    zoom = min(max(_BEST_HEIGHT / cluster.strip.height, cluster.zoom), 2.5 * cluster.zoom)
+    return CloseUp(cluster.strip.grown(1.6 * _BEST_HEIGHT / zoom, 0.7 * _BEST_HEIGHT / zoom), zoom)

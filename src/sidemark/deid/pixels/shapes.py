@@ -1,6 +1,7 @@
-"""Rectangles at any angle, in an image's pixels."""
+"""Rectangles at any angle and connected regions, in an image's pixels."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from sidemark.laterality.reading import Box
 from sidemark.vision.inputs import Floats
 
 Mask = NDArray[np.bool_]
+Window = tuple[slice, slice]
 _SUBPIXEL_BITS = 4
 
 
@@ -57,18 +59,13 @@ class Strip:
     def grown(self, along: float, across: float) -> Self:
         return replace(self, length=self.length + 2 * along, height=self.height + 2 * across)
 
+    def zoomed(self, factor: float) -> Self:
+        x, y = ((centre + 0.5) * factor - 0.5 for centre in (self.x, self.y))
+        return replace(self, x=x, y=y, length=self.length * factor, height=self.height * factor)
+
     def share_in(self, other: "Strip") -> float:
         area, _ = cv2.intersectConvexConvex(self.corners, other.corners)
         return float(area / (self.length * self.height))
-
-    def box(self, shape: tuple[int, ...]) -> Box:
-        low = np.floor(self.corners.min(0)).clip(0, (shape[1] - 1, shape[0] - 1))
-        high = np.ceil(self.corners.max(0) + 1).clip(low + 1, (shape[1], shape[0]))
-        return int(low[0]), int(low[1]), int(high[0]), int(high[1])
-
-    def draw(self, mask: Mask, value: bool = True) -> None:
-        corners = np.rint(self.corners * 2**_SUBPIXEL_BITS).astype(np.int32)
-        cv2.fillConvexPoly(mask.view(np.uint8), corners, (int(value),), shift=_SUBPIXEL_BITS)
 
     def cut(self, pixels: Gray, zoom: float) -> Gray:
         """What it covers, lying level."""
@@ -80,3 +77,32 @@ class Strip:
         matrix, fine = np.column_stack([step, origin]), tuple(size * finer)
         level = cv2.warpAffine(pixels, matrix, fine, flags=flags, borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(cv2.resize(level, tuple(size), interpolation=cv2.INTER_AREA))
+
+
+def components(mask: Mask, *, least_area: int = 1, rim: int = 0) -> Iterator[tuple[Window, Mask]]:
+    """Each connected region, as a mask within a window that leaves a `rim` round it."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    for label in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= least_area) + 1:
+        left, top, width, height = stats[label, :4].tolist()
+        rows = slice(max(0, top - rim), top + height + rim)
+        columns = slice(max(0, left - rim), left + width + rim)
+        yield (rows, columns), labels[rows, columns] == label
+
+
+def points_of(region: Mask, window: Window) -> NDArray[np.intp]:
+    """As x and y in the image."""
+    return np.argwhere(region)[:, ::-1] + (window[1].start, window[0].start)
+
+
+def mask_of(outlines: Iterable[Floats], shape: tuple[int, ...]) -> Mask:
+    """Of convex outlines."""
+    mask = np.zeros(shape, np.uint8)
+    for outline in outlines:
+        corners = np.rint(outline * 2**_SUBPIXEL_BITS).astype(np.int32)
+        cv2.fillConvexPoly(mask, corners, (1,), shift=_SUBPIXEL_BITS)
+    return mask.view(np.bool_)
+
+
+def boxes_of(mask: Mask) -> tuple[Box, ...]:
+    windows = (window for window, _ in components(mask))
+    return tuple((across.start, down.start, across.stop, down.stop) for down, across in windows)

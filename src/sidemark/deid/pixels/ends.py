@@ -1,0 +1,50 @@
+"""Follows a line past its ends. The detector often stops where the background changes."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from sidemark.deid.pixels.shapes import Strip, components
+from sidemark.dicom.radiograph import Gray
+
+_HEIGHT = 30
+"""Of a line with its margins, while it is followed."""
+_REACH = 12
+"""In line heights."""
+_WIDEST_GAP = 0.7 * _HEIGHT
+_WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
+_LEAST_CONTRAST = 25
+
+
+def to_its_ends(line: Strip, pixels: Gray) -> Strip:
+    zoom = _HEIGHT / line.height
+    band = line.grown(_REACH * line.height, 0.1 * line.height).cut(pixels, zoom)
+    middle = band.shape[1] / 2
+    start, end = middle - line.length * zoom / 2, middle + line.length * zoom / 2
+    characters = _characters(band, slice(int(start), int(end)))
+    for columns in sorted(characters, key=lambda columns: columns.start):
+        if columns.start - end < _WIDEST_GAP:
+            end = max(end, columns.stop)
+    for columns in sorted(characters, key=lambda columns: -columns.stop):
+        if start - columns.stop < _WIDEST_GAP:
+            start = min(start, columns.start)
+    x, y = line.to_image(np.array([((start + end) / 2 - middle) / zoom, 0])).tolist()
+    return replace(line, x=x, y=y, length=(end - start) / zoom)
+
+
+def _characters(band: Gray, known: slice) -> list[slice]:
+    """The columns of marks that are inked like the known text. Anatomy runs out of the band."""
+    strokes = max(
+        (
+            np.asarray(cv2.morphologyEx(band, polarity, _WIDER_THAN_A_STROKE))
+            for polarity in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
+        ),
+        key=lambda strokes: np.percentile(strokes[:, known], 90),
+    )
+    ink = strokes > max(_LEAST_CONTRAST, 0.35 * np.percentile(strokes[:, known], 97))
+    return [
+        columns
+        for (rows, columns), _ in components(ink)
+        if rows.start > 0 and rows.stop < len(band) and rows.stop - rows.start > 0.28 * _HEIGHT
+    ]

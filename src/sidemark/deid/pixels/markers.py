@@ -1,0 +1,106 @@
+"""Which letters and words are the side marker, and so are kept."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from sidemark.deid.pixels.letters import Letter
+from sidemark.deid.pixels.shapes import Strip
+from sidemark.deid.pixels.transcripts import Transcriber, Word
+from sidemark.deid.pixels.wording import SHORT_SIDES, SPELT_OUT_SIDES, is_coded_side, may_be_a_name
+from sidemark.dicom.radiograph import Gray
+from sidemark.vision.inputs import Floats
+
+_LEGIBLE, _PLAIN = 0.75, 0.9
+_LONGEST_HOLDER = 5
+"""In letter heights: a longer line of equal characters is running text, legible or not."""
+_LONGEST_CAPTION = 5
+"""Length over height, of a line that is searched for a side that the reader did not see."""
+_MARGIN = 0.2
+"""Of a line's height, above its characters and again below."""
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    outline: Floats
+    strip: Strip
+    """Round its ink."""
+    joined: bool = False
+    """Whether it runs into other characters, so that it may be one of someone's initials."""
+
+    @classmethod
+    def letter(cls, letter: Letter, *, joined: bool = False) -> Self:
+        place = letter.place
+        return cls(letter.outline, Strip(place.x, place.y, place.height, place.height, 0), joined)
+
+    @classmethod
+    def word(cls, word: Word, *, joined: bool = False) -> Self:
+        margin = _MARGIN * word.strip.height
+        return cls(word.strip.corners, word.strip.grown(-margin / 2, -margin), joined)
+
+
+def side_markers(
+    letters: Sequence[Letter], lines: Sequence[Strip], pixels: Gray, transcriber: Transcriber
+) -> list[Kept]:
+    judged = [
+        (letter, kept)
+        for letter in letters
+        if (kept := _in_its_line(letter, lines, pixels, transcriber))
+    ]
+    clear = [letter for letter, kept in judged if letter.read and not kept.joined]
+    markers = [
+        kept
+        for letter, kept in judged
+        if (letter in clear or not clear) and not any(_is_initial(letter, each) for each in clear)
+    ]
+    wanted = SPELT_OUT_SIDES if markers else SPELT_OUT_SIDES | {"L", "R", "LT", "RT"}
+    others = [line for line in lines if not any(line.holds(k.strip.x, k.strip.y) for k in markers)]
+    return markers + list(_unread_sides(others, wanted, transcriber))
+
+
+def _in_its_line(
+    letter: Letter, lines: Sequence[Strip], pixels: Gray, transcriber: Transcriber
+) -> Kept | None:
+    """The letter, the word that it begins, or nothing if it is a part of other text."""
+    place = letter.place
+    long = [line for line in lines if line.length > _LONGEST_HOLDER * place.height]
+    if not letter.read and any(line.holds(place.x, place.y) for line in long):
+        return None
+    hosts = [line for line in lines if letter.is_level_with(line, pixels)]
+    if not hosts:
+        return Kept.letter(letter)
+    line = max(hosts, key=lambda line: line.length)
+    said = transcriber.best(line)
+    if said.confidence < _LEGIBLE:
+        return Kept.letter(letter, joined=True) if letter.read and line not in long else None
+    own = next((word for word in said.words if word.strip.holds(place.x, place.y)), None)
+    if may_be_a_name(word.text for word in said.words if word is not own):
+        return None
+    if own and own.text in SPELT_OUT_SIDES:
+        return Kept.word(own)
+    if own is None or len(own.text) == 1:
+        # Part of a date, or a crossed t, can pass for a letter that is turned.
+        is_side = own is None or own.text in SHORT_SIDES
+        return Kept.letter(letter) if is_side or line not in long else None
+    if letter.read and own.text in SHORT_SIDES:
+        return Kept.word(own, joined=True)
+    # Left alone, one of three initials would become a marker, and might name the wrong side.
+    return Kept.letter(letter, joined=True) if letter.read and is_coded_side(own.text) else None
+
+
+def _is_initial(letter: Letter, marker: Letter) -> bool:
+    """A smaller and less clear letter on the marker's holder is the technologist's."""
+    lesser = letter.place.height < 0.75 * marker.place.height and letter.chance < marker.chance
+    return lesser and marker.distance(letter.place.x, letter.place.y) < 3
+
+
+def _unread_sides(
+    lines: Sequence[Strip], wanted: frozenset[str], transcriber: Transcriber
+) -> Iterator[Kept]:
+    for line in lines:
+        if line.length <= _LONGEST_CAPTION * line.height:
+            said = transcriber.best(line)
+            sides = [word for word in said.words if word.text in wanted]
+            others = [word.text for word in said.words if word not in sides]
+            if said.confidence >= _PLAIN and len(sides) == 1 and not may_be_a_name(others):
+                yield Kept.word(sides[0])

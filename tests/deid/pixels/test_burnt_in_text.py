@@ -1,0 +1,150 @@
+"""Text is judged by its own ink, which the tests know, and never by reading it again."""
+
+import numpy as np
+import pytest
+from dicom.dicom_samples import SHARED_DATA, add_overlay, image, needs_shared
+from PIL import Image, ImageDraw, ImageFont
+
+from sidemark.deid.pixels.cleaner import PixelCleaner
+from sidemark.demo.pictures import chest, right_leg, trimmed, unmarked_leg
+from sidemark.dicom.files import read_header
+from sidemark.dicom.pixels import decode
+from sidemark.errors import UnreadableError
+from sidemark.vision.inputs import scaled
+from sidemark.vision.reader import Reader
+
+
+@pytest.fixture(scope="module")
+def reader():
+    return Reader()
+
+
+@pytest.fixture(scope="module")
+def cleaner(reader):
+    return PixelCleaner(reader)
+
+
+@pytest.fixture
+def leg():
+    return scaled(trimmed(unmarked_leg()), 480)
+
+
+def ink(pixels, text, x, y, size=16, angle=0, mirrored=False):
+    """Where the text lies if it starts at x and y."""
+    font = ImageFont.load_default(size)
+    line = Image.new("L", font.getbbox(text)[2:])
+    ImageDraw.Draw(line).text((0, 0), text, 255, font)
+    if mirrored:
+        line = line.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    canvas = Image.new("L", pixels.shape[1::-1])
+    canvas.paste(line.rotate(angle, Image.Resampling.BILINEAR, expand=True), (x, y))
+    return np.array(canvas) > 100
+
+
+def burn(pixels, *arguments, value=255, **options):
+    where = ink(pixels, *arguments, **options)
+    pixels[where] = value
+    return where
+
+
+def release(cleaner, ds):
+    cleaner.clean(ds).apply_to(ds)
+    return ds
+
+
+def test_text_goes_however_it_is_turned_whatever_the_header_says(cleaner):
+    pixels = scaled(chest(), 560)
+    original = pixels.copy()
+    strings = [
+        burn(pixels, "ORMEROD, QUILLA", 20, 10),
+        burn(pixels, "1961-03-17", 130, 170, angle=90),
+        burn(pixels, "Tavik Wuson", 330, 190, angle=35, mirrored=True),
+        burn(pixels, "ID 4471902", 230, 400, angle=180, value=0),
+    ]
+    after = release(cleaner, image(pixels, 8, BurnedInAnnotation="NO")).pixel_array
+    for where in strings:
+        assert (after != pixels)[where].all()
+    assert (after != original)[:-60].mean() < 0.05
+
+
+def test_small_text_goes_from_a_large_deep_image(cleaner):
+    pixels = 4095 - scaled(trimmed(unmarked_leg()), 3000).astype(np.uint16) * 16
+    where = burn(pixels, "ORMEROD 17.03.1961", 600, 900, size=13, value=0)
+    after = release(cleaner, image(pixels, 12, "MONOCHROME1")).pixel_array
+    assert after[where].all()
+    assert (after != pixels).sum() < 20 * where.sum()
+
+
+def test_an_image_with_no_text_is_not_changed(cleaner, reader):
+    pixels = scaled(trimmed(right_leg()[:, ::-1]), 480)
+    cleaned = cleaner.clean(image(pixels, 8))
+    assert (cleaned.blanked, len(cleaned.kept)) == ((), 1)
+    assert cleaned.attributes.PixelData == pixels.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("marker", "text", "place"),
+    [
+        ("L", "RJK", (14, 78, 16)),
+        ("R", "27", (46, 46, 18)),
+        ("R", "AP JK", (50, 30, 36)),
+        ("LEFT", "JK", (112, 30, 36)),
+    ],
+)
+def test_the_marker_stays_and_what_is_beside_it_goes(cleaner, reader, leg, marker, text, place):
+    kept, gone = burn(leg, marker, 20, 30, 36), burn(leg, text, *place)
+    ds = release(cleaner, image(leg, 8))
+    assert (ds.pixel_array[kept] == 255).all()
+    assert (ds.pixel_array[gone] < 255).all()
+    if len(marker) == 1:
+        assert reader.read(decode(ds)).side == marker
+
+
+def test_an_initial_in_a_name_is_no_marker(cleaner, reader, leg):
+    names = ["JOHN L SMITH", "R ORMEROD", "WUSON, TAVIK L"]
+    strings = [burn(leg, name, 8, 20 + 150 * row, 24) for row, name in enumerate(names)]
+    ds = release(cleaner, image(leg, 8))
+    assert (ds.pixel_array[np.any(strings, axis=0)] < 255).all()
+    assert reader.read(decode(ds)).side is None
+
+
+def test_every_frame_is_cleaned(cleaner, leg):
+    frames = np.stack([leg, leg])
+    where = burn(frames[1], "ORMEROD", 20, 200)
+    assert (release(cleaner, image(frames, 8)).pixel_array[1][where] < 255).all()
+
+
+def test_coloured_text_as_bright_as_its_background_goes(cleaner, leg):
+    pixels = np.dstack([leg] * 3)
+    pixels[180:240] = 76
+    burn(pixels, "ORMEROD", 20, 200, value=(255, 0, 0))
+    assert not np.ptp(release(cleaner, image(pixels, 8, "RGB")).pixel_array, axis=2).any()
+
+
+def test_of_the_overlays_only_the_side_letter_stays(cleaner, reader, leg):
+    letter = ink(leg, "R", 20, 30, 40)
+    ds = add_overlay(image(leg, 8), letter | ink(leg, "ORMEROD", 20, 300), group=0x6002)
+    ds.add_new(0x6002_4000, "LT", "ORMEROD")
+    release(cleaner, ds)
+    assert np.array_equal(ds.overlay_array(0x6000), letter)
+    assert not ds.group_dataset(0x6002)
+    assert reader.read(decode(ds)).side == "R"
+
+
+@pytest.mark.parametrize("negative", [False, True])
+def test_a_scanned_form_is_withheld_whatever_the_header_says(cleaner, negative):
+    page = np.random.default_rng(0).normal(235, 3, (700, 500)).astype(np.uint8)
+    for row, text in enumerate(["Request for imaging", "Name:", "Born:", "Signed:"]):
+        burn(page, text, 40, 60 + 80 * row, 20, value=20)
+        page[90 + 80 * row, 40:460] = 20
+    with pytest.raises(UnreadableError, match="scanned form"):
+        cleaner.clean(image(255 - page if negative else page, 8))
+
+
+@needs_shared
+def test_a_real_chest_loses_its_name_and_dates_and_still_reads_left(cleaner, reader):
+    ds = read_header(SHARED_DATA / "dicom" / "pseudo-phi-chest.dcm")
+    cleaned = cleaner.clean(ds)
+    cleaned.apply_to(ds)
+    assert cleaned.after[:100, :850].max() < 200 < cleaned.before[:100, :850].max()
+    assert reader.read(decode(ds)).side == "L"

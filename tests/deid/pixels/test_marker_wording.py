@@ -1,0 +1,13 @@
+import pytest
+
+from sidemark.deid.pixels.wording import may_be_a_name
+
+
+@pytest.mark.parametrize("text", ["", "PORTABLE AP", "SEMI ERECT", "KNEE JK", "4471", "LIEGEND"])
+def test_technique_anatomy_and_codes_may_stand_beside_a_marker(text):
+    assert not may_be_a_name(text.split())
+
+
+@pytest.mark.parametrize("text", ["SMITH", "JON DOE", "PORTABLE ORMEROD", "DR WU"])
+def test_other_words_may_be_a_name(text):
+    assert may_be_a_name(text.split())
