@@ -34,6 +34,11 @@ def anatomy_input(pixels: Gray, size: int) -> Floats:
     return square / np.float32(small.std() + 2)
 
 
+def equalised(pixels: Gray, size: int) -> Gray:
+    """For a second look at the anatomy: it brings out a limb that is faint or under a cast."""
+    return np.asarray(cv2.createCLAHE(3, (2, 2)).apply(scaled(pixels, 2 * size)))
+
+
 def finder_input(pixels: Gray) -> Floats:
     """Local contrast, compressed, so that a faint letter weighs nearly as much as a bright one."""
     values = pixels.astype(np.float32)

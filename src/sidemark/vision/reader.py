@@ -21,6 +21,7 @@ from sidemark.vision.whole_image import Answer, WholeImageNetwork
 
 # A child's upper arm is taken with the whole chest in view, where a marker may show orientation.
 _MAY_SHOW_BOTH_SIDES = ("trunk", "pelvis", "humerus")
+_TOO_LIKELY_BOTH_SIDES = 0.2
 _NEEDS_ONE_LOOK = 0.998
 _SIDES = {side.value: side for side in (Side.LEFT, Side.RIGHT)}
 
@@ -118,7 +119,8 @@ class Reader:
     def one_limb_score(self, chances: dict[str, Floats]) -> float:
         """What the one-limb threshold is compared with."""
         classes = self.model.classes
-        if classes["body_part"][chances["body_part"].argmax()] in _MAY_SHOW_BOTH_SIDES:
+        parts = dict(zip(classes["body_part"], chances["body_part"], strict=True))
+        if sum(parts[name] for name in _MAY_SHOW_BOTH_SIDES) >= _TOO_LIKELY_BOTH_SIDES:
             return 0.0
         return float(chances["limbs"][classes["limbs"].index(Limbs.ONE)])
 
