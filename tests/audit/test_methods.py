@@ -56,11 +56,11 @@ def test_a_multi_outcome_folder_answers_for_itself(several, leg, tmp_path):
 
 
 def test_the_ensemble_keeps_the_letter_that_it_overrules(cli, several, leg):
-    done = cli("read", leg, "--model", several, "--method", "ensemble", "--json", "--workers", 1)
+    done = cli("read", leg, "--model", several, "--method", "ensemble", "--json", "--fracture")
     line = json.loads(done.stdout)
     doubts = {each["side"]: each["doubt"] for each in line["markers"]}
     assert (line["side"], doubts) == ("R", {"L": "overruled", "R": "classifier_only"})
-    assert not {"chances", "fracture"} & line.keys()
+    assert ("chances" in line, line["fracture"]) == (False, approx(0.75, abs=1e-3))
 
 
 def test_a_network_with_no_side_head_leaves_the_side_to_the_detector(leg, tmp_path):
@@ -71,11 +71,11 @@ def test_a_network_with_no_side_head_leaves_the_side_to_the_detector(leg, tmp_pa
         read(leg, model=folder, method="ensemble")
 
 
-def test_a_fracture_is_for_research_and_not_given_for_a_chest(cli, left, leg, tmp_path):
+def test_a_fracture_is_for_research_and_not_given_for_a_chest(cli, several, leg, tmp_path):
     Image.fromarray(chest()).save(tmp_path / "chest.png")
-    lines = cli("read", leg, "chest.png", "--model", left, "--fracture", "--workers", 1).stdout
+    lines = cli("read", leg, "chest.png", "--model", several, "--fracture", "--workers", 1).stdout
     assert lines.splitlines()[1::2] == [
-        "  fracture: probability 0.750 (for research, not for diagnosis)",
+        "  fracture: probability 0.400 (for research, not for diagnosis)",
         "  fracture: not assessed, since this looks like a chest or abdomen",
     ]
 

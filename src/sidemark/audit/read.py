@@ -135,7 +135,9 @@ def _read(
     result = ImageReading(path, reading, chances=chances, method=reader.method, model=model)
     if fractures:
         network = network_for(settings.model, fractures)
-        result = replace(result, fracture=fracture_in(network, radiograph.pixels, reading.anatomy))
+        # A multi-outcome network that learnt from limbs alone would call a chest a limb.
+        anatomy = reader.describe(radiograph.pixels) if "body_part" in chances else reading.anatomy
+        result = replace(result, fracture=fracture_in(network, radiograph.pixels, anatomy))
     return result, as_png(annotated(radiograph, reading.markers, _OVERLAY_SIZE)) if draw else b""
 
 

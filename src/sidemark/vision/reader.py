@@ -79,7 +79,7 @@ class Reader:
             return by_ensemble(_guess(answers["side"]), threshold, self._detect(radiograph)), {}
 
         if "side" in answers:
-            reading = by_classifier(_guess(answers["side"]), self._describe(radiograph.pixels))
+            reading = by_classifier(_guess(answers["side"]), self.describe(radiograph.pixels))
         else:
             reading = self._detect(radiograph)
         anatomy = reading.anatomy
@@ -96,7 +96,7 @@ class Reader:
             drawn, also_suspected = self._markers(radiograph.overlay, Source.OVERLAY)
             markers, suspected = markers + drawn, suspected | also_suspected
         markers.sort(key=lambda marker: -marker.confidence)
-        return Reading(tuple(markers), self._describe(radiograph.pixels), tuple(sorted(suspected)))
+        return Reading(tuple(markers), self.describe(radiograph.pixels), tuple(sorted(suspected)))
 
     def sightings(self, pixels: Gray) -> list[Sighting]:
         """Everything that may be a side letter, before any threshold."""
@@ -128,7 +128,7 @@ class Reader:
         sightings = self.sightings(pixels)
         return markers_among(sightings, pixels, self._sides, self.model.calibration, source)
 
-    def _describe(self, pixels: Gray) -> Anatomy:
+    def describe(self, pixels: Gray) -> Anatomy:
         chances, classes = self.anatomy_chances(pixels), self.model.classes
         likeliest = {head: classes[head][odds.argmax()] for head, odds in chances.items()}
         return Anatomy(

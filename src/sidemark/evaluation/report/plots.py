@@ -20,7 +20,10 @@ _ALARM, _QUIET, _LINE = "#b3261e", "#535e6b", "#d5dae1"
 
 
 def roc_plot(curves: Mapping[str, Roc], *, corner: bool = False) -> bytes:
-    """Solid for the empirical curves and dashed for the binormal. `corner` enlarges the best."""
+    """Solid for the empirical curves and dashed for the binormal. `corner` enlarges the best.
+
+    Among many curves the dashed ones are left out, since they would hide the rest.
+    """
     figure, axes = _axes("False-positive rate", "True-positive rate", (4.6, 4.2))
     smooth = ndtr(np.linspace(-5, 5, 200))
     many = len(curves) > len(_COLOURS)
@@ -33,9 +36,9 @@ def roc_plot(curves: Mapping[str, Roc], *, corner: bool = False) -> bytes:
         ]
         label = name.removesuffix(" against all else").replace("$", r"\$")  # or it is a formula
         axes.plot(*zip(*points, strict=True), color=colour, label=label, linewidth=width)
-        if fit := curve.binormal:
+        if not many and (fit := curve.binormal):
             axes.plot(smooth, ndtr(fit.a + fit.b * ndtri(smooth)), "--", color=colour, linewidth=1)
-    if any(curve.binormal for curve in curves.values()):
+    if not many and any(curve.binormal for curve in curves.values()):
         axes.plot([], [], "--", color=_QUIET, linewidth=1, label="Binormal fit")
     span = 0.2 if corner else 1.0
     axes.plot((0, 1), (0, 1), ":", color=_LINE)
