@@ -21,7 +21,7 @@ CODE_ATTRIBUTES = listed(
     MappingResourceName"""
 )
 
-_OLD_SNOMED = ("SRT", "SNM3", "99SDM")
+_SNOMED = ("SCT", "SRT", "SNM3", "99SDM")
 _MAX_MEANING = 64
 
 
@@ -32,8 +32,8 @@ def is_code(item: Dataset) -> bool:
 def standard_meanings(item: Dataset) -> list[str]:
     """Empty for a code that the standard does not list."""
     scheme, value = code(item, "CodingSchemeDesignator"), first(item, "CodeValue")
-    if scheme in _OLD_SNOMED:
-        scheme, value = "SCT", snomed_mapping["SRT"].get(value, "")
+    if scheme in _SNOMED:
+        scheme, value = "SCT", snomed_mapping["SRT"].get(value, value)
     return _meanings().get((scheme, value), [])
 
 
@@ -46,7 +46,11 @@ def cleaned_code(item: Dataset, describer: Describer, key: Key) -> Dataset:
     # A meaning that contradicts its code is a witness against it, so it is not corrected.
     same = [standard for standard in known if standard.casefold() == given.casefold()]
     same += [given.upper()] if records_a_side(given) else []
-    out.CodeMeaning = next(filter(None, [*same, describer.description(given), *known, DUMMY]))
+    described = describer.description(given)
+    described += " XR" if records_a_side(described) else ""  # it did not record one before
+    # Nor is a meaning in an unknown language made to name a part.
+    neutral = [standard for standard in known if not describer.description(standard)]
+    out.CodeMeaning = next(filter(None, [*same, described, *neutral, DUMMY]))
     return out
 
 

@@ -4,7 +4,7 @@ from pydicom import Dataset
 from pydicom.datadict import keyword_for_tag
 
 from sidemark.deid.identifiers import Secrets, attributes
-from sidemark.deid.profile import DESCRIPTORS
+from sidemark.deid.profile import DESCRIPTORS, listed
 from sidemark.dicom.attributes import texts
 from sidemark.dicom.descriptions import part_words, side_words
 from sidemark.dicom.descriptions.fields import described
@@ -14,23 +14,31 @@ from sidemark.laterality.sides import Side
 
 _SIDES = {Side.LEFT: "LEFT", Side.RIGHT: "RIGHT", Side.BOTH: "BILATERAL"}
 _SHORT_SIDES = {"LEFT": "LT", "RIGHT": "RT", "BILATERAL": "BOTH"}
-_VIEWS = {
-    **{view: view for view in ("AP", "PA", "DP", "AXIAL", "AXILLARY", "SKYLINE", "SUNRISE")},
-    **{view: view for view in ("TUNNEL", "MORTISE", "FROG", "OUTLET", "INLET", "TANGENTIAL")},
-    **{view: view for view in ("SUPINE", "PRONE", "ERECT", "UPRIGHT", "STANDING", "SITTING")},
-    **{view: view for view in ("FLEXION", "EXTENSION", "INTERNAL", "EXTERNAL", "STRESS")},
-    **{view: view for view in ("PORTABLE", "LORDOTIC", "DECUBITUS")},
-    **dict.fromkeys(["FRONTAL", "FACE", "FRENTE"], "FRONTAL"),
-    **dict.fromkeys(side_words.LATERAL, "LATERAL"),
-    **dict.fromkeys(side_words.OBLIQUE, "OBLIQUE"),
-    **dict.fromkeys(["WB", "WEIGHTBEARING", "BEARING"], "WB"),
-    **{"ANTEROPOSTERIOR": "AP", "POSTEROANTERIOR": "PA", "DECUB": "DECUBITUS", "NWB": "NWB"},
-    **{"STEHEND": "STANDING", "DEBOUT": "STANDING", "PORT": "PORTABLE"},
+_PLAIN_VIEWS = listed(
+    """AP PA DP DV LAO RAO LPO RPO AXIAL AXILLARY SKYLINE SUNRISE TUNNEL NOTCH MORTISE FROG OUTLET
+    INLET TANGENTIAL LORDOTIC SUPINE PRONE ERECT UPRIGHT SITTING FLEXION EXTENSION INTERNAL
+    EXTERNAL STRESS NWB"""
+)
+_SYNONYMS = {
+    "AP": "ANTEROPOSTERIOR ANTERO",
+    "PA": "POSTEROANTERIOR POSTERO",
+    "DP": "DORSOPLANTAR DORSOPALMAR DORSOVOLAR",
+    "FRONTAL": "FACE FRENTE",
+    "LATERAL": " ".join([*side_words.LATERAL, "MEDIOLATERAL LATEROMEDIAL"]),
+    "OBLIQUE": " ".join([*side_words.OBLIQUE, "OBLI OBLIQ SCHRAEG"]),
+    "SKYLINE": "MERCHANT",
+    "DECUBITUS": "DECUB",
+    "STANDING": "STEHEND DEBOUT",
+    "WB": "WEIGHTBEARING BEARING",
+    "PORTABLE": "PORT",
+}
+_VIEWS = {view: view for view in _PLAIN_VIEWS} | {
+    word: view for view, words in _SYNONYMS.items() for word in (view, *words.split())
 }
 VOCABULARY = frozenset(
     [
         *(*part_words.PAIRED, *part_words.UNPAIRED, *_VIEWS.values()),
-        *(*_SHORT_SIDES, *_SHORT_SIDES.values(), "AND", "XR"),
+        *(*_SHORT_SIDES, *_SHORT_SIDES.values(), "AND", "XR", "Y"),
     ]
 )
 """Every word that a cleaned description can hold."""
@@ -72,6 +80,9 @@ class Describer:
             named = [_SHORT_SIDES.get(word, word) for word in named if word != "AND"]
         return _fitted(named, _CODE_STRING)
 
+    def view_position(self, text: str) -> str:
+        return _fitted(self._views(split(text)), _CODE_STRING)
+
     def _parts(self, words: list[Word]) -> list[str]:
         parts = {word.part: word.paired for word in words if word.part}
         named: list[str] = []
@@ -90,10 +101,22 @@ class Describer:
         return described_side(words, paired=context.paired, part=part, languages=context.languages)
 
     def _views(self, words: list[Word]) -> list[str]:
-        found = [word.text for word in words]
-        views = [_VIEWS[w] for w in found if w in _VIEWS and not self._secrets.found_in(w)]
-        negated = not {"NON", "NONWEIGHT"}.isdisjoint(found)
-        return list(dict.fromkeys("NWB" if negated and view == "WB" else view for view in views))
+        """With AND where it stood: "AP and oblique" is two views, and "AP oblique" is one."""
+        found = ["", *(word.text for word in words), ""]
+        views: list[str] = []
+        joined = False
+        for before, word, after in zip(found, found[1:], found[2:], strict=False):
+            view = _VIEWS.get(word)
+            if word == "Y" and (before.startswith("SCAP") or after in ("", "VIEW", "VW")):
+                view = word
+            elif word == "L" and joined and before in side_words.AND and views[-1:] == ["AP"]:
+                view = "LATERAL"
+            elif view == "WB" and not {"NON", "NONWEIGHT"}.isdisjoint(found):
+                view = "NWB"
+            if view and view not in views and not self._secrets.is_name(word):
+                views += ["AND", view] if joined and views else [view]
+            joined = not view and (joined or word in side_words.AND)
+        return views
 
 
 def _fitted(words: list[str], length: int) -> str:

@@ -9,10 +9,11 @@ import numpy as np
 from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VM, dictionary_VR, keyword_for_tag
 from pydicom.dataelem import DataElement
+from pydicom.uid import UID_dictionary
 
 from sidemark.deid import profile
 from sidemark.deid.codes import CODE_ATTRIBUTES, DUMMY, cleaned_code, is_code
-from sidemark.deid.descriptors import Describer
+from sidemark.deid.descriptors import Describer, drop_names
 from sidemark.deid.identifiers import Secrets
 from sidemark.deid.keys import Key
 from sidemark.deid.moments import capped_age, moved
@@ -20,6 +21,9 @@ from sidemark.deid.output import METHOD, SIDE_WAS_FIXED
 from sidemark.deid.profile import Action
 from sidemark.deid.terms import is_term, side_text
 from sidemark.dicom.attributes import code, first, items, numbers, text, texts, values
+from sidemark.dicom.facts import header_facts
+from sidemark.dicom.guards import failing_as
+from sidemark.errors import UnreadableError
 
 _CODE_STRING = re.compile(r"[A-Z0-9 _]{0,16}")
 _PLAIN_TEXT = re.compile(r"[ -~]{0,64}")
@@ -34,7 +38,24 @@ class Pseudonyms:
     study: str
 
 
-class HeaderCleaner:
+def cleaned_header(ds: Dataset, secrets: Secrets, key: Key, pseudonyms: Pseudonyms) -> Dataset:
+    """Without pixels, overlay planes and file meta, and all in ASCII.
+
+    Names are taken out of the descriptions of `ds` itself. Raises `UnreadableError`.
+    """
+    with failing_as("the header is damaged and cannot be cleaned"):
+        drop_names(ds, secrets)
+        out = _Cleaner(ds, secrets, key, pseudonyms).cleaned()
+    before, after = (
+        (facts.body_part, facts.paired, facts.recorded, facts.described)
+        for facts in map(header_facts, (ds, out))
+    )
+    if before != after:
+        raise UnreadableError("cleaning its descriptions would change the side or part they give")
+    return out
+
+
+class _Cleaner:
     def __init__(self, ds: Dataset, secrets: Secrets, key: Key, pseudonyms: Pseudonyms) -> None:
         self._ds = ds
         self._secrets = secrets
@@ -44,7 +65,6 @@ class HeaderCleaner:
         self._describer = Describer(ds, secrets)
 
     def cleaned(self) -> Dataset:
-        """Without pixels, overlay planes and file meta. All of its text is ASCII."""
         ds, out = self._ds, self._item(self._ds)
         out.PatientName = out.PatientID = self._pseudonyms.patient
         out.AccessionNumber = self._pseudonyms.accession
@@ -110,7 +130,9 @@ class HeaderCleaner:
 
     def _uid(self, keyword: str, value: str) -> str:
         names_a_kind = keyword.endswith(("SOPClassUID", "SyntaxUID")) and _UID.fullmatch(value)
-        return value if names_a_kind else self._key.uid(value)
+        if names_a_kind and (value in UID_dictionary or not self._secrets.found_in(value)):
+            return value
+        return self._key.uid(value)
 
     def _kept(self, item: Dataset, tag: int, vr: str) -> list[Any]:
         found, keyword = values(item, tag), keyword_for_tag(tag)
@@ -124,19 +146,23 @@ class HeaderCleaner:
             return [value if self._is_plain(value) else DUMMY for value in texts(item, tag)]
         if vr == "OW":
             return [self._little_endian(value) for value in found if isinstance(value, bytes)]
+        parsed = numbers(item, tag)
+        if not parsed or any(map(self._secrets.is_number, found)):
+            return []
+        if vr != item[tag].VR:
+            found = parsed if vr in ("DS", "FD", "FL") else list(map(int, parsed))
         # A damaged length runs a value on into the attributes after it.
         count = dictionary_VM(tag)
-        too_many = count.isdigit() and len(found) > int(count)
-        if too_many or not numbers(item, tag) or vr != item[tag].VR:
-            return []
-        return [] if any(map(self._secrets.is_number, found)) else found
+        return found[: int(count)] if count.isdigit() else found
 
     def _code_string(self, keyword: str, value: str) -> str:
         if is_term(value):
             return value
-        if keyword == "BodyPartExamined" and not _CODE_STRING.fullmatch(value):
+        if _CODE_STRING.fullmatch(value) and not self._secrets.found_in(value):
+            return value
+        if keyword == "BodyPartExamined":
             return self._describer.body_part(value)
-        return value if _CODE_STRING.fullmatch(value) and not self._secrets.found_in(value) else ""
+        return self._describer.view_position(value) if keyword == "ViewPosition" else ""
 
     def _is_plain(self, value: str) -> bool:
         if is_term(value):

@@ -90,6 +90,9 @@ class Secrets:
             fragment in squeezed for fragment in self._fragments
         )
 
+    def is_name(self, word: str) -> bool:
+        return len(word) >= _SHORTEST_WORD and any(word in name for name in self._names)
+
     def is_number(self, value: object) -> bool:
         """A short one is as likely to be a window's width as a patient's number."""
         return str(value).removesuffix(".0") in self._fragments

@@ -11,7 +11,9 @@ from pydicom import Dataset
 from sidemark.deid.timeline import Timeline
 from sidemark.dicom.attributes import first, items, text
 
-_PLACEHOLDER = re.compile(r"[\W_0]*|UNKNOWN|UNK|NONE|NULL|N/?A|NO[ _-]?ID|ANON\w{0,6}", re.I)
+_PLACEHOLDER = re.compile(
+    r"[\W_0]*|UNKNOWN|UNK|NONE|NULL|N/?A|NO[ _-]?ID|ANON(YMOUS|YMI[SZ]ED)?", re.IGNORECASE
+)
 
 
 class Kind(StrEnum):

@@ -3,7 +3,6 @@
 The cleaner should leave nothing to find. This stands between a fault in it and a release.
 """
 
-import math
 import re
 from io import BytesIO
 from itertools import chain
@@ -22,8 +21,8 @@ _PSEUDONYM = re.compile(r"[PACL][A-Z2-7]{15}")
 _MARKER_TEXTS = ("ImageComments", "UnformattedTextValue")
 _OUR_TEXTS = ("DeidentificationMethod", "ImplementationVersionName")
 _OVERLAY_GROUPS = range(0x6000, 0x6020)
-_CHANCE_BITS = 44
-"""A text that says less than this turns up by chance among millions of pixel values."""
+_SHORTEST_BYTES = 6
+_BY_CHANCE = 1e-5
 
 
 def prove(content: bytes, source: Dataset, secrets: Secrets) -> None:
@@ -39,14 +38,15 @@ def prove(content: bytes, source: Dataset, secrets: Secrets) -> None:
             name = dictionary_description(tag)
             raise UnreadableError(f"an identifier was still in {name} after cleaning")
         binary += [value for value in values(item, tag) if isinstance(value, bytes)]
-    if any(needle in data for needle in _telling(secrets) for data in binary):
+    if any(_is_spelt_in(data, needle) for needle in _spellings(secrets) for data in binary):
         raise UnreadableError("an identifier is spelt out in the bytes of the pixels or a table")
 
 
 def _leaks(item: Dataset, tag: int, vr: str, secrets: Secrets) -> bool:
     keyword = keyword_for_tag(tag)
     if vr == "UI":
-        return not secrets.uids.isdisjoint(texts(item, tag))
+        names_a_kind = keyword.endswith(("SOPClassUID", "ImplementationClassUID", "SyntaxUID"))
+        return not names_a_kind and not secrets.uids.isdisjoint(texts(item, tag))
     if vr in NUMBER_VRS:
         return any(map(secrets.is_number, values(item, tag)))
     if vr not in TEXT_VRS | {"CS"} or keyword in _OUR_TEXTS:
@@ -56,21 +56,33 @@ def _leaks(item: Dataset, tag: int, vr: str, secrets: Secrets) -> bool:
         fixed += meanings if keyword == "CodeMeaning" else texts(item, tag)
     if keyword in _MARKER_TEXTS:
         fixed += map(side_text, texts(item, tag))
-    # A pseudonym can hold a short name by chance. Only being one of the input's counts.
-    given = {identifier.text for identifier in secrets.identifiers}
+    # A pseudonym can hold a short name by chance.
     return any(
-        value in given if _PSEUDONYM.fullmatch(value) else secrets.found_in(value)
+        any(value == given.text for given in secrets.identifiers)
+        if _PSEUDONYM.fullmatch(value)
+        else secrets.found_in(value)
         for value in texts(item, tag)
         if value not in fixed and not is_term(value)
     )
 
 
-def _telling(secrets: Secrets) -> set[bytes]:
-    spellings = {
-        identifier.text.encode(encoding, "replace")
-        for identifier in secrets.identifiers
+def _spellings(secrets: Secrets) -> set[bytes]:
+    whole = {identifier.text for identifier in secrets.identifiers}
+    parts = {part for text in whole if "^" in text for part in text.split("^")}
+    spellings = (
+        text.encode(encoding, "ignore")
+        for text in whole | parts | secrets.uids
         for encoding in ("utf-8", "latin-1")
-    }
-    return {
-        text for text in spellings if len(text) * math.log2(len(set(text)) or 1) >= _CHANCE_BITS
-    }
+    )
+    return {spelling for spelling in spellings if len(spelling) >= _SHORTEST_BYTES}
+
+
+def _is_spelt_in(data: bytes, needle: bytes) -> bool:
+    """A dark 8-bit background holds most numbers, so one that chance explains does not count."""
+    if needle not in data:
+        return False
+    expected = float(data.count(needle[:1]))
+    for at in range(len(needle) - 1):
+        # How often this byte is followed by the next, apart from the place that was found.
+        expected *= (data.count(needle[at : at + 2]) - 0.5) / (data.count(needle[at]) + 127)
+    return expected < _BY_CHANCE

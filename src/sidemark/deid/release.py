@@ -10,8 +10,7 @@ from pathlib import Path
 from pydicom import Dataset, FileMetaDataset, uid
 
 from sidemark.audit.settings import ReaderSettings, reader_for
-from sidemark.deid.descriptors import drop_names
-from sidemark.deid.header import HeaderCleaner, Pseudonyms
+from sidemark.deid.header import Pseudonyms, cleaned_header
 from sidemark.deid.identifiers import Secrets, identifiers_of
 from sidemark.deid.keys import Key
 from sidemark.deid.moments import exam_date
@@ -20,7 +19,6 @@ from sidemark.deid.pixels.cleaner import PixelCleaner
 from sidemark.deid.proof import prove
 from sidemark.deid.sheets import before_and_after
 from sidemark.dicom.attributes import file_meta, first, text
-from sidemark.dicom.facts import header_facts
 from sidemark.dicom.files import PIXEL_DATA, read_header
 from sidemark.dicom.guards import failing_as
 from sidemark.dicom.scope import out_of_scope, sop_class
@@ -87,10 +85,7 @@ def clean(key: Key, settings: ReaderSettings, order: Order) -> Cleaned:
         raise UnreadableError("the file changed while it was being read")
     is_image = _is_image(ds)
     secrets = Secrets(ds)
-    with failing_as("the header is damaged and cannot be cleaned"):
-        drop_names(ds, secrets)
-        out = HeaderCleaner(ds, secrets, key, order.pseudonyms).cleaned()
-    _check_same_claims(ds, out)
+    out = cleaned_header(ds, secrets, key, order.pseudonyms)
     original = hashlib.sha256(pixel_bytes(ds) if is_image else b"")
     for plane in (ds[tag].value for tag in _OVERLAY_DATA if tag in ds):
         original.update(plane or b"")
@@ -126,16 +121,6 @@ def _is_image(ds: Dataset) -> bool:
     if PIXEL_DATA not in ds:
         raise UnreadableError("the file holds no pixel data")
     return True
-
-
-def _check_same_claims(ds: Dataset, out: Dataset) -> None:
-    """A cleaned description must never give another side or part than it did."""
-    before, after = (
-        (facts.body_part, facts.paired, facts.recorded, facts.described)
-        for facts in map(header_facts, (ds, out))
-    )
-    if before != after:
-        raise UnreadableError("cleaning its descriptions would change the side or part they give")
 
 
 def _add_file_meta(out: Dataset, ds: Dataset, key: Key, pixel_digest: str) -> None:
