@@ -203,12 +203,15 @@ def test_building_again_keeps_every_correction(archive, folder):
         assert (4 not in rows, made.deleted_rows, made.duplicates) == (True, 1, 0)
 
 
-def test_a_table_that_cannot_be_read_is_left_alone(archive, folder):
-    put(archive, exam(1))
-    build(archive, folder)
-    edit_by_hand(folder, lambda rows: rows[1].update(split="tset"))
-    spoilt = (folder / "labels.csv").read_bytes()
-    with pytest.raises(SidemarkError, match="'split' is 'tset'"):
+@pytest.mark.parametrize(
+    ("slip", "complaint"), [(b",tset,", "'split' is 'tset'"), (b',"test,', "quotation mark")]
+)
+def test_a_table_that_cannot_be_read_is_left_alone(archive, folder, slip, complaint):
+    put(archive, exam(1), exam(2))
+    build(archive, folder, split="0/0/100")
+    spoilt = (folder / "labels.csv").read_bytes().replace(b",test,", slip, 1)
+    (folder / "labels.csv").write_bytes(spoilt)
+    with pytest.raises(SidemarkError, match=complaint):
         build(archive, folder)
     assert (folder / "labels.csv").read_bytes() == spoilt
 

@@ -14,10 +14,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 from PIL import Image
 
+from sidemark import tables
 from sidemark.dataset.contradictions import contradictions
 from sidemark.dataset.table import COLUMNS, Row, image_id
 from sidemark.errors import SidemarkError
-from sidemark.labels import LabelError, read_rows
+from sidemark.labels import LabelError
 from sidemark.store.private import private_file
 
 FORMAT = 1
@@ -117,7 +118,8 @@ def image_file(name: str) -> str:
 
 def read_table(table: Path) -> dict[str, Row]:
     rows: dict[str, Row] = {}
-    for line, cells in read_rows(table):
+    # Strictly, since an open quotation mark would swallow rows, and saving would then lose them.
+    for line, cells in tables.read_table(table, ["file"], strict=True):
         name = image_id(cells) if cells["file"] else ""
         if not IMAGE_ID.fullmatch(name):
             raise LabelError(f"{table}, line {line}: 'file' is not one of the data set's images")
