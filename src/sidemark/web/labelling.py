@@ -12,7 +12,7 @@ from sidemark.dataset.review import agreement, answers
 from sidemark.dataset.review.answers import Labels
 from sidemark.dataset.review.desk import Desk, NotRecordedError, Sheet
 from sidemark.dataset.review.items import Item
-from sidemark.dataset.review.queues import Queue, stream_queue
+from sidemark.dataset.review.queues import Queue, count_queues, stream_queue
 from sidemark.errors import OutputError, SettingError
 from sidemark.live.access.gate import Visitor
 from sidemark.store.access_log import Event
@@ -56,7 +56,7 @@ def images(
     last: int = 0,
 ) -> Response:
     site.gate.log_view(visitor, Event.VIEWED_DATASET)
-    counts = {each: sum(1 for _ in stream_queue(desk, each, visitor.name, split)) for each in Queue}
+    counts = count_queues(desk, visitor.name, split)
     rows = list(islice(stream_queue(desk, queue, visitor.name, split), skip, skip + _ROWS))
     further = skip + _ROWS if skip + _ROWS < counts[queue] else None
     shown = {"queue": queue, "counts": counts, "rows": rows, "further": further, "last": last}

@@ -14,7 +14,7 @@ from sidemark.dataset.review.desk import NotRecordedError, open_desk
 from sidemark.dataset.review.items import id_of
 from sidemark.dataset.review.journal import journal_of
 from sidemark.dataset.review.pictures import sha256_of
-from sidemark.dataset.review.queues import Queue, stream_queue
+from sidemark.dataset.review.queues import Queue, count_queues, stream_queue
 from sidemark.dataset.review.rewriting import rewrite
 from sidemark.dataset.review.scribe import keeping_written
 from sidemark.errors import OutputError, SettingError
@@ -46,6 +46,8 @@ def test_only_agreed_or_settled_corrections_reach_the_table(table):
         review(desk, "b.png", "bob", marker="none")
         desk.write()
         assert table.read_text() == TABLE
+        counts = [list(count_queues(desk, person, "").values()) for person in ("ann", "bob")]
+        assert counts == [[1, 0, 1, 1, 0, 3], [2, 0, 0, 1, 0, 3]]
         review(desk, "a.png", "bob", marker="R", boxes=(("R", (12, 14, 52, 54)),))
         columns = ("marker", "boxes", "original_marker", "review", "note")
         assert written(desk, "a.png", *columns) == ("R", "R 11 12 51 52", "L", "agreed", "one")

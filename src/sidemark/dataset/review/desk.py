@@ -83,7 +83,9 @@ class Desk:
             self._take(entry)
 
     def items(self) -> Items:
-        """The table is read again whenever anyone has changed it."""
+        """Read again whenever anyone has changed the table. Only one thread waits for that."""
+        if self._read and self._reading.locked():
+            return self._read[1]
         with self._reading:
             try:
                 stamp = stamp_of(self.table.stat())
@@ -150,6 +152,7 @@ class Desk:
 
         if any(standing.latest for standing in due.values()):
             rewrite(self.table, change)
+            self.items()
 
     def unwritten(self) -> int:
         return len(self._due())

@@ -51,7 +51,7 @@ def read_items(path: Path) -> Items:
     if REVIEW_ID not in table.columns:
         _refuse_taken_names(path, table.columns)
     by_id: dict[int, Item] = {}
-    doubted = []
+    doubted: list[Row] = []
     for line, row in table:
         try:
             item = _item(row)

@@ -70,7 +70,9 @@ class Journal:
         with self._path.open("rb") as stream:
             for number, line in enumerate(stream, 1):
                 try:
-                    entry = self._check_format(line) if number == 1 else self._entry(line)
+                    if number == 1:
+                        self._check_format(line)
+                    entry = _ENTRY.validate_json(line) if number > 1 and line.strip() else None
                 except (ValueError, RecursionError):
                     if number > 1 and not line.endswith(b"\n"):
                         return  # cut short by a crash, and so never acknowledged
@@ -101,9 +103,6 @@ class Journal:
             raise LabelError(f"{self._path}: it is not a file of Sidemark's reviews")
         if heading[_NAME] > FORMAT:
             raise LabelError(f"{self._path} was made by a newer Sidemark: upgrade")
-
-    def _entry(self, line: bytes) -> Entry | None:
-        return _ENTRY.validate_json(line) if line.strip() else None
 
 
 def journal_of(table: Path) -> Path:

@@ -1,5 +1,6 @@
 """The lists in which a reviewer works through the images."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
 from itertools import chain, islice
@@ -32,6 +33,22 @@ def holds(queue: Queue, item: Item, standing: Standing, person: str) -> bool:
             return standing.state in (State.SINGLE, State.AGREED, State.SETTLED)
         case Queue.ALL:
             return True
+
+
+def count_queues(desk: Desk, person: str, split: str) -> dict[Queue, int]:
+    """Images that stand alike are asked about once, which keeps a large table's page quick."""
+    alike: dict[tuple[bool, State, bool], list[Item]] = defaultdict(list)
+    for item in desk.items().ordered:
+        if split in ("", item.split):
+            standing = desk.standing(item)
+            alike[bool(item.doubt), standing.state, standing.awaits(person)].append(item)
+    groups = [(items[0], desk.standing(items[0]), len(items)) for items in alike.values()]
+    return {
+        queue: sum(
+            count for item, standing, count in groups if holds(queue, item, standing, person)
+        )
+        for queue in Queue
+    }
 
 
 def stream_queue(

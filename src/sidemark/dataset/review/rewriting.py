@@ -38,7 +38,11 @@ def _rewrite_plain(path: Path, change: Change) -> None:
     """With its own title, headings, separator and permissions."""
     before = path.stat()
     table = read_table(path, ["file"], strict=True)
-    changed = {line: new for line, row in table if (new := change(row))}
+    changed = {
+        line: {name: cell for name, cell in new.items() if cell != row.get(name)}
+        for line, row in table
+        if (new := change(row))
+    }
     with private_file(path) as stream:
         with path.open("rb") as old:
             start = old.readline()
@@ -65,10 +69,8 @@ def _copy(table: Table, changed: dict[int, Row], new: io.TextIOBase, ending: str
             cells = (cells + [""] * width)[:width]
             heading = number == 0 or _same_words(cells, table.headings)
             cells += added if heading else [""] * len(added)
-            if row := changed.get(table.header_line - 1 + reader.line_num):
-                for place, name in enumerate(columns):
-                    if name and name in row and row[name] != cells[place].strip():
-                        cells[place] = row[name]
+            for name, cell in changed.get(table.header_line - 1 + reader.line_num, {}).items():
+                cells[columns.index(name)] = cell
             writer.writerow(cells)
 
 

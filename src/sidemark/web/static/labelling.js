@@ -36,7 +36,8 @@ function markerChanged() {
 function lettersChanged() {
   const letters = new Set(boxes.map((box) => box.letter).filter((letter) => letter !== "?"));
   const before = fields.marker.value;
-  if (letters.size && before !== "unsure") choose("marker", letters.size > 1 ? "both" : [...letters][0]);
+  const stands = before === "unsure" || (before === "both" && boxes.length === 1);
+  if (letters.size && !stands) choose("marker", letters.size > 1 ? "both" : [...letters][0]);
   if (fields.marker.value !== before) markerChanged();
 }
 
@@ -51,8 +52,8 @@ function drawn(box) {
   const [x0, y0, x1, y1] = box.edges;
   const [unit, atEnd] = [Math.max(width, height) / 50, x0 > width / 2];
   const frame = { x: x0, y: y0, width: x1 - x0, height: y1 - y0, class: box === selected ? "selected" : "" };
-  const y = y1 + 2 * unit < height ? y1 + 1.2 * unit : y0 - unit / 2;
-  const place = { x: atEnd ? x1 : x0, y, "text-anchor": atEnd ? "end" : "start" };
+  const [y, dy] = y1 + 2 * unit < height ? [y1, "1.2em"] : [y0, "-.5em"];
+  const place = { x: atEnd ? x1 : x0, y, dy, "text-anchor": atEnd ? "end" : "start" };
   return [element("rect", frame), element("text", place, NAMES[box.letter])];
 }
 

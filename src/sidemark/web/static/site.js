@@ -52,6 +52,7 @@ function startViewer(viewer) {
     const [wide, high] = [viewer.clientWidth, viewer.clientHeight].map((n) => (n * view.zoom) / 2);
     [view.x, view.y] = [within(view.x, -wide, wide), within(view.y, -high, high)];
     film.style.transform = `translate(${view.x}px, ${view.y}px) scale(${view.zoom})`;
+    film.style.setProperty("--zoom", view.zoom);
     const tones = `brightness(${view.brightness}) contrast(${view.contrast})`;
     picture.style.filter = `invert(${+view.invert}) ${tones}`;
     boxes.style.visibility = view.hide ? "hidden" : "";
