@@ -1,6 +1,7 @@
 """`sidemark deid`."""
 
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from sidemark.cli.options import Json, Letters, ModelFolder, WorkerCount
 from sidemark.cli.outcomes import progress_beside_outcomes
 from sidemark.cli.terminal import complain, print_json, say
 from sidemark.deid.outcomes import Outcome, Status
+from sidemark.errors import SidemarkError
 from sidemark.laterality.alphabets import Alphabet
 
 
@@ -47,6 +49,8 @@ def deid(
     workers: WorkerCount = None,
 ) -> None:
     """Make a copy of radiographs and their reports that identifies nobody."""
+    if not all(map(find_spec, ("anyascii", "dicomanonymizer", "rapidocr"))):
+        raise SidemarkError("this needs the 'deid' extra: in a clone, pip install '.[deid]'")
     with progress_beside_outcomes() as progress:
         result = sidemark.deidentify(
             source,

@@ -25,6 +25,7 @@ from sidemark.dicom.facts import header_facts
 from sidemark.dicom.guards import failing_as
 from sidemark.errors import UnreadableError
 
+_MAKER = f"{METHOD} {version('sidemark')}"
 _CODE_STRING = re.compile(r"[A-Z0-9 _]{0,16}")
 _PLAIN_TEXT = re.compile(r"[ -~]{0,64}")
 _UID = re.compile(r"[0-9.]{1,64}")
@@ -187,7 +188,7 @@ def _declare(out: Dataset, *, fixed: bool) -> None:
     out.PatientIdentityRemoved = "YES"
     out.LongitudinalTemporalInformationModified = "MODIFIED"
     out.DeidentificationMethod = [
-        f"{METHOD} {version('sidemark')}",
+        _MAKER,
         f"PS3.15 {profile.EDITION} Table E.1-1",
         "Dates shifted and stretched for each patient, in order",
         *([SIDE_WAS_FIXED] if fixed else []),

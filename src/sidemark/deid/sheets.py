@@ -3,17 +3,22 @@
 from PIL import Image, ImageDraw
 
 from sidemark.deid.pixels.cleaner import CleanedPixels
-from sidemark.vision.drawing import as_jpeg
+from sidemark.dicom.radiograph import Radiograph
+from sidemark.vision.drawing import as_displayed, as_jpeg
 from sidemark.vision.inputs import scaled
 
 _SIZE = 720
 _GAP = 12
+_OVERLAY_DATA = 0x6000_3000
 _BLANKED, _KEPT = (255, 90, 70), (80, 220, 255)
 
 
 def before_and_after(pixels: CleanedPixels) -> bytes:
     """As JPEG. Nothing is drawn on the second half, where it could hide what was missed."""
-    before, after = (Image.fromarray(scaled(gray, _SIZE)) for gray in (pixels.before, pixels.after))
+    plane = pixels.attributes
+    overlay = 255 * plane.overlay_array(0x6000) if _OVERLAY_DATA in plane else None
+    released = as_displayed(Radiograph(pixels.after, overlay))
+    before, after = (Image.fromarray(scaled(gray, _SIZE)) for gray in (pixels.before, released))
     sheet = Image.new("RGB", (2 * before.width + _GAP, before.height), "white")
     sheet.paste(before)
     canvas, scale = ImageDraw.Draw(sheet), _SIZE / max(pixels.before.shape)
