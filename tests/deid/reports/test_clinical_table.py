@@ -34,6 +34,7 @@ def release(tmp_path, dest, lookup):
         ("AO type", "23-A2", "23-C1"),
         ("tilt", "-12.5", "-3"),
         ("QuickDASH_1_year", "97", "N/A"),
+        ("cost", "1,234.5", "1 234,5"),
         ("number_of_falls", "0", ""),
         ("days_to_union", "1204", "2010"),
         ("outcome", "united", "revised for infection"),
@@ -58,6 +59,10 @@ def test_safe_columns_stay_as_they_are(release, column):
         ("x", "8006", "3011"),
         ("x", "2019", "2020"),
         ("x", "93", "41"),
+        ("x", "1,234,567", "1"),
+        ("x", "1.2E+06", "1"),
+        ("x", "0041", "1"),
+        ("x", "123-456", "1"),
         ("x", "59.32932", "18.06858"),
         ("operated", "44259", "44300"),
         ("operated", "03/04/2021", "05/06/2021"),
@@ -96,6 +101,7 @@ def test_what_is_no_date_is_blanked_in_a_column_of_dates(release):
     ("column", "expected"),
     [
         (("Age at injury", "93.5", "41"), ["90", "41"]),
+        (("age", "80-89", "ninety-three"), ["80-89", "90"]),
         (("age_months", "1120", "495"), ["1080", "495"]),
     ],
 )

@@ -21,6 +21,7 @@ FINDINGS = [
     "XR RIGHT HAND 3 VIEWS. LONG BONES ARE NORMAL. SMITH FRACTURE ON THE LEFT. JONES FRACTURE.",
     "A Smith fracture, R wrist. Old Baker's cyst. Robinson 2B1. AO 23-A2. MR L knee advised.",
     "Lesion of 10 x 20 x 30 mm at C5/6/7, ribs 8/9/10, 1.5-2.5 cm, 95 degrees, 2000 mL, in 6/52.",
+    "Fell from a horse. Lucencies at the physes. Fused C5-C6-C7-T1. Graft of 12x14x9mm.",
     "Type 2 may progress. Leg lengths 812 797 mm. Pain 7/10. An 89-year-old. March fracture.",
 ]
 
@@ -78,12 +79,15 @@ def test_the_patients_name_goes_in_any_case_order_or_accent(header, written):
         ("call (617) 555-0142 or +44 20 7946 0958", "call [NUMBER] or [NUMBER]"),
         ("NHS 943 476 5919, bleep 4471", "NHS [NUMBER], bleep [NUMBER]"),
         ("to a.b@example.org, see www.example.org/x.", "to [CONTACT], see [CONTACT]."),
-        ("at 14 Cromwell Road, Leicester, LE2 1TE", "at [ADDRESS], [ADDRESS]"),
+        ("at 14 Cromwell Road, Leicester, LE2 1TE", "at [ADDRESS]"),
         ("from St. Vincent's Hospital to fracture clinic", "from [PLACE] to fracture clinic"),
         ("LEFT WRIST MERCY HOSPITAL", "LEFT WRIST [PLACE]"),
         ("A 93-year-old, aged 101, 96F", "A 90+-year-old, aged 90+, 90+F"),
         ("This ninety-four year old", "This 90+ year old"),
         ("on Tuesday, in March 2019 and in 2009", "on [DATE], in [DATE] and in [DATE]"),
+        ("card 1EG4-TE5-MK73, collar 5521", "card [NUMBER], collar [NUMBER]"),
+        ("to 27 Station Approach, Harpenden, AL5 4SP", "to [ADDRESS]"),
+        ("a teacher from Duluth, Minnesota.", "a teacher from [PLACE]."),
         ("on 31/02/2021", "on [DATE]"),
         ("DOB: 1950-01-31", "DOB: [DATE]"),
         ("on 4 March, 12 screws", "on [DATE] screws"),
@@ -147,6 +151,12 @@ def test_an_ambiguous_date_needs_evidence():
 
 def test_a_record_number_that_looks_like_a_date_is_not_moved():
     assert cleaned("Left hip 20190412", others=[(Kind.NUMBER, "20190412")]) == "Left hip [NUMBER]"
+
+
+def test_an_id_that_only_repeats_the_exam_takes_nothing_from_the_report():
+    others = [(Kind.NUMBER, "20190412"), (Kind.NUMBER, "LEFT WRIST 2")]
+    text = cleaned("Left wrist 2 views, 2019-04-12", others=others, exam_days=[date(2019, 4, 12)])
+    assert text == f"Left wrist 2 views, {moved(2019, 4, 12)}"
 
 
 @pytest.mark.parametrize(

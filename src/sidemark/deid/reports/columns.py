@@ -22,9 +22,14 @@ _CALENDAR = listed("date year month day weekday week quarter yr timestamp dateti
 _MEASURES = listed("days g grams kg mg ml mm minutes count cost weight volume dose steps score")
 _AGE = listed("age alder alter edad eta idade leeftijd")
 _AXES = listed("x y lat long")
+_LONGEST_CELL = 300
 _PER_YEAR = {"months": 12, "weeks": 52, "days": 365}
-_MISSING = frozenset({"", "na", "nan", "none", "null", "unknown", "missing", "nd"})
-_NUMBER = re.compile(r"[<>≤≥=~]{0,2} ?(?P<value>[-+]?(?P<whole>\d*+)(?:[.,]\d++)?)(?<=\d) ?[%+]?")
+_MISSING = frozenset({"", "na", "n/a", "nan", "none", "null", "unknown", "missing", "nd"})
+_NUMBER = re.compile(
+    r"[<>≤≥=~]{0,2} ?[-+]?(?P<whole>\d{1,3}(?:[ ']\d{3}|,\d{3}(?=[.,])|\.\d{3}(?=[.,]))++"
+    r"(?:[.,]\d{3}$)?|\d*+)(?P<part>[.,]\d++)?(?<=\d)(?:[eE](?P<power>[-+]?\d\d?))? ?[%+]?"
+)
+_LONG = re.compile(r"\d{4}|\d(?:[ ,/-]?\d){5}")
 _CLOCK = re.compile(r"(?:[ T,]{1,2}\d\d?:\d\d[\d:.]{0,10} ?(?:[AP]M|Z|UTC|[+-][\d:]{2,5})?)?", re.I)
 
 
@@ -44,10 +49,12 @@ class Column:
         self._per_year = next((n for unit, n in _PER_YEAR.items() if unit in self._words), 1)
 
     def see(self, cell: str, line: int, known: Known) -> None:
-        if fold(cell) in _MISSING:
+        if _is_missing(cell):
             return
         self._seen["all"] += 1
-        if fold(cell) in known.codes and len(fold(cell)) > 3:
+        if len(cell) > _LONGEST_CELL:
+            self._unsafe = self._unsafe or f"line {line} has over {_LONGEST_CELL} characters"
+        elif fold(cell) in known.codes and len(fold(cell)) > 3:
             self._unsafe = self._unsafe or f"line {line} holds one of the patient's numbers"
         elif written := _date(cell):
             self._seen["dates"] += 1
@@ -77,13 +84,17 @@ class Column:
         if seen["text"] or seen["dates"]:
             where = f"line {seen['text']}" if seen["text"] else "it"
             return f"{where} holds text that may be a name, a place, a date or a number"
-        if seen["numbers"] and (self._is_calendar() or seen["years"] == seen["numbers"]):
+        if seen["numbers"] and self._is_calendar():
             return "it may hold years or other parts of dates: write whole dates, as 2021-03-04"
         if seen["old"] and seen["ages"] > 0.8 * seen["all"] and not self._is_age:
             return "it seems to hold ages over 89: put 'age' in its heading to have them capped"
         if seen["long"]:
-            return "it holds long numbers, which may be record numbers, postcodes or dates"
+            return "it holds long numbers, which may be record numbers, postcodes, years or dates"
         return None
+
+    @property
+    def is_padding(self) -> bool:
+        return not self.heading and not self._seen["all"]
 
     @property
     def holds_dates(self) -> bool:
@@ -93,23 +104,21 @@ class Column:
         if self.holds_dates:
             written = _date(cell)
             day = written and moved(written, self.orders, known)
-            self.blanked += not day and fold(cell) not in _MISSING
+            self.blanked += not day and not _is_missing(cell)
             return day.isoformat() if day else ""
-        if self._is_age and (digits := re.search(r"\d{1,9}", cell)):
-            cap = (OLDEST + 1) * self._per_year
-            return str(cap) if int(digits[0]) >= cap else cell
-        return cell
+        cap = (OLDEST + 1) * self._per_year
+        return str(cap) if self._is_age and _age(cell) >= cap else cell
 
     def _see_number(self, number: re.Match[str], known: Known) -> None:
-        whole = number["whole"]
+        whole = _whole(number)
         measured = self._is_age or not _MEASURES.isdisjoint(self._words)
+        digits = max(len(fold(number["whole"])), len(f"{whole:.0f}"))
         self._seen["numbers"] += 1
-        self._seen["long"] += len(whole) > (5 if measured else 3)
-        self._seen["years"] += not measured and bool(re.fullmatch(r"(?:19|20)\d\d", whole))
-        if 0 < len(whole) <= 3 and any(abs(int(whole) - age) <= 2 for age in known.ages()):
+        self._seen["long"] += digits > (5 if measured else 3)
+        if any(abs(whole - age) <= 2 for age in known.ages()):
             self._seen["ages"] += 1
-            self._seen["old"] += int(whole) > OLDEST
-        if _AXES.issuperset(self._words) and len(number["value"]) - len(whole) > 3:
+            self._seen["old"] += whole > OLDEST
+        if _AXES.issuperset(self._words) and len(number["part"] or "") > 3:
             self._unsafe = self._unsafe or "it may hold map coordinates"
 
     def _heading_danger(self) -> str | None:
@@ -128,6 +137,10 @@ class Column:
         return bool(words & _CALENDAR) and _MEASURES.isdisjoint(words)
 
 
+def _is_missing(cell: str) -> bool:
+    return cell.lower().strip(" .?#-") in _MISSING
+
+
 @lru_cache(maxsize=10_000)
 def _date(cell: str) -> Written | None:
     """The cell's date, if it holds nothing else but a time of day."""
@@ -137,9 +150,20 @@ def _date(cell: str) -> Written | None:
     return None
 
 
+def _whole(number: re.Match[str]) -> float:
+    value = f"0{fold(number['whole'])}.{fold(number['part'] or '')}e{number['power'] or 0}"
+    return float(value) // 1
+
+
+def _age(cell: str) -> float:
+    if number := _NUMBER.search(cell):
+        return _whole(number)
+    return OLDEST + 1 if re.search("ninet[iy]|hundred", cell, re.IGNORECASE) else 0
+
+
 def _is_safe(cell: str, known: Known) -> bool:
     """Stricter than for a report, since a cell has no sentence to show what a word is."""
-    if redact(cell, known).edits or identifier_left(cell, known):
+    if _LONG.search(cell) or redact(cell, known).edits or identifier_left(cell, known):
         return False
     words = Words(cell).all
     return all(

@@ -8,7 +8,14 @@ from sidemark.deid import people
 from sidemark.deid.moments import parse_date
 from sidemark.deid.people import Patient
 from sidemark.deid.reports.edits import NUMBER, PLACE, UNIT, Edit, matches
-from sidemark.deid.reports.terms import CREDENTIALS, PARTICLES, PLAIN, PLAIN_SURNAMES, TITLES
+from sidemark.deid.reports.terms import (
+    ANATOMY,
+    CREDENTIALS,
+    PARTICLES,
+    PLAIN,
+    PLAIN_SURNAMES,
+    TITLES,
+)
 from sidemark.deid.reports.words import Kind, Word, Words, fold, kind_of, tidy
 
 _SPELT_OUT = re.compile(r"(?<=[aou])e|(?<=a)a|(?<=s)s")
@@ -35,7 +42,7 @@ class Known:
                 self._add_person(text, _NOT_STAFF)
             elif identifier.kind is people.Kind.BIRTH_DATE:
                 self.birth_dates.update(filter(None, [parse_date(text)]))
-            else:
+            elif identifier.kind is people.Kind.PLACE or not _describes_the_exam(text):
                 self._add_value(text)
         self._skeletons = {_skeleton(name) for name in self.names}
 
@@ -105,6 +112,12 @@ class Known:
                 alone = len(phrase) == 1 and key in self.names
                 if key == phrase[0] and keys[index : index + len(phrase)] == phrase and not alone:
                     yield Edit(words[index].start, words[index + len(phrase) - 1].end, PLACE)
+
+
+def _describes_the_exam(text: str) -> bool:
+    """Some sites put LEFT WRIST 2V where a procedure's ID belongs."""
+    named = any(word.key in ANATOMY for word in Words(text).all)
+    return named and not re.search(r"\d{3}", text)
 
 
 def _skeleton(key: str) -> str:

@@ -18,6 +18,7 @@ from sidemark.deid.reports.words import Kind, Word, Words, is_misspelling
 
 _NEVER = CUES | terms.CREDENTIALS
 _PARTS = terms.ANATOMY - {"long", "little", "ray"}
+_DESCRIBING = terms.FINDINGS | terms.SIDES | {"the", "no"}
 _LONGEST = 6
 
 
@@ -109,6 +110,11 @@ def _is_odd(words: Words, index: int) -> bool:
     """No word of English or medicine, or a name's capital in the middle of a sentence."""
     word, before, after = words[index], words[index - 1], words[index + 1]
     if word.key in _NEVER or word.key in terms.PARTICLES:
+        return False
+    # The lists lack some words that are surnames too, and a name takes no article.
+    described = before.key in ("a", "an") or (before.key in _DESCRIBING and words.has_capitals)
+    common = word.text.islower() and word.text.isascii() and before.text.islower()
+    if common and described and word.gap == " " and after.key not in terms.PERSONAL_VERBS:
         return False
     if word.kind is Kind.NAME:
         return word.titled or len(word.key) > 2 or not word.text.isascii()

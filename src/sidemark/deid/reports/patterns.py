@@ -98,9 +98,11 @@ _STATE = (
     r"(?-i:A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|PA|RI"
     r"|S[CD]|T[NX]|UT|V[AT]|W[AIVY]|NSW|VIC|QLD)"
 )
+_POSTCODE = r"(?:[a-z]{1,2}\d[a-z\d]? ?\d(?!th|nd|rd|st)[abd-hjlnp-uw-z]{2}|[a-z]\d[a-z] \d[a-z]\d)"
 ADDRESSES = _shapes(
     ADDRESS,
-    rf"\baddress ?: {{0,9}}(?P<it>(?:(?!\. |  | [a-z]{{2,12}}:)[^\n;|{TAKEN}]){{1,120}})",
+    rf"\baddress ?: {{0,9}}"
+    rf"(?P<it>(?:(?!(?<=\w{{3}})\. |  | [a-z]{{2,12}}:)[^\n;|{TAKEN}]){{1,120}})",
     rf"(?:\b{_FLAT},? )?(?<![\w./-])\d{{1,5}}[a-z]?,? (?:{_PROPER} ){{1,3}}{_STREET}"
     rf"(?:\.?,? {_FLAT})?(?:, {_TOWN}(?=[,.\n]|$)){{0,2}}",
     r"\b(?-i:(?:[A-Z][a-z]{2,20} ){1,2}(?:Street|Road|Avenue|Lane|Boulevard|Terrace))\b",
@@ -110,8 +112,7 @@ ADDRESSES = _shapes(
     r"(?:,? \d{1,4}\b)?",
     r"\bp\.? ?o\.? box \d{1,6}",
     rf"(?:\b{_TOWN}, ?)?\b{_STATE},? \d{{4,5}}(?:-\d{{4}})?\b",
-    r"\b[a-z]{1,2}\d[a-z\d]? ?\d(?!th|nd|rd|st)[abd-hjlnp-uw-z]{2}\b",
-    r"\b[a-z]\d[a-z] \d[a-z]\d\b",
+    rf"(?:\b\d{{1,5}}(?: {_PROPER}){{1,3}}, (?:{_PROPER},? ){{0,3}})?\b{_POSTCODE}\b",
 )
 
 _LABEL = (
@@ -122,14 +123,18 @@ _LABEL = (
 _NUMBERS = _shapes(
     NUMBER,
     rf"\b{_LABEL}(?![a-z])[ .:#=]{{0,4}}"
-    rf"(?P<it>[a-z]{{0,5}}[-/]?\d\d[\w/-]{{0,30}}+)(?!{UNIT}|\.\d)",
+    rf"(?P<it>(?:[a-z]{{0,5}}[-/]?|[b-z] )\d\d[\w/-]{{0,30}}+)(?!{UNIT}|\.\d)",
     r"\b(?:room|rm|bed|bay|ward|cubicle)[ .:#]{1,2}(?P<it>[a-z]?\d{1,4}[a-z]?)\b",
+    # Letters among digits, other than those of vertebrae, sizes and fracture classes.
+    r"(?<![\w-])(?=(?:[a-z-]{0,4}\d){4})(?=[\w-]{0,12}?\d-?[e-kn-qvwz][a-z-]{0,3}\d)[\w-]{8,}+",
     r"#(?P<it> ?\d{3,}+)",
     rf"(?<![\w-])(?<!\d[.,])(?![\d.x-]{{1,20}}{UNIT})(?=[\w-]{{0,40}}?(?:\d{{5}}|[a-z]-?\d{{4}}))"
     r"\w++(?:[-/.]\d\w*+|-\w++)*+",
     rf"(?<!\d)(?<!\d[.,])\d{{5,}}+(?!{UNIT})",
     r"\b[a-z]{2} ?\d\d \d\d \d\d ?[a-d]\b",
 )
+#: Once years and times are gone, four digits without a unit are a postcode or an extension.
+SHORT_NUMBERS = _shapes(NUMBER, rf"(?<![\w.,])\d{{4}}(?!\w|[.,]\d| ?x ?\d|{UNIT})")
 _GROUPS = re.compile(r"(?<![\d.])[+(]{0,2}\d++(?:(?:[ ./-]|\) ?| ?\(| - |\)-)\d++)++")
 _MEASURED = re.compile(UNIT, re.IGNORECASE)
 _MEASUREMENTS = re.compile(r"(?:\d{1,3}(?:\.\d\d?)?(?:[ /-]|$|\) ?| ?\(| - ))++")

@@ -8,6 +8,7 @@ from sidemark.deid.reports.terms import (
     FINDINGS,
     GRAMMAR,
     PLAIN_SURNAMES,
+    RELATIVES,
     SIDES,
     TITLES,
     listed,
@@ -53,7 +54,7 @@ def find_places(words: Words) -> Iterator[Edit]:
 
 
 def _ends_an_address(word: Word, after: Word) -> bool:
-    alone = word.gap.endswith(f"{TAKEN}, ") and after.gap[:1] in (",", ".", "\n")
+    alone = word.gap.endswith(f"{TAKEN}, ") and after.gap.lstrip(" ")[:1] in (",", ".", "\n", TAKEN)
     return alone and word.titled and word.kind is Kind.ORDINARY
 
 
@@ -94,7 +95,7 @@ def _leads(words: Words, index: int, head: Word) -> bool:
     )
     if not joined or not word.key or word.key in GRAMMAR or word.key in TITLES:
         return False
-    if word.key in _CLINICAL:
+    if word.key in _CLINICAL or word.key in RELATIVES:
         return False
     if head.titled:
         return word.text[0].isupper()
@@ -111,7 +112,9 @@ def _distinctive(word: Word) -> bool:
 
 def _last_proper(words: Words, index: int) -> int:
     last = index
-    while last - index < 3 and (word := words[last + 1]).gap in (" ", "-"):
+    while last - index < 3 and (word := words[last + 1]).gap in (" ", "-", ", "):
+        if word.gap == ", " and (word.kind is Kind.PLAIN or not word.titled or word.key in TITLES):
+            break
         if not (word.titled or word.foreign or word.kind is Kind.EITHER) or word.key in GRAMMAR:
             break
         last += 1

@@ -83,6 +83,8 @@ def _safe_columns(table: Table, roster: Roster, released: Released) -> dict[str,
     safe = {}
     for name, column in columns.items():
         column.orders = shared or column.orders
+        if column.is_padding:
+            continue
         if danger := column.danger():
             released.notes.append(f"Left out the column '{printable(column.heading)}': {danger}.")
         else:

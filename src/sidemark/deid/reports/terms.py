@@ -44,7 +44,8 @@ FINDINGS = listed("""
     slight sling small smooth soft solid spiral splint spot spur stable stem step stone stress
     strain sprain subtle superior supine swelling swollen tear tender thick thin tilt tiny tissue
     torus trace transverse trauma tube union united upper valgus varus view views volar wedge weight
-    well white wide wire wires worse wound covid pilon varum valgum foosh nof pop backslab
+    well white wide wire wires worse wound covid anchor atlas beak bland bulla coin crescent curb
+    endobutton fabella harness horse ilia query washer pilon varum valgum foosh nof pop backslab
     undisplaced nondisplaced malunion nonunion
 """)
 REPORTING = listed("""
@@ -70,8 +71,8 @@ ABBREVIATIONS = listed("""
     ac acj acl ae af ao ap asa avn bmi ca cc ccf cm cmc copd cppd cr crp ct cxr ddh dexa dhs dip
     dish dm dp druj dvt dxa ecg ed er et ett fu fx gp hs htn hx icu im ip itu kg lat lbp lcl ll lll
     lul mc mcl mcp mg ml mm mr mri ms msk mt mtp mua mva mvc nad nai ng nwb oa obl ocd op orif pa
-    pacs pcl pe picc pip ra rll rml rom rta rtc rul scfe sh si sob sufe tb tfcc tha thr tka tkr tmt
-    wb xr
+    pacs pcl pe picc pip ra rll rml rom rta rtc rul scfe sh si sho sob sufe tb tfcc tha thr tka tkr
+    tmt um wb xr
 """)
 #: Never a name on their own, whatever the name lists say.
 PLAIN = SIDES | GRAMMAR | ANATOMY | FINDINGS | REPORTING | ABBREVIATIONS
@@ -97,8 +98,9 @@ EPONYMS = listed("""
     rosenberg rush sachs salter salvati sanders schatzker scheuermann schlatter schmorl segond sever
     seymour shenton sinding smith southwick steinmann stener stieda still stryker sudeck swanson
     terry thomas thompson thurston thurstan holland tillaux tonnis towne trendelenburg vancouver
-    velpeau volkmann wagstaffe waters weber wiberg zanca zimmer brown hickman swan ganz foley crohn
-    hodgkin ward
+    velpeau volkmann wagstaffe waters weber wiberg zanca ahlback genant ghon hamada hampton
+    lauenstein lichtman mach sarmiento westermark zimmer brown hickman swan ganz foley crohn hodgkin
+    ward
 """)
 #: Eponyms that hardly anyone bears, and which reports use alone: "?Colles".
 SURE_EPONYMS = listed("""
@@ -109,10 +111,10 @@ SURE_EPONYMS = listed("""
 PAIRS = frozenset(
     frozenset(pair.split("-"))
     for pair in listed("""
-    salter-harris hill-sachs osgood-schlatter kellgren-lawrence lauge-hansen danis-weber essex-
-    lopresti legg-calve calve-perthes pellegrini-stieda insall-salvati swan-ganz greulich-pyle
-    tanner-whitehouse holstein-lewis sinding-larsen larsen-johansson gustilo-anderson thurston-
-    holland ehlers-danlos austin-moore caton-deschamps berndt-harty judet-letournel
+    anderson-dalonzo salter-harris hill-sachs osgood-schlatter kellgren-lawrence lauge-hansen danis-
+    weber essex- lopresti legg-calve calve-perthes pellegrini-stieda insall-salvati swan-ganz
+    greulich-pyle tanner-whitehouse holstein-lewis sinding-larsen larsen-johansson gustilo-anderson
+    thurston- holland ehlers-danlos austin-moore caton-deschamps berndt-harty judet-letournel
 """)
 )
 #: These make an eponym of any name before them.
@@ -125,7 +127,7 @@ NAMED_THINGS = NAMED_SCALES | listed("""
     dementia disease dislocation equivalent fracture fractures fragment frame fx guidelines harness
     hemiarthroplasty injury ligament line lines lymphoma method nail neuroma node nodes osteotomy
     pad pin pins procedure prosthesis repair rod sarcoma screw splint stem triangle tubercle tumor
-    tumour view views wire wires zone zones abscess fat society
+    tumour view views wire wires zone zones abscess brace complex effect hump infraction fat society
 """)
 
 TITLES = listed(

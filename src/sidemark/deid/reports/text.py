@@ -6,7 +6,7 @@ from datetime import date
 
 from sidemark.deid.reports import patterns
 from sidemark.deid.reports.dates import Written, find_dates, orders_shown
-from sidemark.deid.reports.edits import DATE, TAKEN, Draft, Edit
+from sidemark.deid.reports.edits import DATE, NUMBER, TAKEN, Draft, Edit
 from sidemark.deid.reports.known import LONG_CODE, Known
 from sidemark.deid.reports.names import find_names, is_eponym
 from sidemark.deid.reports.places import find_places
@@ -45,6 +45,7 @@ def redact(text: str, known: Known) -> Draft:
     draft.apply(patterns.find(patterns.ADDRESSES, draft.rest))
     draft.apply(patterns.numbers(draft.rest))
     draft.apply(patterns.find(patterns.PARTS_OF_DATES, draft.rest))
+    draft.apply(patterns.find(patterns.SHORT_NUMBERS, draft.rest))
     draft.apply(patterns.find(patterns.AGES, draft.rest))
     if max(known.ages(), default=0) > OLDEST:
         draft.apply(patterns.find(patterns.BARE_AGES, draft.rest))
@@ -92,17 +93,20 @@ def identifier_left(rest: str, known: Known) -> str | None:
 
 
 def _dates_and_codes(text: str, known: Known) -> Iterator[Edit]:
-    """A record number that looks like a date is not moved, since that would show the shift."""
+    """A record number that looks like a date is not moved, unless it is the day of an exam."""
     codes = Draft(text)
     codes.apply(known.find_codes(text, long=True))
-    yield from codes.edits
     dates = find_dates(text)
     orders = orders_shown(dates)
     for written in dates:
         born = _BORN.search(text[max(0, written.start - 20) : written.start])
         coded = TAKEN in codes.rest[written.start : written.end]
-        day = None if born or coded else moved(written, orders, known)
-        yield Edit(written.start, written.end, day.isoformat() if day else DATE)
+        if not coded or written.meaning(orders, known.exam_days) in known.exam_days:
+            day = None if born else moved(written, orders, known)
+            yield Edit(written.start, written.end, day.isoformat() if day else DATE)
+        else:
+            yield Edit(written.start, written.end, NUMBER)
+    yield from codes.edits
 
 
 def _is_foreign(text: str) -> bool:

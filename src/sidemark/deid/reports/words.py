@@ -26,7 +26,7 @@ _MEDICAL = re.compile(
     r"|(?:itis|osis|oses|pathy|plasty|ectomy|otomy|desis|physis|physeal|graphy|graphic|algia|aemia"
     r"|lysis|ation|ations|ised|ized|ically|opaenia|opaenic|icular|ulated)$"
 )
-_AFFIXES = re.compile(r"^(?:non|un|re|hemi|sub|pre|post|mid|multi|bi|tri)|(?:ing|ed|ly|s)$")
+_AFFIXES = re.compile(r"^(?:non|un|re|hemi|sub|pre|post|mid|multi|bi|tri)|(?:ing|i?e[ds]|ly|s)$")
 _AMERICAN = (("ae", "e"), ("oe", "e"), ("our", "or"), ("is", "iz"), ("tre", "ter"), ("ll", "l"))
 _LONGEST_WORD = 40
 
@@ -72,6 +72,7 @@ class Words:
             kind = Kind.NAME if _OTHER_SCRIPT.search(match[0]) else kind_of(key)
             self.all.append(Word(match.start(), match.end(), match[0], key, kind, gap))
             end = match.end()
+        self.has_capitals = any(word.titled for word in self.all)
         self._edge = Word(len(text), len(text), " ", "", Kind.PLAIN, text[end:] + "\n")
 
     def __getitem__(self, index: int) -> Word:
@@ -101,10 +102,13 @@ def kind_of(key: str) -> Kind:
     if key in names:
         return Kind.EITHER if key in vocabulary else Kind.NAME
     spellings = (key.replace(british, american) for british, american in _AMERICAN)
-    stem = _AFFIXES.sub("", key)
     if key in vocabulary or not vocabulary.isdisjoint(spellings):
         return Kind.ORDINARY
-    if len(stem) > 4 and stem in vocabulary and stem not in names:
+    stem = _AFFIXES.sub("", key)
+    stems = (
+        {stem + ending for ending in ("", "e", "y", "is")} if 4 <= len(stem) < len(key) else set()
+    )
+    if (stems & vocabulary) - names:
         return Kind.ORDINARY
     if len(key) > _LONGEST_WORD:
         return Kind.UNLISTED
