@@ -1,10 +1,11 @@
 """Coded entries. A site's own code, and any code's meaning, is free text."""
 
 from functools import cache
+from typing import Any
 
 from pydicom import Dataset
-from pydicom.sr.codedict import CONCEPTS
-from pydicom.sr.coding import snomed_mapping
+from pydicom.sr.codedict import CONCEPTS  # type: ignore[attr-defined]
+from pydicom.sr.coding import snomed_mapping  # type: ignore[attr-defined]
 
 from sidemark.deid.descriptors import Describer
 from sidemark.deid.keys import Key
@@ -57,7 +58,8 @@ def cleaned_code(item: Dataset, describer: Describer, key: Key) -> Dataset:
 @cache
 def _meanings() -> dict[tuple[str, str], list[str]]:
     found: dict[tuple[str, str], list[str]] = {}
-    for scheme, concepts in CONCEPTS.items():
+    schemes: dict[str, Any] = CONCEPTS
+    for scheme, concepts in schemes.items():
         for entries in concepts.values():
             for value, (meaning, _) in entries.items():
                 if meaning.isascii() and len(meaning) <= _MAX_MEANING and "\\" not in meaning:

@@ -9,7 +9,7 @@ import numpy as np
 from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VM, dictionary_VR, keyword_for_tag
 from pydicom.dataelem import DataElement
-from pydicom.uid import UID_dictionary
+from pydicom.uid import UID
 
 from sidemark.deid import profile
 from sidemark.deid.codes import CODE_ATTRIBUTES, DUMMY, cleaned_code, is_code
@@ -131,7 +131,7 @@ class _Cleaner:
 
     def _uid(self, keyword: str, value: str) -> str:
         names_a_kind = keyword.endswith(("SOPClassUID", "SyntaxUID")) and _UID.fullmatch(value)
-        if names_a_kind and (value in UID_dictionary or not self._secrets.found_in(value)):
+        if names_a_kind and (UID(value).keyword or not self._secrets.found_in(value)):
             return value
         return self._key.uid(value)
 

@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 from functools import cache
 
-from pydicom.datadict import DicomDictionary
+from pydicom.datadict import dictionary_has_tag, dictionary_VR, keyword_for_tag
 
 EDITION = "2026c"
 OPTIONS = {
@@ -85,9 +85,9 @@ def is_listed(tag: int) -> bool:
 @cache
 def action_for(tag: int) -> Action:
     """What the table does not list is kept only if its VR has no room for free text."""
-    if tag not in DicomDictionary or tag >> 16 in _REMOVED_GROUPS:
+    if not dictionary_has_tag(tag) or tag >> 16 in _REMOVED_GROUPS:
         return Action.REMOVE
-    vr, _, _, _, keyword = DicomDictionary[tag]
+    vr, keyword = dictionary_VR(tag), keyword_for_tag(tag)
     basic = _basic_actions().get(tag)
     if not keyword or keyword in _OVERRIDES:
         return _OVERRIDES.get(keyword, Action.REMOVE)

@@ -60,7 +60,7 @@ class Timeline:
     def move(self, moment: datetime) -> datetime | None:
         """By the clock as it is written: a time zone is dropped."""
         day = self.move_date(moment.date())
-        return day and datetime.combine(day, self.move_time(moment.date(), moment.time()))
+        return datetime.combine(day, self.move_time(moment.date(), moment.time())) if day else None
 
     def _random(self, purpose: str, count: int) -> NDArray[np.int64]:
         """A longer draw starts with the shorter one, on every machine and in every release."""
