@@ -104,9 +104,11 @@ def build(
         print_json(made.as_json())
     for line in in_words(made):
         say(line, aside=json)
+    quoted = shlex.quote(str(folder))
     if made.contradictions:
-        command = f"sidemark dataset contradictions {shlex.quote(str(folder))}"
-        say(f"Check {counted(made.contradictions, 'label')} first: {command}", aside=json)
+        doubtful = counted(made.contradictions, "label")
+        say(f"Check {doubtful} first: sidemark dataset contradictions {quoted}", aside=json)
+    say(f"Correct labels in a browser: sidemark serve --dataset {quoted}", aside=json)
 
 
 @app.command()
