@@ -55,6 +55,7 @@ def test_a_name_that_is_also_a_finding_goes_where_it_is_a_name(family):
         ("Brown^Rose", "Bro\u200bwn"),
         ("Okonkwo^Marta", "mokonkwo"),
         ("Okonkwo^Marta", "okonkwo_marta"),
+        ("Brown^Rose", "\uff32ose"),
         ("Ng^Li", "li ng"),
         ("Wang^Wei=王^伟", "王伟"),
         ("Sharma^Ram", "राम शर्मा"),

@@ -26,8 +26,8 @@ _LONGEST_CELL = 300
 _PER_YEAR = {"months": 12, "weeks": 52, "days": 365}
 _MISSING = frozenset({"", "na", "n/a", "nan", "none", "null", "unknown", "missing", "nd"})
 _NUMBER = re.compile(
-    r"[<>≤≥=~]{0,2} ?[-+]?(?P<whole>\d{1,3}(?:[ ']\d{3}|,\d{3}(?=[.,])|\.\d{3}(?=[.,]))++"
-    r"(?:[.,]\d{3}$)?|\d*+)(?P<part>[.,]\d++)?(?<=\d)(?:[eE](?P<power>[-+]?\d\d?))? ?[%+]?"
+    r"[<>≤≥=~$€£]{0,2} ?[-+]?(?P<whole>\d{1,3}(?:[ ']\d{3}|,\d{3}(?=[.,])|\.\d{3}(?=[.,]))++"
+    r"(?:[.,]\d{3}$)?|\d*+)(?P<part>[.,]\d++)?(?<=\d)(?:[eE](?P<power>[-+]?\d\d?))? ?[%+€]?"
 )
 _LONG = re.compile(r"\d{4}|\d(?:[ ,/-]?\d){5}")
 _CLOCK = re.compile(r"(?:[ T,]{1,2}\d\d?:\d\d[\d:.]{0,10} ?(?:[AP]M|Z|UTC|[+-][\d:]{2,5})?)?", re.I)
@@ -38,7 +38,7 @@ class Column:
 
     def __init__(self, heading: str) -> None:
         self.heading = heading
-        self.orders = ORDERS
+        self._orders = ORDERS
         self.blanked = 0
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
         self._words = [word.key for word in Words(spaced).all]
@@ -59,7 +59,7 @@ class Column:
         elif written := _date(cell):
             self._seen["dates"] += 1
             self._seen["births"] += is_birth_date(written, known)
-            self.orders &= orders_shown([written])
+            self._orders &= orders_shown([written])
             if len(set(written.readings.values())) > 1 and not written.meaning((), known.exam_days):
                 self._ambiguous_at = self._ambiguous_at or line
                 self._seen["short"] += "ymd" in written.readings
@@ -75,7 +75,7 @@ class Column:
         if self.holds_dates:
             if 2 * seen["births"] > seen["dates"] or "birth" in self._words:
                 return "it holds dates of birth"
-            if self._ambiguous_at and (len(self.orders) != 1 or seen["short"]):
+            if self._ambiguous_at and (len(self._orders) != 1 or seen["short"]):
                 return (
                     f"the date on line {self._ambiguous_at} can be read day first or month first: "
                     "write dates as 2021-03-04"
@@ -103,7 +103,7 @@ class Column:
     def release(self, cell: str, known: Known) -> str:
         if self.holds_dates:
             written = _date(cell)
-            day = written and moved(written, self.orders, known)
+            day = written and moved(written, self._orders, known)
             self.blanked += not day and not _is_missing(cell)
             return day.isoformat() if day else ""
         cap = (OLDEST + 1) * self._per_year

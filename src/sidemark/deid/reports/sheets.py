@@ -15,7 +15,7 @@ from sidemark.errors import OutputError
 from sidemark.store.private import private_file
 from sidemark.tables import column_name, read_table
 
-_NUMBER = re.compile(r"[-+]?(?:\d++(?:[.,]\d++)?|\.\d++)")
+_NUMBER = re.compile(r"[-+]?(?:\d++(?:[.,]\d++)?|\.\d++)(?:[eE][-+]?\d++)?")
 _BULLET = re.compile(r"-+(?: [^(|!;]*+)?")
 _MAX_BYTES = 10**12
 # A row that is already there is not added again, unless the batch holds it more often.

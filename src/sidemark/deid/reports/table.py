@@ -8,7 +8,6 @@ from pathlib import Path
 from sidemark.audit.text import counted, printable
 from sidemark.deid.people import Patient, Roster
 from sidemark.deid.reports.columns import Column
-from sidemark.deid.reports.dates import ORDERS
 from sidemark.deid.reports.known import Known
 from sidemark.deid.reports.matching import ACCESSION, ALIASES, PATIENT, patient_of, study_of
 from sidemark.deid.reports.sheets import Released, add_rows, has_columns
@@ -78,11 +77,8 @@ def _safe_columns(table: Table, roster: Roster, released: Released) -> dict[str,
         released.count += 1
         for name, column in columns.items():
             column.see(tidy(row[name]), line, known)
-    # A spreadsheet writes all of its dates in one order.
-    shared = ORDERS.intersection(*(column.orders for column in columns.values()))
     safe = {}
     for name, column in columns.items():
-        column.orders = shared or column.orders
         if column.is_padding:
             continue
         if danger := column.danger():

@@ -7,8 +7,9 @@ from datetime import date
 from sidemark.deid.reports import patterns
 from sidemark.deid.reports.dates import Written, find_dates, orders_shown
 from sidemark.deid.reports.edits import DATE, NUMBER, TAKEN, Draft, Edit
+from sidemark.deid.reports.eponyms import is_eponym
 from sidemark.deid.reports.known import LONG_CODE, Known
-from sidemark.deid.reports.names import find_names, is_eponym
+from sidemark.deid.reports.names import find_names
 from sidemark.deid.reports.places import find_places
 from sidemark.deid.reports.words import Kind, Words, fold, tidy
 from sidemark.errors import SidemarkError

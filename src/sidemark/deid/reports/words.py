@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, lru_cache
 from importlib.metadata import distribution
+from pathlib import Path
 from string import ascii_lowercase
 
 from anyascii import anyascii
@@ -19,6 +20,7 @@ _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0
 _WORD = re.compile(rf"{_LETTER}++(?:'(?![sS]\b){_LETTER}++)*+")
 _OTHER_SCRIPT = re.compile(r"[\u0370-\u03ff]{3}|[\u0400-\u1dff\u2e80-\ud7ff]")
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u02bc\u00b4`\u2212", "'''''-")
+_TYPOGRAPHY |= {full_width: full_width - 0xFEE0 for full_width in range(0xFF01, 0xFF5F)}
 _BY_CATEGORY = {"Cf": "", "Cc": " ", "Co": " ", "Zs": " ", "Zl": "\n", "Zp": "\n", "Pd": "-"}
 _MEDICAL = re.compile(
     r"^(?:osteo|arthr|chondr|spondyl|peri(?=.{6})|intra|inter|extra|supra|infra|hyper|hypo|pseudo"
@@ -137,7 +139,7 @@ def _lists() -> tuple[frozenset[str], frozenset[str]]:
 
     def read(name: str) -> frozenset[str]:
         path = distribution("philter-ucsf").locate_file(f"philter_ucsf/filters/{name}.json")
-        return frozenset(json.loads(path.read_text(encoding="utf-8")))
+        return frozenset(json.loads(Path(str(path)).read_bytes()))
 
     names = read("blacklists/firstnames_minus_fps") | read("blacklists/lastnames_minus_fps")
     return read("whitelists/whitelist_plus_fps_091718_nonames"), names
