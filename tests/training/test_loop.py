@@ -6,7 +6,7 @@ import torch
 
 from sidemark.errors import SidemarkError
 from sidemark.training.curves import ERROR
-from sidemark.training.detector_recipe import Round
+from sidemark.training.detector_recipe import Plan, Round
 from sidemark.training.loop import Lesson, fit, is_finished, mean_loss
 from sidemark.training.schedules import round_schedule
 
@@ -32,7 +32,14 @@ def trained(checkpoint, *, stop_at=None, muon=False, validate=None, loss=shrinki
 
     lesson, plan = Lesson(draw, loss), Round(steps=250, learning_rate=1e-3, muon=muon)
     validate = validate or mean_loss(Lesson(lambda rng, _: draw(rng, -1), loss), 2, [9])
-    record = fit(network, lesson, validate, round_schedule(plan), checkpoint, [1])
+    record = fit(
+        network,
+        lesson,
+        validate,
+        round_schedule(Plan(batch=2, rounds=[plan]), 1, 1),
+        checkpoint,
+        [1],
+    )
     return network[1].weight, record, [step for step in drawn if step >= 0]
 
 

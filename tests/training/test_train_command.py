@@ -76,7 +76,8 @@ def test_a_missing_image_is_refused_by_name(inputs, cli, tmp_path):
 
 def test_the_shipped_model_was_made_by_the_shipped_recipe():
     manifest = json.loads((Model.open().folder / "model.json").read_text())
-    assert manifest["recipe"] == read_recipe("shipped").model_dump(mode="json", exclude={"licence"})
+    recipe = read_recipe("shipped")
+    assert type(recipe)(**manifest["recipe"], licence=recipe.licence) == recipe
 
 
 @pytest.mark.parametrize(

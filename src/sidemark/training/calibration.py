@@ -33,7 +33,9 @@ _REPORT_ERRORS = (0.01, 0.04)
 _AUTOMATIC_ERRORS = (0.0, 0.01)
 _PAIRS_TAKEN_FOR_ONE = 0.001
 # A small validation set can be free of errors by luck, so no threshold goes below these.
-_LEAST_REPORT, _LEAST_AUTOMATIC, _LEAST_ONE_LIMB = 0.6, 0.95, 0.9
+_LOOSEST = Calibration(
+    temperature=0.4, finder_weight=0.0, report=0.6, automatic=0.95, one_limb=0.95
+)
 
 
 @dataclass(frozen=True)
@@ -48,19 +50,24 @@ class Trials:
         return np.asarray(joint_chances(self.logits, self.scores, scaling)[:, _SIDES].max(1))
 
 
-def calibrate(
+def calibrate_markers(
     reader: Reader,
     images: list[tuple[Example, Gray]],
     markers: MarkerScenes,
-    limbs: LimbScenes,
     simulated: int,
     rng: Generator,
+    no_looser_than: Calibration | None = None,
 ) -> Calibration:
-    trials = (_trials(reader, _real(images)), _trials(reader, _simulated(markers, simulated, rng)))
+    """Everything but `one_limb`, which stays the model's own."""
+    cases = _real(images), simulated_cases(markers, simulated, rng)
+    trials = tuple(_trials(reader, kind) for kind in cases)
+    loosest, own = no_looser_than or _LOOSEST, reader.model.calibration
+    # Either direction of the finder's weight raises some confidences.
+    weights = [loosest.finder_weight] if no_looser_than else [tenths / 10 for tenths in range(21)]
     scalings = (
-        replace(UNCALIBRATED, temperature=temperature / 20, finder_weight=weight / 10)
-        for temperature in range(8, 61)
-        for weight in range(21)
+        replace(own, temperature=temperature, finder_weight=weight)
+        for temperature in sorted({max(step / 20, loosest.temperature) for step in range(61)})
+        for weight in weights
     )
     scaling = min(scalings, key=lambda scaling: _surprise(trials, scaling))
 
@@ -71,10 +78,9 @@ def calibrate(
         )
         return max(least, *needed)
 
-    report = threshold(_REPORT_ERRORS, _LEAST_REPORT)
-    automatic = threshold(_AUTOMATIC_ERRORS, max(report, _LEAST_AUTOMATIC))
-    one_limb = _one_limb(reader, images, limbs, simulated, rng)
-    return replace(scaling, report=report, automatic=automatic, one_limb=one_limb)
+    report = threshold(_REPORT_ERRORS, loosest.report)
+    automatic = threshold(_AUTOMATIC_ERRORS, max(report, loosest.automatic))
+    return replace(scaling, report=report, automatic=automatic)
 
 
 def lowest_threshold(confidences: Floats, right: NDArray[np.bool_], allowed: float) -> float:
@@ -103,7 +109,9 @@ def _real(images: list[tuple[Example, Gray]]) -> Iterator[tuple[Gray, set[str]]]
             yield from ((variant, letters) for variant in _variants(pixels))
 
 
-def _simulated(scenes: MarkerScenes, count: int, rng: Generator) -> Iterator[tuple[Gray, set[str]]]:
+def simulated_cases(
+    scenes: MarkerScenes, count: int, rng: Generator
+) -> Iterator[tuple[Gray, set[str]]]:
     for _ in range(count):
         x, y = rng.uniform(0.3, 0.7, 2) * _SCENE
         pixels, _, letters = scenes.draw(_SCENE, (x, y), log_uniform(rng, 10, 40), rng, 0.85)
@@ -136,7 +144,7 @@ def _surprise(trials: tuple[Trials, ...], scaling: Calibration) -> float:
     return total
 
 
-def _one_limb(
+def one_limb_threshold(
     reader: Reader,
     images: list[tuple[Example, Gray]],
     scenes: LimbScenes,
@@ -153,4 +161,4 @@ def _one_limb(
     drawn = (scenes.draw(rng) for _ in range(3 * simulated))
     composed = [chance(scene.pixels) for scene in drawn if scene.limbs is Limbs.BOTH]
     nearly_all = float(np.quantile(composed or [0.0], 1 - _PAIRS_TAKEN_FOR_ONE))
-    return max(_LEAST_ONE_LIMB, _just_above(max([nearly_all, *real])))
+    return max(_LOOSEST.one_limb, _just_above(max([nearly_all, *real])))

@@ -1,9 +1,9 @@
-"""Trains the detector's three networks, calibrates them and writes them as a model folder."""
+"""Trains the detector's networks, calibrates them and writes them as a model folder."""
 
 import logging
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch import nn
 
 from sidemark.dicom.radiograph import Gray
 from sidemark.training.anatomy_loss import HEADS
-from sidemark.training.calibration import UNCALIBRATED, calibrate
+from sidemark.training.calibration import UNCALIBRATED, calibrate_markers, one_limb_threshold
 from sidemark.training.detector_recipe import DetectorRecipe
 from sidemark.training.export import export_network
 from sidemark.training.glyphs import Typeface
@@ -25,7 +25,7 @@ from sidemark.training.labels import (
 )
 from sidemark.training.limb_scenes import LimbScenes
 from sidemark.training.manifest import inherit, write_manifest
-from sidemark.training.marker_scenes import MarkerScenes
+from sidemark.training.marker_scenes import MarkerScenes, is_background
 from sidemark.training.rounds import new_networks, train_anatomy, train_markers
 from sidemark.training.workspace import Workspace
 from sidemark.vision.letters import LETTERS
@@ -46,10 +46,14 @@ def train_detector(plan: DetectorRecipe, workspace: Workspace) -> Model:
     _check_enough(table, learn, "to learn from")
     _check_enough(table, validation, "held out for calibration")
     log.info("learning from %d images, calibrating on %d", len(learn), len(validation))
+    if plan.anatomy and not (_shows_anatomy(learn) and _shows_anatomy(validation)):
+        log.warning("too few images have 'body_part' and 'limbs': the base's anatomy network stays")
+        plan = plan.model_copy(update={"anatomy": None})
     networks = new_networks(plan)
     checkpoints = workspace.claim(plan)
     train_markers(networks, plan, learn, validation, faces, checkpoints)
-    train_anatomy(networks["anatomy"], plan, learn, validation, checkpoints)
+    if plan.anatomy:
+        train_anatomy(networks["anatomy"], plan, learn, validation, checkpoints)
     return write_model(networks, plan, learn, validation, faces, workspace)
 
 
@@ -62,12 +66,15 @@ def write_model(
     workspace: Workspace,
 ) -> Model:
     folder, manifest = workspace.folder, inherit(workspace, but=networks)
-    sizes = {"finder": None, "reader": recipe.reader.size, "anatomy": recipe.anatomy.size}
+    base = workspace.base
+    preprocessing = recipe.preprocessing(base.preprocessing)
+    sizes = {"finder": None, "reader": recipe.reader.size, "anatomy": preprocessing.anatomy_size}
     for name, network in networks.items():
         export_network(network, sizes[name], folder / f"{name}.onnx")
+    manifest.pop("adaptations", None)  # they were of the networks that are now replaced
     manifest |= {
-        "preprocessing": asdict(recipe.preprocessing),
-        "classes": {"letter": LETTERS, **HEADS},
+        "preprocessing": asdict(preprocessing),
+        "classes": {**base.classes, "letter": LETTERS, **(HEADS if recipe.anatomy else {})},
         "licence": recipe.licence,
         "training_data": {
             "learned_from": Counter(example.source for example, _ in learn),
@@ -78,20 +85,19 @@ def write_model(
     # Until calibration ends, the folder holds thresholds that let next to nothing through.
     model = write_manifest(folder, manifest | {"calibration": asdict(UNCALIBRATED)})
     log.info("calibrating")
-    calibration = calibrate(
-        Reader(model),
-        validation,
-        MarkerScenes(validation, faces),
-        LimbScenes(validation),
-        recipe.simulated_validation,
-        np.random.default_rng(recipe.seed),
-    )
+    reader, count = Reader(model), recipe.simulated_validation
+    rng, one_limb = np.random.default_rng(recipe.seed), base.calibration.one_limb
+    markers = calibrate_markers(reader, validation, MarkerScenes(validation, faces), count, rng)
+    if recipe.anatomy:
+        one_limb = one_limb_threshold(reader, validation, LimbScenes(validation), count, rng)
+    calibration = replace(markers, one_limb=one_limb)
     return write_manifest(folder, manifest | {"calibration": asdict(calibration)})
 
 
 def _check_enough(table: Path, images: Images, purpose: str) -> None:
-    examples = [example for example, _ in images]
-    if not any(example.boxes or example.marker == "none" for example in examples):
+    if not any(is_background(example) for example, _ in images):
         raise LabelError(f"{table}: no image {purpose} has 'boxes' or the marker 'none'")
-    if not any(example.body_part and example.limbs for example in examples):
-        raise LabelError(f"{table}: no image {purpose} has a 'body_part' and 'limbs'")
+
+
+def _shows_anatomy(images: Images) -> bool:
+    return any(example.body_part and example.limbs for example, _ in images)

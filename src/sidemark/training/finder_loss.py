@@ -9,6 +9,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sidemark.training.detector_recipe import PATCH
 from sidemark.training.loop import Batch, Lesson, run
 from sidemark.training.marker_scenes import MarkerScenes, Target
 from sidemark.training.processing import log_uniform
@@ -16,24 +17,32 @@ from sidemark.training.real_places import Places
 from sidemark.vision.finder import CELL, TYPICAL_HEIGHT
 from sidemark.vision.inputs import Floats, finder_input
 
-_PATCH = 72
 _HEIGHTS = (6.0, 22.0)
 # Missing a letter loses it for good; a false candidate costs the reader a millisecond.
 _MISS_COST = 2.0
 
 
 def finder_lesson(
-    scenes: MarkerScenes, letters: Places, mistakes: Places, batch: int, *, bfloat16: bool
+    scenes: MarkerScenes,
+    letters: Places,
+    mistakes: Places,
+    batch: int,
+    *,
+    bfloat16: bool,
+    size: int = PATCH,
+    real_share: float = 0.1,
 ) -> Lesson:
     def draw(rng: Generator, _: int) -> Batch:
-        real = letters.draw(rng, batch // 10) + mistakes.draw(rng, batch // 6)
-        drawn = [place.patch(_PATCH, *_position(rng), rng) for place in real]
-        drawn += [scenes.draw(_PATCH, *_position(rng), rng, 0.9) for _ in range(batch - len(real))]
+        real = letters.draw(rng, int(batch * real_share)) + mistakes.draw(rng, batch // 6)
+        drawn = [place.patch(size, *_position(size, rng), rng) for place in real]
+        drawn += [
+            scenes.draw(size, *_position(size, rng), rng, 0.9) for _ in range(batch - len(real))
+        ]
         views = [
             view for pixels, _, targets in drawn for view in _turns(finder_input(pixels), targets)
         ]
         images = np.stack([image for image, _ in views])
-        return images, np.stack([_maps(targets) for _, targets in views])
+        return images, np.stack([_maps(size, targets) for _, targets in views])
 
     def loss(network: nn.Module, images: Tensor, maps: Tensor) -> Tensor:
         (cells,) = run(network, images, bfloat16=bfloat16)
@@ -48,22 +57,23 @@ def finder_lesson(
     return Lesson(draw, loss)
 
 
-def _position(rng: Generator) -> tuple[tuple[float, float], float]:
-    x, y = rng.uniform(14, _PATCH - 14, 2)
+def _position(size: int, rng: Generator) -> tuple[tuple[float, float], float]:
+    x, y = rng.uniform(14, size - 14, 2)
     return (x, y), log_uniform(rng, *_HEIGHTS)
 
 
 def _turns(image: Floats, targets: list[Target]) -> Iterator[tuple[Floats, list[Target]]]:
     """Drawing a patch costs more than learning from it, so each is shown in four ways."""
+    size = len(image)
     yield image, targets
-    yield image[:, ::-1], [replace(t, x=_PATCH - t.x) for t in targets]
-    yield image[::-1], [replace(t, y=_PATCH - t.y) for t in targets]
+    yield image[:, ::-1], [replace(t, x=size - t.x) for t in targets]
+    yield image[::-1], [replace(t, y=size - t.y) for t in targets]
     yield image.T, [replace(t, x=t.y, y=t.x) for t in targets]
 
 
-def _maps(targets: list[Target]) -> Floats:
+def _maps(size: int, targets: list[Target]) -> Floats:
     """Per cell: the two peaks, how wrong each would be, the shape to give, and its weight."""
-    cells = _PATCH // CELL
+    cells = size // CELL
     maps = np.zeros((8, cells, cells), np.float32)
     peak, blame, shape, weight = maps[:2], maps[2:4], maps[4:7], maps[7]
     blame += 1

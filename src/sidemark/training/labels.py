@@ -19,6 +19,7 @@ from sidemark.labels import (
     split_of,
 )
 from sidemark.laterality.reading import Box, Limbs
+from sidemark.laterality.sides import Side, combine
 
 __all__ = [
     "BODY_PARTS",
@@ -85,14 +86,14 @@ def hold_out(examples: list[Example], share: float) -> tuple[list[Example], list
 def _example(row: Mapping[str, str], folder: Path) -> Example:
     file, split = file_of(row), split_of(row) or "train"
     body_part = choice(row, "body_part", (*BODY_PARTS, "other"))
-    several_views = "+" in row.get("view", "")
+    boxes, several_views = boxes_of(row), "+" in row.get("view", "")
     return Example(
         path=folder / file,
         split=split,
         group=patient_of(row).name,
         source=row.get("source", ""),
-        marker=choice(row, "marker", MARKERS),
-        boxes=boxes_of(row),
+        marker=choice(row, "marker", MARKERS) or combine(Side(letter) for letter, _ in boxes),
+        boxes=boxes,
         body_part=None if body_part == "other" else body_part,
         limbs=LIMBS.get(choice(row, "limbs", LIMBS) or ""),
         view=None if several_views else choice(row, "view", VIEWS),

@@ -42,14 +42,18 @@ class Target:
     """Cut so far that "no letter" is as good an answer. Any other letter is still wrong."""
 
 
+def is_background(example: Example) -> bool:
+    """A marker with no box could be anywhere."""
+    return bool(example.boxes) or example.marker == "none"
+
+
 class MarkerScenes:
     def __init__(self, images: list[tuple[Example, Gray]], faces: list[Typeface]) -> None:
         self._faces = faces
-        # A marker with no box could be anywhere, so its image cannot be a background.
         self._backgrounds = [
             (pixels, [box for _, box in example.boxes])
             for example, pixels in images
-            if example.boxes or example.marker == "none"
+            if is_background(example)
         ]
 
     def draw(

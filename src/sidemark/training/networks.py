@@ -4,6 +4,8 @@ import timm
 import torch
 from torch import Tensor, nn
 
+from sidemark.training.googlenet import GoogLeNet
+
 
 def _block(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
@@ -26,6 +28,13 @@ class _Refinement(nn.Module):
         return torch.relu(features + self.change(features))
 
 
+def _finder_head(width: int, cells: int) -> nn.Conv2d:
+    head = nn.Conv2d(width, 5 * cells, 1)
+    assert head.bias is not None
+    nn.init.constant_(head.bias[: 2 * cells], -4.0)  # nearly every cell holds no letter
+    return head
+
+
 class Finder(nn.Module):
     """For each cell: is an L or R here, is another alphabet's letter, where, and how tall."""
 
@@ -39,12 +48,23 @@ class Finder(nn.Module):
             _Refinement(48),
             _Refinement(48),
         )
-        self.head = nn.Conv2d(48, 5, 1)
-        assert self.head.bias is not None
-        nn.init.constant_(self.head.bias[:2], -4.0)
+        self.head = _finder_head(48, cells=1)
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
         return (self.head(self.body(images)),)
+
+
+class GoogLeNetFinder(nn.Module):
+    """As in DetectNet, the last pooling is left out. Each output answers for two by two cells."""
+
+    def __init__(self, *, pretrained: bool) -> None:
+        super().__init__()
+        self.body = GoogLeNet(4, pretrained=pretrained)
+        del self.body.maxpool4
+        self.head = _finder_head(self.body.width, cells=4)
+
+    def forward(self, images: Tensor) -> tuple[Tensor]:
+        return (nn.functional.pixel_shuffle(self.head(self.body(images)[0]), 2),)
 
 
 class _Plain(nn.Sequential):
@@ -61,7 +81,7 @@ class _Plain(nn.Sequential):
 
 
 class Classifier(nn.Module):
-    """A timm backbone, cut after a given stage, with parallel linear heads."""
+    """A backbone, cut after a given stage, with parallel linear heads."""
 
     def __init__(
         self, backbone: str, stage: int, heads: list[int], *, pretrained: bool, centred: bool
@@ -70,6 +90,9 @@ class Classifier(nn.Module):
         self.backbone: nn.Module
         if backbone == "plain":
             self.backbone, width = _Plain(), _Plain.WIDTH
+        elif backbone == "googlenet":
+            self.backbone = GoogLeNet(stage, pretrained=pretrained)
+            width = self.backbone.width
         else:
             self.backbone = timm.create_model(
                 backbone, pretrained=pretrained, in_chans=1, features_only=True, out_indices=[stage]

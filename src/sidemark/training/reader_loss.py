@@ -24,6 +24,7 @@ def reader_lesson(
     batch: int,
     *,
     bfloat16: bool,
+    real_share: float = 1 / 11,
 ) -> Lesson:
     size = lens.crop_size
     unit = size / lens.context
@@ -35,7 +36,7 @@ def reader_lesson(
         return (x, y), unit * float(np.exp(np.clip(rng.normal(0, 0.26 * error), -0.55, 0.55)))
 
     def draw(rng: Generator, _: int) -> Batch:
-        real = letters.draw(rng, batch // 11) + mistakes.draw(rng, batch // 5)
+        real = letters.draw(rng, int(batch * real_share)) + mistakes.draw(rng, batch // 5)
         drawn = [place.patch(size, *position(rng), rng) for place in real]
         drawn += [scenes.draw(size, *position(rng), rng, 0.78) for _ in range(batch - len(real))]
         images = np.stack([lens.input(pixels) for pixels, _, _ in drawn])

@@ -1,7 +1,8 @@
 """Trains the networks in rounds, each starting from the last one's weights."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from torch import nn
 
 from sidemark.dicom.radiograph import Gray
 from sidemark.training import anatomy_loss, reader_loss
-from sidemark.training.detector_recipe import BackbonePlan, DetectorRecipe
+from sidemark.training.detector_recipe import BackbonePlan, DetectorRecipe, FinderPlan
 from sidemark.training.finder_loss import finder_lesson
 from sidemark.training.glyphs import Typeface
 from sidemark.training.labels import Example
@@ -19,8 +20,8 @@ from sidemark.training.limb_scenes import LimbScenes
 from sidemark.training.loop import Lesson, fit, is_finished, mean_loss
 from sidemark.training.marker_scenes import MarkerScenes
 from sidemark.training.mining import Mined, Miner
-from sidemark.training.networks import Classifier, Finder
-from sidemark.training.recipe_parts import RecipeError
+from sidemark.training.networks import Classifier, Finder, GoogLeNetFinder
+from sidemark.training.recipe_parts import Recipe, RecipeError
 from sidemark.training.schedules import round_schedule
 
 log = logging.getLogger(__name__)
@@ -34,13 +35,16 @@ Images = list[tuple[Example, Gray]]
 
 def new_networks(recipe: DetectorRecipe) -> dict[str, nn.Module]:
     torch.manual_seed(recipe.seed)
-    return {
-        "finder": Finder(),
-        "reader": _classifier(recipe, recipe.reader, [*reader_loss.HEADS.values()], centred=True),
-        "anatomy": _classifier(
-            recipe, recipe.anatomy, [*map(len, anatomy_loss.HEADS.values())], centred=False
-        ),
-    }
+    networks: dict[str, nn.Module] = {}
+    with _loading(plan := recipe.finder):
+        googlenet = plan.backbone == "googlenet"
+        networks["finder"] = GoogLeNetFinder(pretrained=plan.pretrained) if googlenet else Finder()
+    heads = [*reader_loss.HEADS.values()]
+    networks["reader"] = _classifier(recipe, recipe.reader, heads, centred=True)
+    if recipe.anatomy:
+        heads = [*map(len, anatomy_loss.HEADS.values())]
+        networks["anatomy"] = _classifier(recipe, recipe.anatomy, heads, centred=False)
+    return networks
 
 
 def train_markers(
@@ -59,18 +63,21 @@ def train_markers(
 
     def mine(judge: nn.Module | None, number: int) -> Mined:
         last = "reader" if number <= len(recipe.reader.rounds) else "finder"
-        plan = getattr(recipe, last).rounds[number - 1]
-        if is_finished(plan.steps, _checkpoint(checkpoints, last, number)):
+        schedule = round_schedule(getattr(recipe, last), number, len(images))
+        if is_finished(schedule.steps, _checkpoint(checkpoints, last, number)):
             return Mined.from_labels(images)  # the round only has its weights to load
         log.info("round %d: looking for mistakes in %d images", number, len(images))
-        miner = Miner(finder, judge, recipe.lens, recipe.preprocessing.pyramid, fast)
-        return miner.mine(images, np.random.default_rng(_seed(recipe, "mining", number)))
+        miner = Miner(finder, judge, recipe.lens, recipe.pyramid, fast)
+        return miner.mine(images, np.random.default_rng(seed_of(recipe, "mining", number)))
 
     for number in range(1, max(len(recipe.finder.rounds), len(recipe.reader.rounds)) + 1):
         mined = Mined.from_labels(images) if number == 1 else mine(reader, number)
         taught = scenes, mined.letters, mined.fooled_finder
-        lessons = [partial(finder_lesson, *parts, bfloat16=fast) for parts in (taught, held_out)]
-        _fit_round("finder", finder, lessons, recipe, number, checkpoints)
+        lessons = [
+            partial(finder_lesson, *parts, bfloat16=fast, size=recipe.finder.patch)
+            for parts in (taught, held_out)
+        ]
+        fit_round("finder", finder, lessons, recipe, number, checkpoints, len(images))
         if number == 1:
             mined = mine(None, number)
         taught = scenes, mined.letters, mined.fooled_reader
@@ -78,27 +85,29 @@ def train_markers(
             partial(reader_loss.reader_lesson, *parts, recipe.lens, bfloat16=fast)
             for parts in (taught, held_out)
         ]
-        _fit_round("reader", reader, lessons, recipe, number, checkpoints)
+        fit_round("reader", reader, lessons, recipe, number, checkpoints, len(images))
 
 
 def train_anatomy(
     network: nn.Module, recipe: DetectorRecipe, learn: Images, validation: Images, checkpoints: Path
 ) -> None:
+    assert recipe.anatomy
     lessons = [
         partial(anatomy_loss.anatomy_lesson, LimbScenes(images), recipe.anatomy.size)
         for images in (learn, validation)
     ]
     for number in range(1, len(recipe.anatomy.rounds) + 1):
-        _fit_round("anatomy", network, lessons, recipe, number, checkpoints)
+        fit_round("anatomy", network, lessons, recipe, number, checkpoints, len(learn))
 
 
-def _fit_round(
+def fit_round(
     name: str,
     network: nn.Module,
     lessons: Sequence[Callable[[int], Lesson]],
-    recipe: DetectorRecipe,
+    recipe: Recipe,
     number: int,
     checkpoints: Path,
+    images: int,
 ) -> None:
     """`lessons` are one to learn and one to validate on, each for a batch size.
 
@@ -108,17 +117,18 @@ def _fit_round(
     if number <= len(plan.rounds):
         this, checkpoint = plan.rounds[number - 1], _checkpoint(checkpoints, name, number)
         taught, held_out = (lesson(this.batch or plan.batch) for lesson in lessons)
-        batches = min(_VALIDATION_BATCHES, this.steps)
-        validate = mean_loss(held_out, batches, _seed(recipe, "validation", 0))
-        seed = _seed(recipe, name, number)
-        fit(network, taught, validate, round_schedule(this), checkpoint, seed)
+        schedule = round_schedule(plan, number, images)
+        batches = min(_VALIDATION_BATCHES, schedule.steps, schedule.epoch)
+        validate = mean_loss(held_out, batches, seed_of(recipe, "validation", 0))
+        seed = seed_of(recipe, name, number)
+        fit(network, taught, validate, schedule, checkpoint, seed)
 
 
 def _checkpoint(checkpoints: Path, name: str, number: int) -> Path:
     return checkpoints / f"{name}-{number}.ckpt"
 
 
-def _seed(recipe: DetectorRecipe, stream: str, number: int) -> list[int]:
+def seed_of(recipe: Recipe, stream: str, number: int) -> list[int]:
     return [recipe.seed, _STREAMS.index(stream), number]
 
 
@@ -126,9 +136,22 @@ def _classifier(
     recipe: DetectorRecipe, plan: BackbonePlan, heads: list[int], *, centred: bool
 ) -> Classifier:
     torch.manual_seed(recipe.seed)
-    try:
-        network = Classifier(plan.backbone, plan.stage, heads, pretrained=True, centred=centred)
-    except (RuntimeError, OSError) as error:
-        raise RecipeError(f"the backbone '{plan.backbone}' cannot be loaded: {error}") from None
+    with _loading(plan):
+        network = Classifier(
+            plan.backbone, plan.stage, heads, pretrained=plan.pretrained, centred=centred
+        )
     network.freeze(plan.frozen)
     return network
+
+
+@contextmanager
+def _loading(plan: FinderPlan | BackbonePlan) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RecipeError(
+            f"the pretrained weights of '{plan.backbone}' cannot be downloaded: {error}; "
+            "run it once where they can be, or set pretrained = false in the recipe"
+        ) from None
+    except RuntimeError as error:
+        raise RecipeError(f"the backbone '{plan.backbone}' cannot be loaded: {error}") from None

@@ -6,22 +6,25 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from sidemark.training.detector_recipe import Round
+from sidemark.training.detector_recipe import Plan, Round
 from sidemark.training.loop import Schedule
 from sidemark.training.muon import Muon
 
 _EPOCH = 100
-_WEIGHT_DECAY = 0.02
 _NARROWEST_HIDDEN = 16
 
 
-def round_schedule(plan: Round) -> Schedule:
-    return Schedule(
-        plan.steps,
-        _EPOCH,
-        partial(_optimizers, plan),
-        lambda step, _: plan.learning_rate * cosine(step, plan.steps),
-    )
+def round_schedule(network: Plan, number: int, images: int) -> Schedule:
+    """Of a round counted from 1, with so many images to learn from."""
+    plan = network.rounds[number - 1]
+    epoch = math.ceil(images / (plan.batch or network.batch)) if plan.epochs else _EPOCH
+    steps = plan.steps or epoch * (plan.epochs or 0)
+
+    def rate(step: int, _: object) -> float:
+        share = plan.decay ** (step // epoch) if plan.decay else cosine(step, steps)
+        return plan.learning_rate * share
+
+    return Schedule(steps, epoch, partial(_optimizers, plan), rate)
 
 
 def cosine(step: int, steps: int) -> float:
@@ -37,5 +40,5 @@ def _optimizers(plan: Round, learnable: list[nn.Parameter]) -> list[torch.optim.
         return plan.muon and weights.ndim > 1 and min(weights.shape[:2]) >= _NARROWEST_HIDDEN
 
     rest = [weights for weights in learnable if not for_muon(weights)]
-    adam = torch.optim.AdamW(rest, weight_decay=_WEIGHT_DECAY, fused=True)
-    return [adam, Muon(filter(for_muon, learnable), _WEIGHT_DECAY)] if plan.muon else [adam]
+    adam = torch.optim.AdamW(rest, weight_decay=plan.weight_decay, fused=True)
+    return [adam, Muon(filter(for_muon, learnable), plan.weight_decay)] if plan.muon else [adam]
