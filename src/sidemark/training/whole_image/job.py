@@ -18,9 +18,9 @@ from sidemark.training.images import load_images
 from sidemark.training.labels import Example, hold_out, read_labels, refuse_missing_images
 from sidemark.training.loop import Lesson, fit
 from sidemark.training.manifest import inherit, write_manifest
-from sidemark.training.marker_scenes import MarkerScenes
+from sidemark.training.marker_scenes import MarkerScenes, is_background
 from sidemark.training.whole_image import scoring
-from sidemark.training.whole_image.marking import can_be_marked, remarked
+from sidemark.training.whole_image.marking import remarked
 from sidemark.training.whole_image.network import Head, OutcomeNetwork
 from sidemark.training.whole_image.outcomes import CLASSES, label_of
 from sidemark.training.whole_image.recipe import WholeImageRecipe
@@ -106,7 +106,7 @@ def _learnable(
     causes = []
     for outcome in dict.fromkeys(recipe.outcomes):
         column = "marker" if outcome == "side" else outcome
-        simulated = outcome == "side" and recipe.simulated and any(map(can_be_marked, learn))
+        simulated = outcome == "side" and recipe.simulated and any(map(is_background, learn))
         if not simulated and len({label_of(example, outcome) for example in learn} - {None}) < 2:
             causes.append(f"the rows to learn from have fewer than two values of '{column}'")
         elif not any(label_of(example, outcome) for example in validation):
@@ -127,7 +127,7 @@ def _labelled(examples: list[Example], recipe: WholeImageRecipe, outcomes: Seque
 
 def _simulated(images: Images, recipe: WholeImageRecipe, scenes: MarkerScenes) -> Images:
     """Real markers alone would reward a network that tells the side from the hospital."""
-    markable = [image for image in images if can_be_marked(image[0])]
+    markable = [image for image in images if is_background(image[0])]
     count = min(_MOST_SIMULATED_TO_VALIDATE, round(len(markable) * recipe.simulated))
     rng = np.random.default_rng(recipe.seed)
     return [remarked(*markable[n], scenes, rng) for n in rng.permutation(len(markable))[:count]]

@@ -14,11 +14,6 @@ _HEIGHTS = (0.028, 0.11)
 """Of the letter, as shares of the image's longer side."""
 
 
-def can_be_marked(example: Example) -> bool:
-    """A marker with no box could be anywhere."""
-    return bool(example.boxes) or example.marker == "none"
-
-
 def remarked(
     example: Example, pixels: Gray, scenes: MarkerScenes, rng: Generator
 ) -> tuple[Example, Gray]:

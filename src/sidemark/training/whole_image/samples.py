@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sidemark.dicom.radiograph import Gray
 from sidemark.training.labels import Example
 from sidemark.training.loop import Batch
-from sidemark.training.marker_scenes import MarkerScenes
+from sidemark.training.marker_scenes import MarkerScenes, is_background
 from sidemark.training.processing import log_uniform, retoned, turned
-from sidemark.training.whole_image.marking import can_be_marked, remarked
+from sidemark.training.whole_image.marking import remarked
 from sidemark.training.whole_image.outcomes import UNKNOWN, label_of, targets_of
 from sidemark.training.whole_image.recipe import WholeImageRecipe
 from sidemark.vision.inputs import Floats
@@ -59,7 +59,7 @@ class Samples:
 
     def _varied(self, example: Example, pixels: Gray, rng: Generator) -> tuple[Example, Floats]:
         recipe, framing = self._recipe, self._recipe.framing
-        simulate = rng.random() < recipe.simulated and can_be_marked(example)
+        simulate = rng.random() < recipe.simulated and is_background(example)
         # Images that get a simulated marker are turned too, or a turn would mean "unknown".
         if recipe.turn_unknown and label_of(example, "side") == UNKNOWN:
             pixels = turned(pixels, rng)
