@@ -92,7 +92,8 @@ def test_shipped_weights_go_into_pytorch_and_back(tmp_path, name, shape):
     sum(output.sum() for output in network(batch)).backward()
     torch.optim.Adam(network.parameters(), 1e-3).step()
     network.save(tmp_path / "tuned.onnx")
-    assert max(differences(tmp_path / "tuned.onnx")) < 0.03 < max(differences(file)) / 10
+    # All that is lost is the rounding to 16 bits.
+    assert max(differences(tmp_path / "tuned.onnx")) < max(differences(file)) / 20
 
 
 def test_a_network_with_unknown_layers_is_refused():

@@ -68,7 +68,7 @@ def outcome(reader: Reader, pixels: Gray, truth: frozenset[str]) -> Outcome:
 def objection(real: Sequence[Trial], simulated: Sequence[Trial]) -> str | None:
     """Why the adapted model is not adopted, or None if it is."""
     if errors := sum(trial.new_error for trial in real):
-        return f"it gives a wrong or invented side, new or newly automatic, on {errors} held out"
+        return f"a wrong or invented side is new, or newly automatic, on {errors} of the images"
     mended = sum(trial.before.error - trial.after.error for trial in real)
     read = sum(trial.after.read - trial.before.read for trial in real)
     automatic = sum(trial.after.automatic - trial.before.automatic for trial in real)
