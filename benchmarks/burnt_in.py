@@ -244,6 +244,7 @@ def main() -> None:
     parser.add_argument("--splits", nargs="+", default=["test", "external"])
     parser.add_argument("--images", type=int, default=300, help="to burn strings into")
     parser.add_argument("--plain", type=int, default=100, help="more, to clean as they are")
+    parser.add_argument("--skip", type=int, default=0, help="images that were studied before")
     parser.add_argument("--fonts", type=Path, default=Path("/usr/share/fonts"))
     parser.add_argument("--pictures", type=Path, help="a folder for each image, before and after")
     parser.add_argument("--workers", type=int, default=2)
@@ -257,7 +258,7 @@ def main() -> None:
         for split in options.splits
     ]
     files = [options.labels.parent / file for turn in zip(*shuffled, strict=False) for file in turn]
-    chosen = enumerate(files[: options.images + options.plain])
+    chosen = enumerate(files[options.skip :][: options.images + options.plain])
     cases = [Case(number, file, number < options.images) for number, file in chosen]
     if options.pictures:
         options.pictures.mkdir(parents=True, exist_ok=True)

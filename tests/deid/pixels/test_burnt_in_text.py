@@ -1,5 +1,6 @@
 """Text is judged by its own ink, which the tests know, and never by reading it again."""
 
+import cv2
 import numpy as np
 import pytest
 from dicom.dicom_samples import SHARED_DATA, add_overlay, image, needs_shared
@@ -100,9 +101,18 @@ def test_the_marker_stays_and_what_is_beside_it_goes(cleaner, reader, leg, marke
         assert reader.read(decode(ds)).side == marker
 
 
+def test_a_ringed_marker_stays_whole_beside_a_name(cleaner, leg):
+    ring = cv2.circle(np.zeros_like(leg), (31, 50), 24, 1, 2) > 0
+    leg[ring] = 255
+    letter, name = burn(leg, "R", 22, 31, 30), burn(leg, "ORMEROD", 62, 31, 30)
+    after = release(cleaner, image(leg, 8)).pixel_array
+    assert (after[ring | letter] == 255).all()
+    assert (after[name] < 255).all()
+
+
 def test_an_initial_in_a_name_is_no_marker(cleaner, reader, leg):
-    names = ["JOHN L SMITH", "R ORMEROD", "WUSON, TAVIK L"]
-    strings = [burn(leg, name, 8, 20 + 150 * row, 24) for row, name in enumerate(names)]
+    names = ["JOHN L SMITH", "R ORMEROD", "WUSON, TAVIK L", "LJK"]
+    strings = [burn(leg, name, 8, 20 + 110 * row, 24) for row, name in enumerate(names)]
     ds = release(cleaner, image(leg, 8))
     assert (ds.pixel_array[np.any(strings, axis=0)] < 255).all()
     assert reader.read(decode(ds)).side is None

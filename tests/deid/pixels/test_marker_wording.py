@@ -1,6 +1,6 @@
 import pytest
 
-from sidemark.deid.pixels.wording import may_be_a_name
+from sidemark.deid.pixels.wording import is_coded_side, may_be_a_name
 
 
 @pytest.mark.parametrize("text", ["", "PORTABLE AP", "SEMI ERECT", "KNEE JK", "4471", "LIEGEND"])
@@ -11,3 +11,8 @@ def test_technique_anatomy_and_codes_may_stand_beside_a_marker(text):
 @pytest.mark.parametrize("text", ["SMITH", "JON DOE", "PORTABLE ORMEROD", "DR WU"])
 def test_other_words_may_be_a_name(text):
     assert may_be_a_name(text.split())
+
+
+def test_a_side_may_run_into_a_number_or_a_view_but_not_into_initials():
+    texts = ["R27", "14L", "LPA", "LJK", "JLS", "RAY"]
+    assert list(filter(is_coded_side, texts)) == ["R27", "14L", "LPA"]

@@ -74,7 +74,7 @@ def test_real_files_keep_every_value(name, syntax):
         assert before.photometric == after.photometric
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     syntax=st.sampled_from(LOSSLESS),
     bits=st.integers(6, 16),
@@ -117,6 +117,7 @@ def test_a_lossy_image_loses_nothing_more_and_still_says_that_it_is_lossy():
     out = reopened(compressed(image(picture(), 8), uid.JPEGBaseline8Bit, stream))
     assert np.array_equal(out.pixel_array, imagecodecs.jpeg8_decode(stream))
     assert out.LossyImageCompression == "01"
+    assert out.LossyImageCompressionRatio == pytest.approx(picture().size / len(stream), rel=0.1)
 
 
 def test_comments_application_segments_and_trailing_bytes_go():

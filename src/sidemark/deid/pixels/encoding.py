@@ -5,6 +5,7 @@ padding and whatever follows a codestream's end can all hold a name.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import imagecodecs
@@ -12,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
-from pydicom.pixels.encoders import RLELosslessEncoder
 
 from sidemark.deid.pixels.frames import Frame
 from sidemark.dicom import codestreams
@@ -30,6 +30,7 @@ _SUCCESSORS = {
 }
 """Other compressed pixels become lossless JPEG 2000, which Pillow reads."""
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+_RLE_HEADER = 64
 _JPEG_LS_START = b"\xff\xd8\xff\xf7"
 
 
@@ -47,6 +48,9 @@ def encoded(ds: Dataset, frames: Sequence[Frame]) -> tuple[Dataset, uid.UID]:
     unstated = source in codestreams.LOSSY_SYNTAXES and not texts(ds, "LossyImageCompression")
     if unstated or source in _ALWAYS_LOSSY:
         described.LossyImageCompression = "01"
+        if not texts(ds, "LossyImageCompressionRatio"):  # a DX image must then have one
+            ratio = len(frames) * first.values.nbytes / len(ds.PixelData)
+            described.LossyImageCompressionRatio = f"{ratio:.1f}"
 
     if not source.is_encapsulated:
         data = b"".join(f.values.astype(f.values.dtype.newbyteorder("<")).tobytes() for f in frames)
@@ -63,7 +67,7 @@ def _compressed(frame: Frame, bits: int, syntax: uid.UID) -> bytes:
     cells = values.view(f"u{values.itemsize}")
     shape = (len(values), values.shape[1], 3 if values.ndim == 3 else 1)
     if syntax == uid.RLELossless:
-        return _run_lengths(cells, shape)
+        return _run_lengths(cells)
     if syntax == uid.JPEGLSLossless:
         data = bytes(imagecodecs.jpegls_encode(cells))
         data = data[data.index(_JPEG_LS_START) :]  # DICOM has no place for the SPIFF header
@@ -95,17 +99,12 @@ def _lossless_jpeg(cells: NDArray[Any]) -> bytes:
     )
 
 
-def _run_lengths(cells: NDArray[Any], shape: tuple[int, int, int]) -> bytes:
-    rows, columns, samples = shape
-    return RLELosslessEncoder.encode(
-        cells,
-        rows=rows,
-        columns=columns,
-        samples_per_pixel=samples,
-        number_of_frames=1,
-        bits_allocated=8 * cells.itemsize,
-        bits_stored=8 * cells.itemsize,
-        pixel_representation=0,
-        photometric_interpretation="RGB" if samples == 3 else "MONOCHROME2",
-        planar_configuration=0,
-    )
+def _run_lengths(cells: NDArray[Any]) -> bytes:
+    """As in PS3.5 annex G. pydicom's own encoder takes ten seconds for a chest."""
+    planes = cells.astype(cells.dtype.newbyteorder(">")).view(np.uint8)
+    planes = np.moveaxis(planes.reshape(*cells.shape[:2], -1), 2, 0)
+    packed = [bytes(imagecodecs.packbits_encode(plane.copy(), axis=-1)) for plane in planes]
+    segments = [segment + bytes(len(segment) % 2) for segment in packed]
+    starts = accumulate(map(len, segments[:-1]), initial=_RLE_HEADER)
+    header = np.array([len(segments), *starts], "<u4").tobytes().ljust(_RLE_HEADER, b"\0")
+    return header + b"".join(segments)

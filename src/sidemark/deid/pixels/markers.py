@@ -7,7 +7,13 @@ from typing import Self
 from sidemark.deid.pixels.letters import Letter
 from sidemark.deid.pixels.shapes import Strip
 from sidemark.deid.pixels.transcripts import Transcriber, Word
-from sidemark.deid.pixels.wording import SHORT_SIDES, SPELT_OUT_SIDES, is_coded_side, may_be_a_name
+from sidemark.deid.pixels.wording import (
+    SHORT_SIDES,
+    SPELT_OUT_SIDES,
+    is_coded_side,
+    is_radiographic,
+    may_be_a_name,
+)
 from sidemark.dicom.radiograph import Gray
 from sidemark.vision.inputs import Floats
 
@@ -31,7 +37,8 @@ class Kept:
     @classmethod
     def letter(cls, letter: Letter, *, joined: bool = False) -> Self:
         place = letter.place
-        return cls(letter.outline, Strip(place.x, place.y, place.height, place.height, 0), joined)
+        outline = letter.outline if letter.ring is None else letter.ring
+        return cls(outline, Strip(place.x, place.y, place.height, place.height, 0), joined)
 
     @classmethod
     def word(cls, word: Word, *, joined: bool = False) -> Self:
@@ -67,7 +74,7 @@ def _in_its_line(
     if not letter.read and any(line.holds(place.x, place.y) for line in long):
         return None
     hosts = [line for line in lines if letter.is_level_with(line, pixels)]
-    if not hosts:
+    if not hosts or letter.ring is not None:
         return Kept.letter(letter)
     line = max(hosts, key=lambda line: line.length)
     said = transcriber.best(line)
@@ -102,5 +109,8 @@ def _unread_sides(
             said = transcriber.best(line)
             sides = [word for word in said.words if word.text in wanted]
             others = [word.text for word in said.words if word not in sides]
-            if said.confidence >= _PLAIN and len(sides) == 1 and not may_be_a_name(others):
+            if said.confidence < _PLAIN or len(sides) != 1 or may_be_a_name(others):
+                continue
+            # Among digits, an L may be a 7 that is upside down.
+            if sides[0].text in SPELT_OUT_SIDES or all(map(is_radiographic, others)):
                 yield Kept.word(sides[0])

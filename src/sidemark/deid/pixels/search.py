@@ -14,11 +14,11 @@ from sidemark.deid.pixels.markers import Kept, side_markers
 from sidemark.deid.pixels.ocr import Ocr
 from sidemark.deid.pixels.shapes import Strip, mask_of
 from sidemark.deid.pixels.strokes import Cluster, clusters
-from sidemark.deid.pixels.transcripts import Transcriber
+from sidemark.deid.pixels.transcripts import Transcriber, Transcript
 from sidemark.dicom.radiograph import Gray
 from sidemark.vision.reader import Reader
 
-_FAINT, _WEAK, _FAIR, _STRONG = 0.35, 0.45, 0.65, 0.8
+_FAINT, _WEAK, _CLOSE, _FAIR, _STRONG = 0.35, 0.45, 0.55, 0.65, 0.8
 """The detector's scores."""
 _HOLDER_REACH = 3.2
 """How far from a side letter its initials may lie, in its heights."""
@@ -84,10 +84,13 @@ def _is_text(line: Line, read: Transcriber) -> bool:
 
 def _is_legible(line: Line, read: Transcriber) -> bool:
     """Enlarged and stretched, the grain of bone looks like text, but it does not read as any."""
-    return line.score >= _FAIR and any(
-        said.telling >= 2 and said.confidence >= (0.8 if len(said.text) > 3 else 0.93)
-        for said in read.readings(line.strip)
-    )
+    return line.score >= _CLOSE and any(map(_is_convincing, read.readings(line.strip)))
+
+
+def _is_convincing(said: Transcript) -> bool:
+    if said.telling >= 2:
+        return said.confidence >= (0.8 if len(said.text) > 3 else 0.93)
+    return said.telling == 1 and len(said.text) >= 2 and said.confidence >= 0.99
 
 
 def _is_covered(strip: Strip, text: Sequence[Strip]) -> bool:
@@ -114,11 +117,8 @@ def _is_on_a_holder(strip: Strip, markers: Sequence[Kept]) -> bool:
 def _frames(strip: Strip, marker: Kept) -> bool:
     """Whether it is the marker itself, or the ring or plate round it."""
     own = marker.strip
-    centred = math.dist((strip.x, strip.y), (own.x, own.y)) < 0.3 * marker.strip.height
-    return (
-        centred
-        and strip.length - strip.height < own.length - own.height + 0.5 * marker.strip.height
-    )
+    centred = math.dist((strip.x, strip.y), (own.x, own.y)) < 0.4 * own.height
+    return centred and strip.length < 1.55 * strip.height + own.length - own.height
 
 
 def _holder(marker: Kept) -> CloseUp:

@@ -10,9 +10,11 @@ SPELT_OUT_SIDES = frozenset(
 )
 SHORT_SIDES = frozenset(side_words.SHORT_SIDE_WORDS)
 """Any of these may as well be someone's initials."""
-_TECHNIQUE = """BEARING BED BEDSIDE BETT BETTAUFNAHME CAST CROSS DEBOUT ERECT EXP EXPIRATION EXT
-    EXTENSION EXTERNAL FLEX GRID INSP INSPIRATION INT INTERNAL MOBILE NON OP PRE PRONE ROTATION
-    SEMI SIDE SITTING SITZEND STRESS SUP SUPINE TABLE UPRIGHT VIEW WARD"""
+_TECHNIQUE = """BEAM BEARING BED BEDSIDE BETT BETTAUFNAHME CAST CROSS DEBOUT DOT ERECT EXP
+    EXPIRATION EXT EXTENSION EXTERNAL FLEX GRID HORIZONTAL INSP INSPIRATION INT INTERNAL MEDIAL
+    MOBILE MORTISE NON OP PLASTER PRE PRONE RED RESUS ROTATION SEATED SEMI SIDE SITTING SITZEND
+    SKYLINE SPLINT STRESS SUNRISE SUP SUPINE TABLE THEATRE TROLLEY UPRIGHT VIEW WARD WEIGHTBEARING
+    XTABLE"""
 _ON_MARKERS = frozenset(_TECHNIQUE.split()).union(
     side_words.FRONTAL,
     side_words.LATERAL,
@@ -28,7 +30,7 @@ _LONGEST_INITIALS = 3
 
 def may_be_a_name(texts: Iterable[str]) -> bool:
     """Of the words beside a side. Technique, anatomy, numbers and one set of initials are not."""
-    unknown = [text for text in texts if text.isalpha() and not _is_radiographic(text)]
+    unknown = [text for text in texts if text.isalpha() and not is_radiographic(text)]
     return len(unknown) > 1 or any(len(text) > _LONGEST_INITIALS for text in unknown)
 
 
@@ -38,5 +40,5 @@ def is_coded_side(text: str) -> bool:
     return any(rest.isdigit() or rest in _ON_MARKERS for rest in rests)
 
 
-def _is_radiographic(text: str) -> bool:
+def is_radiographic(text: str) -> bool:
     return text in _ON_MARKERS or any(word.part for word in words.split(text))
