@@ -11,6 +11,7 @@ from samples import L, limb, radiograph, write
 from whole_image_samples import SURE_LEFT, SURE_RIGHT, model_folder
 
 import sidemark
+from sidemark.audit.settings import ReaderSettings
 from sidemark.demo.pictures import chest, left_leg, unmarked_leg
 from sidemark.errors import ModelError, SettingError
 from sidemark.store.encoding import encode
@@ -100,6 +101,14 @@ def test_what_cannot_be_done_is_refused_before_any_work(archive, db, leg, tmp_pa
     assert not db.exists()
 
 
+def test_a_copy_of_the_shipped_classifier_is_refused_for_other_letters(left, several, monkeypatch):
+    monkeypatch.setattr("sidemark.vision.model._SHIPPED", left)
+    for model in (None, left):
+        with pytest.raises(SettingError, match="knows only L/R"):
+            ReaderSettings.of(model, "D/I", "ensemble").identity()
+    assert ReaderSettings.of(several, "D/I", "ensemble").identity().endswith("D/I ensemble")
+
+
 def test_a_repeat_audit_follows_the_method_and_the_rule(archive, db, left):
     for number, pixels in enumerate((left_leg(), unmarked_leg(), unmarked_leg())):
         write(radiograph(pixels, instance=number), archive / str(number))
@@ -128,6 +137,8 @@ def test_a_side_with_no_box_is_reported_and_written_only_once_approved(archive, 
     sidemark.audit_folder(archive, db=db, model=left, method="classifier", workers=1, report=report)
     assert "Laterality says right but the classifier reads left" in report.read_text()
     assert "data:image/jpeg" in report.read_text()
+    unseen = sidemark.approve_proposals(everything=True, reason="all", by="QA", db=db)
+    assert [cause.endswith("approve it by name") for _, cause in unseen.refused] == [True, True]
     assert sidemark.apply_fix(db, in_place=True).run is None
 
     sidemark.approve_proposals(str(archive / "missing"), by="QA", db=db)

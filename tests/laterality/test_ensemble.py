@@ -95,6 +95,11 @@ def test_nothing_is_automatic_by_the_classifier_alone_even_with_an_annotation(si
     assert station_votes([image]) == {}
 
 
+def test_a_guess_is_not_handed_on_to_the_series():
+    study = [ensembled(limb(series=1), L), ensembled(limb(series=1), None)]
+    assert [each.ruling.proposal for each in judge_study(study)] == [L, None]
+
+
 def test_an_annotation_does_not_settle_a_disagreement():
     [finding] = judge_study([annotated(ensembled(limb(L), R, 0.6))])
     assert (finding.ruling.verdict, finding.ruling.automatic) == (Verdict.MISSING, False)

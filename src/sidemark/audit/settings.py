@@ -30,11 +30,17 @@ class ReaderSettings:
         """Changes with anything that could change a reading. Raises if they cannot be used."""
         model = Model.open(self.model)
         method = usable_method(model, self.method)
-        if method is not Method.DETECTOR and not self.model and self.alphabet is not Alphabet.L_R:
+        other_letters = method is not Method.DETECTOR and self.alphabet is not Alphabet.L_R
+        if other_letters and _has_shipped_classifier(model):
             raise SettingError(
                 f"the shipped classifier knows only L/R, so {self.alphabet} needs the detector"
             )
         return f"{version('sidemark')} {model.fingerprint} {self.alphabet} {method}"
+
+
+def _has_shipped_classifier(model: Model) -> bool:
+    """A folder from any other recipe holds a copy of it."""
+    return model.whole_image["classifier"] == Model.open().whole_image.get("classifier")
 
 
 @cache

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from sidemark.laterality.header import UNPAIRED, Claim, HeaderFacts
-from sidemark.laterality.reading import Limbs, Marker, Reading
+from sidemark.laterality.reading import Limbs, Marker, Reading, Source
 from sidemark.laterality.sides import Side, combine
 
 
@@ -53,6 +53,11 @@ class Evidence:
     def all_marked(self) -> Side | None:
         """The same as `marker`, but with any letter that the ensemble overruled."""
         return combine(marker.side for marker in self.markers)
+
+    @property
+    def guessed(self) -> bool:
+        """Whether the classifier gives a side where no letter was read."""
+        return {marker.source for marker in self.markers} == {Source.CLASSIFIER}
 
     @property
     def two_limbs(self) -> bool:

@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sidemark.laterality.evidence import Evidence
-from sidemark.laterality.reading import Source
 from sidemark.laterality.sides import Side
 
 PLAUSIBLE_SHARE = 0.6
@@ -43,8 +42,7 @@ def station_votes(study: Iterable[Evidence]) -> dict[str, Side]:
     sides: dict[str, set[Side]] = defaultdict(set)
     for image in study:
         # A classifier's guesses could hide a false letter among them, or hold a sound station.
-        lettered = any(marker.source is not Source.CLASSIFIER for marker in image.markers)
-        if lettered and image.shown and image.shown is not Side.BOTH and not image.two_limbs:
+        if image.shown and image.shown is not Side.BOTH and not (image.two_limbs or image.guessed):
             sides[image.header.station].add(image.shown)
     return {station: read.pop() for station, read in sides.items() if len(read) == 1}
 

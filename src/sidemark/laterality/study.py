@@ -24,7 +24,8 @@ def judge_study(
     """
     series: dict[str, set[Side]] = defaultdict(set)
     for image in images:
-        if image.in_scope and image.marker and image.header.series_instance_uid:
+        lettered = image.marker and not image.guessed  # a guess is not handed on to other images
+        if image.in_scope and lettered and image.header.series_instance_uid:
             series[image.header.series_instance_uid].add(image.shown or Side.BOTH)
     rulings = [rule_on(image, series[image.header.series_instance_uid]) for image in images]
 

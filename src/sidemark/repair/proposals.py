@@ -138,6 +138,8 @@ def _weigh(
             return Proposal(case, evidence, Status.AUTOMATIC, decision)
         note = note or "a person gave another side to an image of this study"
     is_open = note or case.ruling.verdict in (Verdict.MISSING, Verdict.CONFLICT)
+    if is_open and case.evidence.guessed:
+        note = note or "no letter was read on it, and the side is only the classifier's"
     return Proposal(case, evidence, Status.PENDING if is_open else None, decision, note)
 
 
