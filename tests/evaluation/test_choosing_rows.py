@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 import sidemark
 from sidemark import SidemarkError
 from sidemark.cli import app
+from sidemark.training.labels import read_labels
 
 MIXED = [
     ("L", "L", {"source": "A", "hardware": "0.0", "group": "Doe"}),
@@ -68,6 +69,21 @@ def test_a_patient_in_two_splits_that_are_not_scored_is_refused_too(tmp_path):
         scored(tmp_path, *each, ("L", "L", {"split": "test"}))
 
 
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("a.png,train,p7,\nb.png,test,P7,", "patient 'P7'"),
+        ("a.png,train,007,\nb.png,test,7.0,", "patient '7.0'"),
+        ("a.png,train,7,Site\nb.png,test,7,site", "patient '7'"),
+        ("x/a.png,train,1,\n./x\\a.png,test,2,", "image '.+a.png'"),
+    ],
+)
+def test_another_spelling_does_not_hide_a_leak_from_training(tmp_path, rows, cause):
+    (table := tmp_path / "labels.csv").write_text(f"file,split,group,source\n{rows}")
+    with pytest.raises(SidemarkError, match=f"the {cause} is in both train"):
+        read_labels(table)
+
+
 def test_one_id_under_two_sources_is_two_patients_with_a_notice(tmp_path):
     each = [("L", "L", {"split": name, "source": name, "group": "7"}) for name in ("train", "test")]
     assert "1 patient ID can be found in two splits" in scored(tmp_path, *each).notices[0]
@@ -79,7 +95,9 @@ def test_labels_that_nobody_gave_are_pointed_out_and_do_not_prove_the_header(tmp
         for side, origin in (("L", "header"), ("R", "review"), ("", "proposal"))
     ]
     result = scored(tmp_path, *each)
-    assert counts(result.baseline.header.overall) == (0, 1)
+    assert result.baseline is None
+    checked = scored(tmp_path, *each, where={"marker_from": "review"})
+    assert counts(checked.baseline.header.overall) == (0, 1)
     assert [notice[:26] for notice in result.notices] == [
         "Nobody has checked 1 label",
         "On 1 image, the label or t",

@@ -24,9 +24,13 @@ class Baseline:
 
 
 def baseline(cases: Sequence[Case], outcome: Outcome) -> Baseline | None:
+    """None while a label is a copy of the header, which cannot be wrong about it.
+
+    Nor do the others stand for all: a review starts with the labels that the reader contradicts.
+    """
+    if any(case.row.label_from == "header" for case in cases):
+        return None
     sided = [case for case in cases if case.truth in SIDES and not _may_be_two_limbs(case)]
-    # The header cannot be wrong about a label that was copied from it.
-    sided = [case for case in sided if case.row.label_from != "header"]
     reader = [case for case in sided if _recorded(case) in list(Side)]
     if not reader:
         return None

@@ -6,6 +6,11 @@ from sidemark.audit.text import counted, share
 from sidemark.evaluation.cases import Case, Joined
 from sidemark.evaluation.outcomes import FAILED, MARKER
 
+_NO_BASELINE = (
+    " The recorded side is not scored until all are checked. If you have checked a random sample, "
+    "score that with --where marker_from=review."
+)
+
 
 def notices(joined: Joined) -> Iterator[str]:
     cases, left_out = joined.cases, joined.left_out
@@ -49,7 +54,7 @@ def _origins(cases: Sequence[Case], *, sides: bool) -> Iterator[str]:
         yield (
             f"Nobody has checked {counted(copied, 'label')} from a header or description against "
             "the image, so some errors may be the label's."
-        ) + sides * " The recorded side is not scored against labels that were copied from it."
+        ) + (_NO_BASELINE if sides and any(c.row.label_from == "header" for c in cases) else "")
     if own := sum(
         case.row.label_from == "proposal" or (sides and case.row.boxes_from == "proposal")
         for case in cases
