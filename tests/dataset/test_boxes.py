@@ -8,6 +8,7 @@ import yaml
 from dataset_samples import build, edit_by_hand, exam, put, rows_by_number
 
 from sidemark.dataset.exchange import export_boxes, import_boxes
+from sidemark.dataset.job import list_contradictions
 from sidemark.dataset.table import image_id
 from sidemark.errors import SidemarkError
 
@@ -97,8 +98,25 @@ def test_yolo_classes_go_by_their_names(folder, tmp_path, file, classes):
     assert (row["side"], row["recorded_side"]) == ("", "L")
 
 
-@pytest.mark.parametrize("number", [1, 2])
+def test_a_patient_in_two_splits_is_not_exported(folder, tmp_path):
+    edit_by_hand(folder, lambda rows: rows[2].update(group=rows[1]["group"], source="other"))
+    with pytest.raises(SidemarkError, match=r"the patient 'P\w+' is in both"):
+        export_boxes(folder, tmp_path / "out", "coco")
+
+
+def test_a_marker_that_was_only_typed_over_counts_as_a_persons(folder, tmp_path):
+    edit_by_hand(folder, lambda rows: rows[3].update(marker="none"))
+    edit_by_hand(folder, lambda rows: rows[4].update(marker="R", proposed_marker="L"))
+    assert list_contradictions(folder) == []
+    assert import_boxes(folder, coco(tmp_path / "in.json", names(folder)[4])).changed == []
+    row = rows_by_number(folder)[4]
+    assert (row["marker"], row["marker_from"]) == ("R", "edited")
+
+
+@pytest.mark.parametrize("number", [1, 2, 4])
 def test_a_persons_label_is_replaced_only_when_asked(folder, tmp_path, number):
+    edit_by_hand(folder, lambda rows: rows[1].update(boxes_from="review"))
+    edit_by_hand(folder, lambda rows: rows[4].update(boxes_from="review"))
     before = rows_by_number(folder)[number]
     file = coco(tmp_path / "in.json", f"C:\\work\\3f-{names(folder)[number]}.png")
     assert import_boxes(folder, file).kept == [before["file"]]

@@ -73,7 +73,7 @@ def test_a_bad_file_is_named_and_the_rest_go_on(archive, folder):
     assert made.failed == [(str(cut), "the pixel data is truncated")]
 
 
-def test_a_marker_in_an_overlay_plane_is_drawn_into_the_picture(archive, folder):
+def test_a_marker_in_an_overlay_plane_shows_in_the_picture_even_on_white(archive, folder):
     image, plane = exam(1), np.zeros((96, 80), np.uint8)
     plane[10:20, 10:13] = 1
     for element, vr, value in [(0x10, "US", 96), (0x11, "US", 80), (0x40, "CS", "G")]:
@@ -81,6 +81,7 @@ def test_a_marker_in_an_overlay_plane_is_drawn_into_the_picture(archive, folder)
     for element, vr, value in [(0x50, "SS", [1, 1]), (0x100, "US", 1), (0x102, "US", 0)]:
         image.add_new((0x6000, element), vr, value)
     image.add_new((0x6000, 0x3000), "OW", np.packbits(plane, bitorder="little").tobytes())
+    image.PixelData = np.full((96, 80), 255, np.uint8).tobytes()[:2000] + image.PixelData[2000:]
     put(archive, image)
     build(archive, folder)
     pixels = load_radiograph(folder / rows_by_number(folder)[1]["file"]).pixels
@@ -137,6 +138,28 @@ def test_patients_who_share_an_image_become_one_and_never_move_into_the_test(arc
     rows = rows_by_number(folder)
     assert {(row["group"], row["split"]) for row in rows.values()} == {(rows[1]["group"], "train")}
     assert (sorted(rows), made.moved, rows[1]["flags"]) == ([1, 2, 4], 1, "several-patients")
+
+
+def test_a_study_stays_in_one_split_whoever_its_images_are_filed_under(archive, folder):
+    put(archive, *(exam(1, f"alias {number}", instance=number) for number in range(1, 9)))
+    sizes = build(archive, folder, split="34/33/33").splits.values()
+    assert sorted(size["images"] for size in sizes) == [0, 0, 8]
+
+
+def test_it_says_when_patients_cannot_be_told_apart(archive, folder):
+    put(archive, exam(1), exam(2, PatientID="ANON", PatientName=""))
+    assert "No patient is named for 1 image," in " ".join(in_words(build(archive, folder)))
+    assert rows_by_number(folder)[2]["flags"] == "no-patient"
+
+
+def test_notes_without_a_heading_outlast_a_build_and_stay_legible_to_excel(archive, folder):
+    put(archive, exam(1))
+    build(archive, folder)
+    header, row = (folder / "labels.csv").read_text().splitlines()
+    (folder / "labels.csv").write_text(f"{header},,,\n{row},schräg,two,\n", "utf-8-sig")
+    build(archive, folder)
+    saved = (folder / "labels.csv").read_text("utf-8")
+    assert (saved[0], saved.endswith(",schräg,two\n")) == ("\ufeff", True)
 
 
 def test_splits_are_by_patient_and_stay_as_the_data_set_grows(archive, folder, tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from sidemark.dataset.anatomy import NOT_KNOWN, Label
-from sidemark.dataset.folder import DataSet, image_file, read_table, write_table
+from sidemark.dataset.folder import DataSet, image_file, write_table
 from sidemark.dataset.journal import Copy
 from sidemark.dataset.splits import Groups, drawn_split, least_held_out
 from sidemark.dataset.table import COLUMNS, LABELS, PROPOSED, UNCHECKED, Flag, Origin, Row
@@ -36,11 +36,10 @@ def curate(
         name: _row(name, list(each), groups) | proposed.get(name, {})
         for name, each in copies.items()
     }
-    last_built = data.workings / "built.csv"
     with data.locked():
         has_table = data.labels.exists()
         rows = data.rows() if has_table else {}
-        before = read_table(last_built) if last_built.exists() else {}
+        before = data.as_built()
         deleted = before.keys() - rows.keys() if has_table else set()
         for name, row in built.items():
             if name in rows:
@@ -50,16 +49,18 @@ def curate(
         external = {groups.of(c.patient) for c, *_ in copies.values() if c.external}
         moved = _assign_splits(data, rows, built, before, external)
         data.save(rows.values())
-        write_table(last_built, COLUMNS, list(built.values()))
+        write_table(data.last_built, COLUMNS, list(built.values()))
     return Curated(rows, len(built.keys() - before.keys()), len(deleted), moved)
 
 
 def _linked_patients(images: Iterable[Collection[Copy]]) -> Groups:
-    """One image under two patients: they may be one person, so they are never split up."""
-    groups = Groups()
+    """One image or study under two patients: they may be one person, so they stay together."""
+    groups, by_study = Groups(), dict[str, str]()
     for first, *others in images:
         for other in (first, *others):
             groups.join(first.patient, other.patient)
+            if other.study:
+                groups.join(by_study.setdefault(other.study, other.patient), other.patient)
     return groups
 
 

@@ -3,6 +3,7 @@
 import math
 import shutil
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from sidemark.dataset.folder import IMAGE_ID, DataSet, DataSetError
 from sidemark.dataset.table import UNCHECKED, Origin, Row, boxes_cell, set_label
 from sidemark.dataset.yolo import CLASS_FILES, class_files, read_yolo, write_yolo
 from sidemark.errors import OutputError, SettingError
-from sidemark.labels import LabelError, boxes_of, split_of
+from sidemark.evaluation.patients import Patient, patient_of, refuse_shared_patients
+from sidemark.labels import LabelError, boxes_of, read_rows, split_of
 from sidemark.laterality.reading import Box
 from sidemark.store.private import make_private_folder, private_file, refuse_inside
 
@@ -65,6 +67,7 @@ def export_boxes(
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise OutputError(f"{output} holds other files: name a new or empty folder")
     rows, by_model = data.rows(), 0
+    refuse_shared_patients(data.labels, _patients(data))
     splits: dict[str, list[Annotated]] = defaultdict(list)
     for name, row in rows.items():
         boxes = _boxes(data, row, "boxes")
@@ -77,7 +80,7 @@ def export_boxes(
         inside = tuple((letter, _clipped(box, width, height)) for letter, box in boxes)
         if any(x1 <= x0 or y1 <= y0 for _, (x0, y0, x1, y1) in inside):
             raise LabelError(f"{data.labels}, {row['file']}: a box lies outside the image")
-        splits[_split(data, row)].append(Annotated(name, width, height, inside))
+        splits[row["split"].lower()].append(Annotated(name, width, height, inside))
     if not splits:
         raise DataSetError(f"{data.labels} has no boxes yet; --proposed exports the model's")
     make_private_folder(output)
@@ -106,6 +109,7 @@ def import_boxes(
     data, result = DataSet.open(folder), Imported()
     listed = _read(Path(source))
     with data.editing() as rows:
+        data.note_edits(rows)
         found: dict[str, Boxes] = {}
         for drawn in listed:
             # Labelling tools put folders before a name, and their own numbers after it.
@@ -131,12 +135,13 @@ def _take(
     marker = "both" if len(letters) > 1 else "".join(letters)
     other_marker = row["marker"].lower() != marker.lower()
     checked = row["marker_from"] not in UNCHECKED
+    boxed = had or row["boxes_from"] == Origin.REVIEW  # a reviewer may have taken them away
     by_model = _same(boxes, _boxes(data, row, "proposed_boxes"))
     if not boxes or _same(boxes, had):
         result.unchanged += 1
     elif by_model and not accept:
         result.proposals.append(row["file"])
-    elif not overwrite and (had or (checked and other_marker)):
+    elif not overwrite and (boxed or (checked and other_marker)):
         result.kept.append(row["file"])
     else:
         origin = Origin.PROPOSAL if by_model else Origin.IMPORT
@@ -206,8 +211,10 @@ def _boxes(data: DataSet, row: Row, column: str) -> Boxes:
         raise LabelError(f"{data.labels}, {row['file']}: {error}") from None
 
 
-def _split(data: DataSet, row: Row) -> str:
-    try:
-        return split_of(row) or ""
-    except ValueError as error:
-        raise LabelError(f"{data.labels}, {row['file']}: {error}") from None
+def _patients(data: DataSet) -> Iterator[tuple[Patient, str | None, int, str]]:
+    """A pseudonym is the same person under every `source`."""
+    for line, row in read_rows(data.labels):
+        try:
+            yield patient_of(row | {"source": ""}), split_of({"split": ""} | row), line, row["file"]
+        except ValueError as error:
+            raise LabelError(f"{data.labels}, line {line}: {error}") from None

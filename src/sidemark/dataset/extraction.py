@@ -8,12 +8,12 @@ from enum import StrEnum
 from pathlib import Path
 
 import cv2
-import numpy as np
 from pydicom import Dataset
 
 from sidemark.archives.copies import temporary_copy
 from sidemark.dataset.claims import Claims, claims_of
 from sidemark.dataset.duplicates import sketch
+from sidemark.dataset.table import Flag
 from sidemark.deid.output import is_deidentified
 from sidemark.deid.people import Person, person_of
 from sidemark.dicom.attributes import code, first
@@ -21,6 +21,7 @@ from sidemark.dicom.files import read_header
 from sidemark.dicom.pixels import decode
 from sidemark.dicom.scope import out_of_scope
 from sidemark.errors import NotDicomError
+from sidemark.vision.drawing import as_displayed
 
 
 class Identity(StrEnum):
@@ -63,19 +64,19 @@ def extract(found: Found) -> Extract | None:
     with _radiograph(found) as ds:
         if ds is None:
             return None
-        radiograph = decode(ds)
-        pixels = radiograph.pixels
-        if radiograph.overlay is not None:  # as a viewer shows it: it may hold the only marker
-            pixels = np.maximum(pixels, radiograph.overlay)
+        pixels = as_displayed(decode(ds))  # an overlay plane may hold the only marker
+        person, claims = person_of(ds), claims_of(ds)
+        if not (person.patient_id or (person.name and person.birth_date)):
+            claims.flags.append(Flag.NO_PATIENT)
         return Extract(
             png=cv2.imencode(".png", pixels)[1].tobytes(),
             digest=hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest(),
             sketch=sketch(pixels),
             identity=_identity(ds),
-            person=person_of(ds),
+            person=person,
             study=_study(ds),
             sop_instance_uid=first(ds, "SOPInstanceUID"),
-            claims=claims_of(ds),
+            claims=claims,
         )
 
 

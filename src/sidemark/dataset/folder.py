@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from PIL import Image
 
 from sidemark import tables
 from sidemark.dataset.contradictions import contradictions
-from sidemark.dataset.table import COLUMNS, Row, image_id
+from sidemark.dataset.table import COLUMNS, LABELS, UNCHECKED, Origin, Row, image_id
 from sidemark.errors import SidemarkError
 from sidemark.labels import LabelError
 from sidemark.store.private import private_file
@@ -72,6 +72,10 @@ class DataSet:
         """What a build keeps for the next one."""
         return self.folder / ".build"
 
+    @property
+    def last_built(self) -> Path:
+        return self.workings / "built.csv"
+
     def image(self, name: str) -> Path:
         """An 8-bit gray PNG at the stored size, so boxes are in its own pixels."""
         return self.folder / image_file(name)
@@ -84,6 +88,18 @@ class DataSet:
     def rows(self) -> dict[str, Row]:
         """By image ID, in the table's order. It needs no lock."""
         return read_table(self.labels)
+
+    def as_built(self) -> dict[str, Row]:
+        """The rows as the last build gave them, with nobody's changes."""
+        return read_table(self.last_built) if self.last_built.exists() else {}
+
+    def note_edits(self, rows: Mapping[str, Row]) -> None:
+        """Someone who changes a label in a spreadsheet leaves its origin as it was."""
+        for name, built in self.as_built().items():
+            row = rows.get(name, built)
+            for label in LABELS:
+                if row[f"{label}_from"] in UNCHECKED and row[label] != built[label]:
+                    row[f"{label}_from"] = Origin.EDITED
 
     @contextmanager
     def editing(self) -> Iterator[dict[str, Row]]:
@@ -119,13 +135,17 @@ def image_file(name: str) -> str:
 def read_table(table: Path) -> dict[str, Row]:
     rows: dict[str, Row] = {}
     # Strictly, since an open quotation mark would swallow rows, and saving would then lose them.
-    for line, cells in tables.read_table(table, ["file"], strict=True):
+    read = tables.read_table(table, ["file"], strict=True)
+    # Columns with no heading get one, or their cells would fall together and be lost.
+    columns = tuple(name or f"column_{at}" for at, name in enumerate(read.columns, 1))
+    for line, cells in replace(read, columns=columns):
         name = image_id(cells) if cells["file"] else ""
         if not IMAGE_ID.fullmatch(name):
             raise LabelError(f"{table}, line {line}: 'file' is not one of the data set's images")
         if name in rows:
             raise LabelError(f"{table}, line {line}: {cells['file']} has a second row")
-        rows[name] = dict.fromkeys(COLUMNS, "") | {k: v for k, v in cells.items() if k or v}
+        kept = {column: cell for column, cell in cells.items() if cell or column in read.columns}
+        rows[name] = dict.fromkeys(COLUMNS, "") | kept
     return rows
 
 
@@ -135,7 +155,9 @@ def write_table(table: Path, columns: Iterable[str], rows: list[Any]) -> None:
     writer = csv.DictWriter(text := io.StringIO(), names, lineterminator="\r\n")
     writer.writeheader()
     writer.writerows(rows)
-    write_whole(table, text.getvalue().encode())
+    content = text.getvalue()
+    # Without the mark, Excel takes UTF-8 for the local code page and spoils a person's notes.
+    write_whole(table, content.encode("ascii" if content.isascii() else "utf-8-sig"))
 
 
 def write_whole(path: Path, content: bytes) -> None:

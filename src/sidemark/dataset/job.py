@@ -109,7 +109,9 @@ def build_dataset(
 
 def list_contradictions(folder: str | Path) -> list[Contradiction]:
     """As the table stands now, worst first."""
-    return contradictions(DataSet.open(folder).rows().values())
+    data = DataSet.open(folder)
+    data.note_edits(rows := data.rows())
+    return contradictions(rows.values())
 
 
 def _check_source(source: Path, folder: Path, key_file: Path, selection: Selection) -> None:

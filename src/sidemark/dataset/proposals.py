@@ -11,7 +11,6 @@ from sidemark.dataset.folder import DataSet
 from sidemark.dataset.journal import append_line, read_lines
 from sidemark.dataset.table import PROPOSED, Row, boxes_cell
 from sidemark.dicom.pictures import load_radiograph
-from sidemark.laterality.sides import Side
 
 
 def propose(
@@ -31,7 +30,6 @@ def propose(
 
 def _read(reader: ReaderSettings, path: Path) -> Row:
     reading = reader_for(reader).read(load_radiograph(path))
-    standing = (each for each in reading.markers if reading.side in (each.side, Side.BOTH))
-    boxes = boxes_cell((each.side, each.box) for each in standing if each.box)
+    boxes = boxes_cell((each.side, each.box) for each in reading.standing if each.box)
     cells = (str(reading.side or "none"), f"{reading.confidence:.5f}", boxes)
     return dict(zip(PROPOSED, cells, strict=True))

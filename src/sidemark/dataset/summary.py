@@ -101,6 +101,12 @@ def statements(made: Summary) -> Iterator[str]:
             f"Nobody has checked {counted(unchecked, 'marker label')} against the image: "
             "a header can be wrong, and it does not say whether there is a marker."
         )
+    if unnamed := made.flags.get(Flag.NO_PATIENT):
+        yield (
+            f"No patient is named for {counted(unnamed, 'image')}, so each study stands in for "
+            "one. A patient with several studies may be in two splits: if you can tell who is "
+            "who, give them one `group` and build again."
+        )
     if made.not_deidentified:
         yield (
             f"NOT DE-IDENTIFIED: {counted(made.not_deidentified, 'image')} came from files that "

@@ -41,6 +41,7 @@ class Flag(StrEnum):
     HEADER_DISAGREES = "header-disagrees"
     COPIES_DISAGREE = "copies-disagree"
     SEVERAL_PATIENTS = "several-patients"
+    NO_PATIENT = "no-patient"
     FIXED = "fixed-by-sidemark"
 
 
