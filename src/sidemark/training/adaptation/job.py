@@ -12,7 +12,7 @@ from sidemark.dicom.pictures import load_radiograph
 from sidemark.dicom.radiograph import Gray
 from sidemark.errors import SidemarkError, UnreadableError
 from sidemark.laterality.reading import Method
-from sidemark.training.adaptation.comparison import SIDES, Trial, objection, outcome
+from sidemark.training.adaptation.comparison import SIDES, Outcome, Trial, objection, outcome
 from sidemark.training.adaptation.decisions import Decision, check_enough, read_decisions, split
 from sidemark.training.adaptation.recipe import AdaptationRecipe
 from sidemark.training.adaptation.report import report
@@ -59,17 +59,19 @@ def adapt(recipe: AdaptationRecipe, workspace: Workspace) -> Model:
     )
 
     log.info("comparing before and after")
-    readers = _detector(base), _detector(replace(tuned, calibration=calibration))
-
-    def trial(name: str, patient: str, pixels: Gray, letters: frozenset[str]) -> Trial:
-        return Trial(name, patient, *(outcome(reader, pixels, letters) for reader in readers))
-
+    before, after = _detector(base), _detector(replace(tuned, calibration=calibration))
     real = [
-        trial(str(decision.example.path), decision.example.group, pixels, decision.letters)
-        for decision, pixels in _readable(held_out)
+        Trial(
+            str(each.example.path),
+            each.example.group,
+            *_outcomes(before, after, pixels, each.letters),
+        )
+        for each, pixels in _readable(held_out)
     ]
+    # At the base's thresholds, since a stricter one is no sign of forgetting.
+    after = _detector(tuned)
     simulated = [
-        trial("", str(number), pixels, SIDES & letters)
+        Trial("", str(number), *_outcomes(before, after, pixels, SIDES & letters))
         for number, (pixels, letters) in enumerate(simulated_cases(scenes, count, rng))
     ]
     against = objection(real, simulated)
@@ -100,6 +102,12 @@ def adapt(recipe: AdaptationRecipe, workspace: Workspace) -> Model:
 
 def _detector(model: Model) -> Reader:
     return Reader(model, method=Method.DETECTOR)
+
+
+def _outcomes(
+    before: Reader, after: Reader, pixels: Gray, letters: frozenset[str]
+) -> tuple[Outcome, Outcome]:
+    return outcome(before, pixels, letters), outcome(after, pixels, letters)
 
 
 def _readable(decisions: list[Decision]) -> Iterator[tuple[Decision, Gray]]:

@@ -29,7 +29,7 @@ def report(
         f"Held out: {len(real)} images of {patients} patients, with 95% intervals",
         *_table(real),
         "",
-        f"Simulated: {len(simulated)} hard markers and look-alikes",
+        f"Simulated: {len(simulated)} hard markers and look-alikes, at the former thresholds",
         *_table(simulated),
         "",
         _line("Thresholds", "Before", "After"),
