@@ -23,7 +23,7 @@ LabelError = TableError
 
 def read_rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's line number, and its cell in every column."""
-    yield from read_table(table, ["file"])
+    yield from read_table(table, ["file"], strict=True)
 
 
 def file_of(row: Mapping[str, str]) -> str:

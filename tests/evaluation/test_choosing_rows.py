@@ -102,3 +102,9 @@ def test_labels_that_nobody_gave_are_pointed_out_and_do_not_prove_the_header(tmp
         "Nobody has checked 1 label",
         "On 1 image, the label or t",
     ]
+
+
+def test_an_open_quotation_mark_does_not_swallow_the_rows_below(tmp_path):
+    (table := tmp_path / "labels.csv").write_text('file,marker,note\na.png,L,"faint\nb.png,R,\n')
+    with pytest.raises(SidemarkError, match=r"line 2: .* stray quotation mark"):
+        read_labels(table)
