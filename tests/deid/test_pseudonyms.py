@@ -108,6 +108,15 @@ def test_two_issuers_are_two_patients_and_no_id_is_no_link(key):
     assert [real(value) for value in ("Unknown", "0000", "^^", "ANON17")] == ["", "", "", "ANON17"]
 
 
+def test_an_id_in_another_case_is_one_patient_if_name_and_birth_date_agree(key):
+    with open_lookup(key) as lookup:
+        first, *others = (
+            lookup.patient(Person(number, "", name, "19610417"))
+            for number, name in [("ab12", "QUIXLEY"), ("AB12", "Quixley"), ("AB12", "VANTERPOOL")]
+        )
+    assert [other == first for other in others] == [True, False]
+
+
 def test_one_accession_number_does_not_link_two_patients(key):
     with open_lookup(key) as lookup:
         patients = [lookup.patient(Person(number)) for number in "12"]

@@ -17,6 +17,7 @@ from sidemark.deid.people import Identifier, Kind, Patient, Person, Study, real
 from sidemark.store.private import private_file
 
 _FORMAT = 1
+_MAX_ZEROS = 16
 _TABLES = f"""
 BEGIN;
 CREATE TABLE key (fingerprint TEXT NOT NULL);
@@ -93,13 +94,12 @@ class Lookup:
 
     def studies(self, accession_number: str) -> list[Study]:
         query = "SELECT pseudonym, patient FROM accessions WHERE number = ?"
-        rows = self.database.execute(query, (accession_number.strip(),)).fetchall()
+        rows = self._matching(query, accession_number)
         return [Study(accession, self.known_of(patient)) for accession, patient in rows]
 
     def patients(self, patient_id: str) -> list[Patient]:
         query = "SELECT pseudonym FROM patients WHERE patient_id = ? COLLATE NOCASE"
-        rows = self.database.execute(query, (real(patient_id) or None,)).fetchall()
-        return [self.known_of(pseudonym) for (pseudonym,) in rows]
+        return [self.known_of(pseudonym) for (pseudonym,) in self._matching(query, patient_id)]
 
     def known_of(self, patient: str) -> Patient:
         query = "SELECT birth_date FROM patients WHERE pseudonym = ?"
@@ -111,15 +111,23 @@ class Lookup:
         days = frozenset(date.fromisoformat(d) for (d,) in self.database.execute(query, (patient,)))
         return Patient(patient, self.key.timeline(patient), parse_date(born), identifiers, days)
 
+    def _matching(self, query: str, number: str) -> list[tuple[str, ...]]:
+        """As it is written, or else with other leading zeros, which spreadsheets drop."""
+        number = real(number)
+        exact = self.database.execute(query, (number or None,)).fetchall()
+        if exact or not number.isdigit():
+            return exact
+        padded = ("0" * zeros + number.lstrip("0") for zeros in range(_MAX_ZEROS))
+        return [row for each in padded for row in self.database.execute(query, (each,))]
+
     def _known(self, person: Person) -> str | None:
         query = "SELECT * FROM patients WHERE patient_id = ? COLLATE NOCASE ORDER BY rowid"
         for pseudonym, *fields in self.database.execute(query, (person.patient_id or None,)):
             other = Person(*fields)
-            if other.issuer == person.issuer:
-                if other.patient_id == person.patient_id and not person.contradicts(other):
-                    return str(pseudonym)
-            # Some devices write the issuer, and others in the same hospital do not.
-            elif not (other.issuer and person.issuer) and person.confirms(other):
+            same = (other.patient_id, other.issuer) == (person.patient_id, person.issuer)
+            # Some devices write the issuer or change the ID's case, and others there do not.
+            alike = len({other.issuer, person.issuer} - {""}) < 2 and person.confirms(other)
+            if alike or (same and not person.contradicts(other)):
                 return str(pseudonym)
         return None
 

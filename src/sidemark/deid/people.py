@@ -54,7 +54,7 @@ class Study:
 
 
 class Roster(Protocol):
-    """The patients of an output folder, by their original numbers, in any case.
+    """The patients of an output folder, by their original numbers, in any case or padding.
 
     More than one answer means that the number is shared, and so tells nothing.
     """

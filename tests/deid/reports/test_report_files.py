@@ -11,15 +11,23 @@ HEADER = ["accession_number", "text"]
 def test_only_matched_reports_are_released(tmp_path, dest, lookup):
     _, accession = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
     enrol(lookup, "M1002", "Hale^Tom", "SHARED", "00712")
-    enrol(lookup, "M1003", "Ito^Ken", "SHARED")
+    enrol(lookup, "M1003", "Ito^Ken", "SHARED", "0712")
     rows = [["xr1001", "Marta, XR1001:\nleft wrist"], ["XR9", "a"], ["SHARED", "b"], ["", "c"]]
     source = write(tmp_path / "r.csv", [HEADER, *rows, ["712", "d"], ["1.2E+11", "e"]])
     released = release_reports(source, dest, lookup)
     assert read(released.path) == [HEADER, [accession, "[NAME], [NUMBER]:\nleft wrist"]]
     assert released.count == 1
     assert [where for where, _ in released.withheld] == [f"{source}, line {n}" for n in range(4, 9)]
-    reasons = ["no image has", "two patients", "has no accession", "leading zeros", "rounded"]
+    reasons = ["no image has", "two patients", "has no accession", "two patients", "rounded"]
     assert all(part in why for part, (_, why) in zip(reasons, released.withheld, strict=True))
+
+
+def test_leading_zeros_count_only_where_they_tell_numbers_apart(tmp_path, dest, lookup):
+    _, padded, bare, twin = enrol(lookup, "M1001", "Okonkwo^Marta", "00712", "55", "055")
+    rows = [["00712", "Left"], ["712", "Right"], ["000712", "Both"], ["55", "Hip"], ["055", "Rib"]]
+    released = release_reports(write(tmp_path / "r.csv", [HEADER, *rows]), dest, lookup)
+    assert [read(released.path).count([a, t]) for a, t in [(bare, "Hip"), (twin, "Rib")]] == [1, 1]
+    assert [t for a, t in read(released.path) if a == padded] == ["Left", "Right", "Both"]
 
 
 def test_a_later_batch_adds_rows_and_repeats_none(tmp_path, dest, lookup):

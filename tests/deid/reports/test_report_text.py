@@ -23,6 +23,9 @@ FINDINGS = [
     "Lesion of 10 x 20 x 30 mm at C5/6/7, ribs 8/9/10, 1.5-2.5 cm, 95 degrees, 2000 mL, in 6/52.",
     "Fell from a horse. Lucencies at the physes. Fused C5-C6-C7-T1. Graft of 12x14x9mm.",
     "Type 2 may progress. Leg lengths 812 797 mm. Pain 7/10. An 89-year-old. March fracture.",
+    "Pt: R Colles fracture. Patient: L Weber B fracture. Rigth wrist, Lfet knee.",
+    "Essex-Lopresti. Danis-Weber. Prox phal #. The left 8/9/10 ribs. Injury 1/3 of shaft.",
+    "Position checked post reduction, 3/12 ago and in 14/7. CTR 12/30.",
 ]
 
 
@@ -92,10 +95,40 @@ def test_the_patients_name_goes_in_any_case_order_or_accent(header, written):
         ("on 31/02/2021", "on [DATE]"),
         ("DOB: 1950-01-31", "DOB: [DATE]"),
         ("on 4 March, 12 screws", "on [DATE] screws"),
+        ("DOI 6/14, surgery 25/12, in '19", "DOI [DATE], surgery [DATE], in [DATE]"),
+        ("Dictated: KLM. Dr L Hand", "Dictated: [NAME]. Dr [NAME]"),
     ],
 )
 def test_other_identifiers_go(text, expected):
     assert cleaned(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Mrs Okonkwo L. Colles fracture", "Mrs [NAME] L. Colles fracture"),
+        ("Side: R. Okonkwo was told.", "Side: R. [NAME] was told."),
+        ("Lives in Leeds Left hip fracture", "Lives in [PLACE] Left hip fracture"),
+        ("Address: 4 High St left wrist", "Address: [ADDRESS] left wrist"),
+        ("XR12345-L wrist, 123456-right knee", "[NUMBER]-L wrist, [NUMBER]-right knee"),
+        ("L1 March 2019, grade 2 May 2021", "L1 [DATE], grade 2 [DATE]"),
+    ],
+)
+def test_a_side_or_a_level_does_not_go_with_the_identifier_beside_it(text, expected):
+    assert cleaned(text) == expected
+
+
+def test_the_patients_own_initial_is_no_side():
+    assert cleaned("Marta L. Wrist: right", name="Okonkwo^Marta^L") == "[NAME]. Wrist: right"
+
+
+@pytest.mark.parametrize(
+    "finding", ["No fracture.", "Left wrist: nil acute", "NAD", "Unremarkable"]
+)
+def test_a_short_report_is_released_among_many_names(finding):
+    assert cleaned(finding) == finding
+    text = cleaned(f"Marta Okonkwo\n{finding}\nPriyanka Raghunathan\nDr Adeyemi")
+    assert text == f"[NAME]\n{finding}\n[NAME]\nDr [NAME]"
 
 
 def test_what_the_headers_hold_goes_even_if_it_reads_as_words():
@@ -167,8 +200,9 @@ def test_an_id_that_only_repeats_the_exam_takes_nothing_from_the_report():
         ("left " * 20_001, "longer than 100,000"),
         ("Rechtes Handgelenk in zwei Ebenen. Keine frische Fraktur.", "not English"),
         ("Left wrist of o k o n k w o", "a name from the images' headers is still in it"),
+        ("Keine Fraktur links", "not English|reads as a name"),
     ],
-    ids=["empty", "long", "German", "spelt out"],
+    ids=["empty", "long", "German", "spelt out", "short German"],
 )
 def test_what_cannot_be_cleaned_is_withheld(text, reason):
     with pytest.raises(WithheldError, match=reason):

@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from functools import lru_cache
 
+from sidemark.deid.moments import OLDEST
+from sidemark.deid.profile import listed
 from sidemark.deid.reports.dates import ORDERS, Written, find_dates, orders_shown
 from sidemark.deid.reports.known import Known
-from sidemark.deid.reports.terms import EPONYMS, SURE_EPONYMS, TITLES, listed
-from sidemark.deid.reports.text import OLDEST, identifier_left, is_birth_date, moved, redact
+from sidemark.deid.reports.terms import EPONYMS, SURE_EPONYMS, TITLES
+from sidemark.deid.reports.text import identifier_left, is_birth_date, moved, redact
 from sidemark.deid.reports.words import Kind, Words, fold
 
 _IDENTIFYING = listed("""
@@ -106,7 +108,7 @@ class Column:
             day = written and moved(written, self._orders, known)
             self.blanked += not day and not _is_missing(cell)
             return day.isoformat() if day else ""
-        cap = (OLDEST + 1) * self._per_year
+        cap = OLDEST * self._per_year
         return str(cap) if self._is_age and _age(cell) >= cap else cell
 
     def _see_number(self, number: re.Match[str], known: Known) -> None:
@@ -117,7 +119,7 @@ class Column:
         self._seen["long"] += digits > (5 if measured else 3)
         if any(abs(whole - age) <= 2 for age in known.ages()):
             self._seen["ages"] += 1
-            self._seen["old"] += whole > OLDEST
+            self._seen["old"] += whole >= OLDEST
         if _AXES.issuperset(self._words) and len(number["part"] or "") > 3:
             self._unsafe = self._unsafe or "it may hold map coordinates"
 
@@ -158,7 +160,7 @@ def _whole(number: re.Match[str]) -> float:
 def _age(cell: str) -> float:
     if number := _NUMBER.search(cell):
         return _whole(number)
-    return OLDEST + 1 if re.search("ninet[iy]|hundred", cell, re.IGNORECASE) else 0
+    return OLDEST if re.search("ninet[iy]|hundred", cell, re.IGNORECASE) else 0
 
 
 def _is_safe(cell: str, known: Known) -> bool:

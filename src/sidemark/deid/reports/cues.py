@@ -2,11 +2,12 @@
 
 import re
 
+from sidemark.deid.profile import listed
 from sidemark.deid.reports import terms
 from sidemark.deid.reports.words import Words
 
 CUES = terms.TITLES | terms.RELATIVES | terms.ROLES
-ARTICLES = terms.listed("a an the no old healed healing acute reverse known displaced his her")
+ARTICLES = listed("a an the no old healed healing acute reverse known displaced his her")
 _FINDINGS = terms.ANATOMY | terms.FINDINGS | {"x", "xray", "radiograph", "radiographs", "clinic"}
 _LABEL_END = re.compile(r" ?[:=] {0,20}\n?")
 

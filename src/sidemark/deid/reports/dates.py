@@ -40,6 +40,8 @@ MONTH = rf"(?<![a-z])(?:{'|'.join(' '.join(_MONTHS).split())})(?![a-z])"
 DAY = rf"(?:(?<!\d)[0-3]?\d(?:st|nd|rd|th|er)?|\b(?:{'|'.join(_ORDINALS).replace('-', '[- ]')}))"
 YEAR = r"(?:19|20)\d\d"
 GAP = r"(?:[\s,./_-]{1,4}(?:(?:day )?(?:of|de|the)\s)?)?"
+#: The number in "L1 March 2019" or "grade 2 March 2019" is no day.
+UNGRADED = r"(?<!\b[CTLS])(?<!\b[CTLS]1)(?<!\d\.)(?<!grade |stage )(?<!type |zone )"
 _END = rf"(?!\d|[.:]\d\d?(?!\d)|{UNIT})"
 # Not inside a longer number, nor a run of vertebrae (C5/6/7) or ribs.
 _START = r"(?<!\d)(?<!\b[CTLS])(?<!\d[./])(?<!ribs )"
@@ -50,7 +52,7 @@ _NAMED = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"(?<!\d)(?P<year>{YEAR}){GAP}(?P<month>{MONTH}){GAP}(?P<day>{DAY})(?!\w|[:/]\d)",
-        rf"(?P<day>{DAY}){GAP}(?P<month>{MONTH}){GAP}{_ANY_YEAR}{_END}",
+        rf"{UNGRADED}(?P<day>{DAY})(?!\.?,){GAP}(?P<month>{MONTH}){GAP}{_ANY_YEAR}{_END}",
         rf"(?P<month>{MONTH}){GAP}(?P<day>{DAY})(?!\d){GAP}{_ANY_YEAR}{_END}",
         rf"(?P<day>{DAY})[ ./-]{{1,2}}(?P<month>[ivx]{{1,4}})[ ./-]{{1,2}}(?P<year>{YEAR}){_END}",
         rf"(?<!\d)(?P<year>{YEAR})(?:{_MARK}|[ 年])(?P<month>\d\d?)(?:{_MARK}|[ 月])"
@@ -61,7 +63,8 @@ _NUMERIC = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"{_START}(?P<a>\d\d?)(?P<mark>{_MARK}| )(?P<b>\d\d?)(?:{_MARK}| )(?P<c>{YEAR})(?!\d)",
-        rf"{_START}(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<c>\d\d)(?!/\d){_END}",
+        rf"{_START}(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<c>\d\d)"
+        rf"(?!/\d|th\b| ribs\b){_END}",
     )
 ]
 _PACKED = re.compile(rf"(?<![\w#.-])(\d{{8}}){_CLOCK}(?!\w|[-+/.]\d)")

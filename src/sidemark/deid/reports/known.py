@@ -32,12 +32,14 @@ class Known:
         self.birth_dates = {patient.birth_date} if patient.birth_date else set()
         self.names: set[str] = set()
         self.initials: set[str] = set()
+        self.own_initials: set[str] = set()
         self.codes: set[str] = set()
         self.phrases: set[tuple[str, ...]] = set()
         for identifier in patient.identifiers:
             text = tidy(identifier.text)
             if identifier.kind is people.Kind.NAME:
                 self._add_person(text, _NOT_NAMES)
+                self.own_initials.update(word.key[:1] for word in Words(text).all)
             elif identifier.kind is people.Kind.PERSON:
                 self._add_person(text, _NOT_STAFF)
             elif identifier.kind is people.Kind.BIRTH_DATE:

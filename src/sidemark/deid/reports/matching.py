@@ -37,6 +37,4 @@ def _only(number: str, look_up: Callable[[str], list[_Found]], what: str) -> _Fo
         return found[0]
     if _ROUNDED.fullmatch(number):
         raise WithheldError(f"a spreadsheet has rounded its {what}: export that column as text")
-    if number.isdigit() and any(look_up("0" * zeros + number) for zeros in range(1, 9)):
-        raise WithheldError(f"its {what} may have lost leading zeros: export that column as text")
     raise WithheldError(f"no image has its {what}")

@@ -25,13 +25,14 @@ _LONGEST = 6
 def find_names(text: str, known: Known) -> Iterator[Edit]:
     words = Words(text)
     eponyms = {i for i in range(len(words)) if is_eponym(words, i, text, known)}
+    clinical = eponyms | {i for i in range(len(words)) if _is_side(words, i, eponyms, known)}
     found = {
         index
         for index in range(len(words))
-        if index not in eponyms
+        if index not in clinical
         and (_is_known(words, index, known) or _is_cued(words, index) or _is_odd(words, index))
     }
-    _extend(words, found, eponyms, known)
+    _extend(words, found, clinical, known)
     seen = {words[index].key for index in found if words[index].kind is not Kind.PLAIN}
     found |= {
         index
@@ -44,6 +45,25 @@ def find_names(text: str, known: Known) -> Iterator[Edit]:
             while last + 1 in found and _joined(words, last + 1):
                 last += 1
             yield Edit(words[index].start, words[last].end, NAME)
+
+
+def _is_side(words: Words, index: int, eponyms: set[int], known: Known) -> bool:
+    """An L or R that is no initial: "on the R. Anna was told", "Mrs Ito L. Colles fracture"."""
+    word, after = words[index], words[index + 1]
+    if word.key not in ("l", "r") or _is_titled_name(words, index):
+        return False
+    if words[index - 1].key in _PARTS | {"the", "on", "side", "laterality"}:
+        return True
+    if after.gap != " " and (after.gap != ". " or word.key in known.own_initials):
+        return False
+    surname = after.key in terms.PLAIN_SURNAMES and after.titled
+    finding = after.key in terms.ANATOMY | terms.FINDINGS and not surname
+    return index + 1 in eponyms or finding or (after.kind is Kind.ORDINARY and not after.titled)
+
+
+def _is_titled_name(words: Words, index: int) -> bool:
+    """As in "Dr L Hand", and unlike "DR L Hand", which is an exam."""
+    return after_title(words, index) and words[index - 1].titled and words[index + 1].titled
 
 
 def _is_known(words: Words, index: int, known: Known) -> bool:
@@ -79,7 +99,7 @@ def _is_cued(words: Words, index: int) -> bool:
     if word.key in _NEVER or word.key in terms.SIDES - {"l", "r"}:
         return False
     if word.key in ("l", "r") and after.gap == " " and after.kind is Kind.PLAIN:
-        return False
+        return _is_titled_name(words, index)
     # "DR Chest" is an exam, and "Pt: hand pain" a history.
     surely_titled = after_title(words, index) and before.titled
     finding = leads_a_finding(words, index) or word.key in _PARTS
@@ -131,14 +151,14 @@ def _is_odd(words: Words, index: int) -> bool:
     return False
 
 
-def _extend(words: Words, found: set[int], eponyms: set[int], known: Known) -> None:
+def _extend(words: Words, found: set[int], clinical: set[int], known: Known) -> None:
     """Over the rest of each name: initials, particles and parts that are words as well."""
     for seed in sorted(found):
         for step in (1, -1):
             for index in range(seed + step, seed + step * _LONGEST, step):
                 inner = max(index, index - step)
                 listed = words[inner].gap == ", " and after_label(words, inner - 1)
-                if index in found or index in eponyms or not (_joined(words, inner) or listed):
+                if index in found or index in clinical or not (_joined(words, inner) or listed):
                     break
                 if not _continues(words, index, step, known):
                     break
@@ -148,8 +168,6 @@ def _extend(words: Words, found: set[int], eponyms: set[int], known: Known) -> N
 def _continues(words: Words, index: int, step: int, known: Known) -> bool:
     word, after, neighbour = words[index], words[index + 1], words[index - step]
     if not word.key or word.key in _NEVER or (word.gap == "'" and word.key == "s"):
-        return False
-    if word.key in ("l", "r") and words[index - 1].key in _PARTS | {"the", "on"}:
         return False
     if len(word.key) == 1:
         dotted = after.gap.startswith(".") and not word.gap[-1:].isdigit()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sidemark.deid.reports.dates import DAY, GAP, MONTH, YEAR
+from sidemark.deid.reports.dates import DAY, GAP, MONTH, UNGRADED, YEAR
 from sidemark.deid.reports.edits import (
     ADDRESS,
     CONTACT,
@@ -56,10 +56,11 @@ _ENGLISH_MONTH = (
     r"(?:january|february|april|june|july|august|september|october|november|december"
     r"|march(?! fracture))"
 )
+_LATE_DAY = r"(?:1[3-9]|2\d|3[01])"
 _NAMED_MONTH = rf"(?!(?-i:may [a-z]|MAY [A-Z]|May (?:be|have|not|rep))|march fracture){MONTH}"
 PARTS_OF_DATES = _shapes(
     DATE,
-    rf"(?:{DAY} ?(?:-|to|and) ?)?(?<![\w/.]){DAY}{GAP}{_NAMED_MONTH}(?:{GAP}{YEAR})?",
+    rf"(?:{DAY} ?(?:-|to|and) ?)?(?<![\w/.]){UNGRADED}{DAY}{GAP}{_NAMED_MONTH}(?:{GAP}{YEAR})?",
     rf"{_NAMED_MONTH}{GAP}(?:{YEAR}|'?\d\d(?:st|nd|rd|th)?|{DAY})(?!\w|{UNIT})",
     rf"\b{_ENGLISH_MONTH}\b",
     rf"\b{_WHEN} (?P<it>(?:the )?{DAY}{GAP}may)\b",
@@ -68,6 +69,12 @@ PARTS_OF_DATES = _shapes(
     rf"(?<![\w/.])(?:0\d/\d\d|\d\d/0\d)(?![\d/]|{UNIT})",
     rf"\b(?:on|since|dated|until|follow-up|f/u|date:?) "
     rf"(?P<it>[0-3]?\d[/.][0-3]?\d)(?![\d/]|{UNIT}| views?)",
+    # A day and a month. Over 7, 10 or 12 it is more often days, a score or months.
+    rf"(?<![\w/.])(?<!ctr )(?:{_LATE_DAY}/(?:[1-689]|11)|(?:[1-9]|1[0-2])/{_LATE_DAY})"
+    rf"(?![\w/]|\.\d|{UNIT})",
+    r"\b(?:doi|dos|injury|injured|comparison|surgery|seen|admitted):? "
+    rf"(?P<it>(?:{_LATE_DAY}/(?:7|1[02])|1?\d/[1-689]))(?![\w/]| of\b|{UNIT})",
+    rf"\b{_WHEN} (?P<it>'\d\d)\b",
     r"\bon the (?P<it>[0-3]?\d(?:st|nd|rd|th))(?= ?[.,;\n]| at\b| and [a-z]|$)",
     rf"(?<!\d)(?<!\d[.,]){YEAR}(?:'?s)?(?!\d|{UNIT})",
     r"\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b",
@@ -102,7 +109,7 @@ _POSTCODE = r"(?:[a-z]{1,2}\d[a-z\d]? ?\d(?!th|nd|rd|st)[abd-hjlnp-uw-z]{2}|[a-z
 ADDRESSES = _shapes(
     ADDRESS,
     rf"\baddress ?: {{0,9}}"
-    rf"(?P<it>(?:(?!(?<=\w{{3}})\. |  | [a-z]{{2,12}}:)[^\n;|{TAKEN}]){{1,120}})",
+    rf"(?P<it>(?:(?!(?<=\w{{3}})\. |  | [a-z]{{2,12}}:| (?:left|right)\b)[^\n;|{TAKEN}]){{1,120}})",
     rf"(?:\b{_FLAT},? )?(?<![\w./-])\d{{1,5}}[a-z]?,? (?:{_PROPER} ){{1,3}}{_STREET}"
     rf"(?:\.?,? {_FLAT})?(?:, {_TOWN}(?=[,.\n]|$)){{0,2}}",
     r"\b(?-i:(?:[A-Z][a-z]{2,20} ){1,2}(?:Street|Road|Avenue|Lane|Boulevard|Terrace))\b",
@@ -135,6 +142,7 @@ _NUMBERS = _shapes(
 )
 #: Once years and times are gone, four digits without a unit are a postcode or an extension.
 SHORT_NUMBERS = _shapes(NUMBER, rf"(?<![\w.,])\d{{4}}(?!\w|[.,]\d| ?x ?\d|{UNIT})")
+_SIDE_AT_END = re.compile(r"[-/](?:left|right|[lr]t?)$", re.IGNORECASE)
 _GROUPS = re.compile(r"(?<![\d.])[+(]{0,2}\d++(?:(?:[ ./-]|\) ?| ?\(| - |\)-)\d++)++")
 _MEASURED = re.compile(UNIT, re.IGNORECASE)
 _MEASUREMENTS = re.compile(r"(?:\d{1,3}(?:\.\d\d?)?(?:[ /-]|$|\) ?| ?\(| - ))++")
@@ -147,7 +155,9 @@ def find(shapes: Shapes, text: str) -> Iterator[Edit]:
 
 def numbers(text: str) -> Iterator[Edit]:
     """Labelled or long ones, and groups of seven digits or more that are no measurements."""
-    yield from find(_NUMBERS, text)
+    for edit in find(_NUMBERS, text):
+        side = _SIDE_AT_END.search(text, edit.start, edit.end)
+        yield edit._replace(end=side.start()) if side else edit
     for match in _GROUPS.finditer(text):
         groups = re.findall(r"\d+", match[0])
         digits = sum(map(len, groups))

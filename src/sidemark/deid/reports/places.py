@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sidemark.deid.profile import listed
 from sidemark.deid.reports.edits import PLACE, TAKEN, Edit
 from sidemark.deid.reports.terms import (
     ANATOMY,
@@ -11,7 +12,6 @@ from sidemark.deid.reports.terms import (
     RELATIVES,
     SIDES,
     TITLES,
-    listed,
 )
 from sidemark.deid.reports.words import Kind, Word, Words
 
@@ -115,7 +115,9 @@ def _last_proper(words: Words, index: int) -> int:
     while last - index < 3 and (word := words[last + 1]).gap in (" ", "-", ", "):
         if word.gap == ", " and (word.kind is Kind.PLAIN or not word.titled or word.key in TITLES):
             break
-        if not (word.titled or word.foreign or word.kind is Kind.EITHER) or word.key in GRAMMAR:
+        if not (word.titled or word.foreign or word.kind is Kind.EITHER):
+            break
+        if word.key in GRAMMAR or word.key in SIDES:
             break
         last += 1
     return last

@@ -1,11 +1,10 @@
 """The words of a radiograph's report that must not be taken for names, and those that mark one."""
 
+from sidemark.deid.profile import listed
 
-def listed(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-SIDES = listed("left right bilateral both lt rt l r bilat dx sin")
+SIDES = listed("""
+    left right bilateral both lt rt l r bilat bil dx dxt sin lef lfet letf lft rght rigt rigth rihgt
+""")
 GRAMMAR = listed("""
     a about above after again against ago all also am an and another any are around as at be because
     been before being below between but by can cannot could did do does done due during each earlier
@@ -72,7 +71,7 @@ ABBREVIATIONS = listed("""
     dish dm dp druj dvt dxa ecg ed er et ett fu fx gp hs htn hx icu im ip itu kg lat lbp lcl ll lll
     lul mc mcl mcp mg ml mm mr mri ms msk mt mtp mua mva mvc nad nai ng nwb oa obl ocd op orif pa
     pacs pcl pe picc pip ra rll rml rom rta rtc rul scfe sh si sho sob sufe tb tfcc tha thr tka tkr
-    tmt um wb xr
+    tmt um wb xr degen disloc dist fib phal prox sublux tib undispl wnl
 """)
 #: Never a name on their own, whatever the name lists say.
 PLAIN = SIDES | GRAMMAR | ANATOMY | FINDINGS | REPORTING | ABBREVIATIONS
@@ -111,10 +110,11 @@ SURE_EPONYMS = listed("""
 PAIRS = frozenset(
     frozenset(pair.split("-"))
     for pair in listed("""
-    anderson-dalonzo salter-harris hill-sachs osgood-schlatter kellgren-lawrence lauge-hansen danis-
-    weber essex- lopresti legg-calve calve-perthes pellegrini-stieda insall-salvati swan-ganz
-    greulich-pyle tanner-whitehouse holstein-lewis sinding-larsen larsen-johansson gustilo-anderson
-    thurston- holland ehlers-danlos austin-moore caton-deschamps berndt-harty judet-letournel
+    anderson-dalonzo salter-harris hill-sachs osgood-schlatter kellgren-lawrence lauge-hansen
+    danis-weber essex-lopresti legg-calve calve-perthes pellegrini-stieda insall-salvati
+    swan-ganz greulich-pyle tanner-whitehouse holstein-lewis sinding-larsen larsen-johansson
+    gustilo-anderson thurston-holland ehlers-danlos austin-moore caton-deschamps
+    berndt-harty judet-letournel
 """)
 )
 #: These make an eponym of any name before them.
@@ -144,7 +144,7 @@ ROLES = listed("""
     patient physician physio physiotherapist provider pt radiographer radiologist referrer registrar
     resident signed sonographer surgeon tech technician technologist transcriptionist typist gp
     practitioner worker manager therapist dear yours regards sincerely officer surname forename
-    named
+    named dictated typed transcribed checked verified
 """)
 #: Before "by", "with" or "to", these lead to a person.
 HANDOVERS = listed("""

@@ -4,18 +4,20 @@ import re
 from collections.abc import Collection, Iterator
 from datetime import date
 
+from sidemark.deid.moments import OLDEST
 from sidemark.deid.reports import patterns
+from sidemark.deid.reports.cues import after_title
 from sidemark.deid.reports.dates import Written, find_dates, orders_shown
-from sidemark.deid.reports.edits import DATE, NUMBER, TAKEN, Draft, Edit
+from sidemark.deid.reports.edits import DATE, NAME, NUMBER, TAKEN, Draft, Edit
 from sidemark.deid.reports.eponyms import is_eponym
 from sidemark.deid.reports.known import LONG_CODE, Known
 from sidemark.deid.reports.names import find_names
 from sidemark.deid.reports.places import find_places
+from sidemark.deid.reports.terms import EPONYMS
 from sidemark.deid.reports.words import Kind, Words, fold, tidy
 from sidemark.errors import SidemarkError
 
 MAX_CHARACTERS = 100_000
-OLDEST = 89
 _A_NAME = "a name from the images' headers"
 _BORN = re.compile(r"\b(?:d\.?o\.?b|born(?: on)?|birth ?(?:date|day)?|b\.)\W*$", re.IGNORECASE)
 
@@ -30,11 +32,13 @@ def clean_report(text: str, known: Known) -> str:
     text = tidy(text)
     if not text:
         raise WithheldError("it is empty")
-    if _is_foreign(text):
+    if _is_foreign(text, known):
         raise WithheldError("it is not English prose, so its names cannot be told from findings")
     draft = redact(text, known)
     if left := identifier_left(draft.rest, known):
         raise WithheldError(f"{left} is still in it after cleaning")
+    if str(draft).strip(" .") == NAME:
+        raise WithheldError("all of it reads as a name")
     return str(draft)
 
 
@@ -48,7 +52,7 @@ def redact(text: str, known: Known) -> Draft:
     draft.apply(patterns.find(patterns.PARTS_OF_DATES, draft.rest))
     draft.apply(patterns.find(patterns.SHORT_NUMBERS, draft.rest))
     draft.apply(patterns.find(patterns.AGES, draft.rest))
-    if max(known.ages(), default=0) > OLDEST:
+    if max(known.ages(), default=0) >= OLDEST:
         draft.apply(patterns.find(patterns.BARE_AGES, draft.rest))
     draft.apply(known.find_codes(draft.rest, long=False))
     words = Words(draft.rest)
@@ -63,7 +67,7 @@ def moved(written: Written, orders: Collection[str], known: Known) -> date | Non
     if day is None or is_birth_date(written, known):
         return None
     years_before = max(known.exam_days, default=day).year - day.year
-    return known.move(day) if years_before <= OLDEST else None
+    return known.move(day) if years_before < OLDEST else None
 
 
 def is_birth_date(written: Written, known: Known) -> bool:
@@ -110,7 +114,13 @@ def _dates_and_codes(text: str, known: Known) -> Iterator[Edit]:
     yield from codes.edits
 
 
-def _is_foreign(text: str) -> bool:
-    kinds = [word.kind for word in Words(text).all if len(word.key) > 2]
-    foreign = kinds.count(Kind.NAME) + kinds.count(Kind.UNLISTED)
-    return foreign >= 3 and foreign > 3 * kinds.count(Kind.PLAIN)
+def _is_foreign(text: str, known: Known) -> bool:
+    """Names and eponyms can outnumber the other words of a short report, and say nothing of it."""
+    words, foreign, plain = Words(text), 0, 0
+    for index, word in enumerate(words.all):
+        before = words[index - 1]
+        plain += word.kind is Kind.PLAIN and len(word.key) > 2
+        surname = word.titled and word.gap in (" ", "-") and before.kind is Kind.NAME
+        if word.foreign and len(word.key) > 2 and not (surname or after_title(words, index)):
+            foreign += word.key not in known.names and word.key not in EPONYMS
+    return foreign >= 3 and foreign > 3 * plain
