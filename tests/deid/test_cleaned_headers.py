@@ -161,6 +161,7 @@ def test_the_output_says_what_was_done():
         ("right wrist for Ann Foot", "RIGHT WRIST"),
         ("left wrist, Mrs. Foot", "LEFT WRIST"),
         ("Foot R", "RIGHT FOOT"),
+        ("Shoulder Lt Grashey", "LEFT SHOULDER GRASHEY"),
         ("山田 太郎", None),
     ],
 )
@@ -169,6 +170,11 @@ def test_a_description_keeps_part_side_and_view_and_nothing_else(description, ex
         SpecificCharacterSet="ISO_IR 192", PatientName="Foot^Ann", StudyDescription=description
     )
     assert released(ds).get("StudyDescription") == expected
+
+
+def test_a_clinic_that_is_named_after_parts_takes_none_from_a_description():
+    ds = exam(ReferringPhysicianName="FOOT^ANKLE CLINIC", StudyDescription="XR foot ankle left")
+    assert released(ds).StudyDescription == "LEFT FOOT AND ANKLE"
 
 
 def cleaned(**attributes):

@@ -122,6 +122,12 @@ def test_no_byte_or_name_of_the_output_holds_an_identifier(run):
     assert not dcmread(run.out["c.dcm"]).overlay_array(0x6000)[700:].any()
 
 
+def test_the_log_gives_reasons_and_names_nobody(run):
+    assert "1 file withheld: it is a document" in run.done.stderr
+    assert "2 rows withheld from reports.csv: no image has" in run.done.stderr
+    assert [trace for trace in TRACES if trace in run.done.stderr.lower()] == []
+
+
 def test_a_follow_up_and_a_report_stay_with_their_injury(run):
     injury, follow_up = dcmread(run.out["a.dcm"]), dcmread(run.out["d.dcm"])
     assert injury.PatientID == follow_up.PatientID
@@ -165,7 +171,9 @@ def test_the_summary_is_private_and_lists_what_was_withheld(run):
 def test_a_killed_run_resumes_and_a_later_batch_links_up(run, tmp_path):
     source, dest = tmp_path / "export", tmp_path / "out"
     write(run.plain, source / "1.dcm")
-    write(exam(study="last", StudyDate="20210401"), source / "2.dcm")
+    last = exam(study="last", StudyDate="20210401")
+    last.add_new(0x6000_3000, "OW", b"QUIXLEY!")  # an overlay without a size costs no image
+    write(last, source / "2.dcm")
     options = {"key_file": run.root / "key", "summary": tmp_path / "summary", "workers": 1}
     arguments = ["--key-file", run.root / "key", "--summary", tmp_path / "summary", "--json"]
     unbuffered = os.environ | {"PYTHONUNBUFFERED": "1"}
@@ -183,6 +191,7 @@ def test_a_killed_run_resumes_and_a_later_batch_links_up(run, tmp_path):
     assert first.read_bytes() == run.out["d.dcm"].read_bytes()
     (second,) = set(dest.rglob("*.dcm")) - {first}
     assert len(contents(dest)) == 3
+    assert b"QUIXLEY" not in second.read_bytes()
     assert dcmread(first).PatientID == dcmread(second).PatientID
     assert dcmread(first).StudyDate < dcmread(second).StudyDate
 

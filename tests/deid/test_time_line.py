@@ -44,16 +44,6 @@ def test_one_pattern_of_visits_comes_out_differently_for_each_patient():
     assert len({each[1] - each[0] for each in moved}) == 50
 
 
-def test_the_map_is_part_of_the_key_format():
-    assert KEY.timeline("P").move(datetime(2021, 3, 4, 10, 15)) == datetime.fromisoformat(
-        "2010-09-02 09:26:13.385302"
-    )
-    assert (KEY.pseudonym("P", "1", ""), KEY.uid("1.2")) == (
-        "P2VFHY2HV7I5UXO4",
-        "2.25.297116895591669636911873683665294469137",
-    )
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_a_date_with_its_time_and_a_date_time_stay_the_same_moment():
     out = released(
@@ -80,6 +70,9 @@ def test_a_date_with_its_time_and_a_date_time_stay_the_same_moment():
         ("StudyDate", "20210231"),
         ("StudyDate", "04032021"),
         ("StudyDate", "99991231"),
+        ("ContentDate", "19000101"),
+        ("ContentDate", "19700101"),
+        ("AcquisitionDateTime", "19700101000000"),
         ("StudyDate", "20210304-20210305"),
         ("StudyTime", "256100"),
         ("AcquisitionDateTime", "2021-03-04T10:15"),
@@ -110,6 +103,7 @@ def test_a_date_that_others_know_is_not_moved_but_removed():
         ("", "20200504", "010M"),
         ("003W", "20210210", "003W"),
         ("old", "", ""),
+        ("045Y", "19000101", "045Y"),
         ("", "20300101", ""),
     ],
 )

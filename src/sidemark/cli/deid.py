@@ -1,5 +1,6 @@
 """`sidemark deid`."""
 
+from collections import Counter
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -49,8 +50,16 @@ def deid(
     workers: WorkerCount = None,
 ) -> None:
     """Make a copy of radiographs and their reports that identifies nobody."""
-    if not all(map(find_spec, ("anyascii", "dicomanonymizer", "rapidocr"))):
+    if not all(map(find_spec, ("anyascii", "dicomanonymizer", "philter_ucsf", "rapidocr"))):
         raise SidemarkError("this needs the 'deid' extra: in a clone, pip install '.[deid]'")
+    reasons: Counter[str] = Counter()
+
+    def note(outcome: Outcome) -> None:
+        if json:
+            print_json(outcome.as_json())
+        if outcome.reason:
+            reasons[f"{outcome.status}: {outcome.reason}"] += 1
+
     with progress_beside_outcomes() as progress:
         result = sidemark.deidentify(
             source,
@@ -63,35 +72,29 @@ def deid(
             model=model,
             alphabet=alphabet,
             workers=workers,
-            each=partial(_show, json=json),
+            each=note,
             warn=_warn,
             progress=progress,
         )
     counts, tell = result.counts, partial(say, aside=True) if json else say
     texts = [released for released in (result.reports, result.table) if released]
+    # Exports name files after patients and this may go to a log, so only the summary names them.
+    for reason, count in reasons.most_common():
+        complain(f"{counted(count, 'file')} {reason}")
     for released in texts:
-        for where, reason in released.withheld:
-            complain(f"{where}: withheld: {reason}")
-        for note in released.notes:
-            complain(note)
+        for reason, count in Counter(why for _, why in released.withheld).most_common():
+            complain(f"{counted(count, 'row')} withheld from {released.path.name}: {reason}")
+        for remark in released.notes:
+            complain(remark)
     others = (f", {counts[s]:,} {s}" for s in Status if counts[s] and s is not Status.RELEASED)
     tell(f"Released {counted(counts[Status.RELEASED], 'file')} to {dest}{''.join(others)}.")
     for released in texts:
         held = f", {len(released.withheld):,} withheld" if released.withheld else ""
         tell(f"Released {counted(released.count, 'row')} to {released.path}{held}.")
-    tell(f"Before you pass anything on, check {result.summary}")
+    tell(f"Before you pass anything on, check each file in {result.summary}")
     if counts.total() == counts[Status.SKIPPED]:
         complain("no DICOM files were found")
     raise typer.Exit(1 if counts[Status.WITHHELD] else 0)
-
-
-def _show(outcome: Outcome, *, json: bool) -> None:
-    if json:
-        print_json(outcome.as_json())
-    if outcome.status is Status.WITHHELD:
-        complain(f"{outcome.path}: withheld: {outcome.reason}")
-    elif outcome.status is Status.SKIPPED and not json:
-        say(f"{outcome.path}: skipped: {outcome.reason}")
 
 
 def _warn(notice: str) -> None:

@@ -17,7 +17,7 @@ _SHORT_SIDES = {"LEFT": "LT", "RIGHT": "RT", "BILATERAL": "BOTH"}
 _PLAIN_VIEWS = listed(
     """AP PA DP DV LAO RAO LPO RPO AXIAL AXILLARY SKYLINE SUNRISE TUNNEL NOTCH MORTISE FROG OUTLET
     INLET TANGENTIAL LORDOTIC SUPINE PRONE ERECT UPRIGHT SITTING FLEXION EXTENSION INTERNAL
-    EXTERNAL STRESS NWB"""
+    EXTERNAL STRESS NWB JUDET GRASHEY ZANCA VELPEAU BRODEN LAUENSTEIN NORGAARD SWIMMERS"""
 )
 _SYNONYMS = {
     "AP": "ANTEROPOSTERIOR ANTERO",
@@ -53,7 +53,7 @@ def drop_names(ds: Dataset, secrets: Secrets) -> None:
     for item, tag, _ in attributes(ds):
         if keyword_for_tag(tag) in (*DESCRIPTORS, "CodeMeaning"):
             given = " ".join(texts(item, tag))
-            if (unnamed := secrets.without_names(given)) != given:
+            if (unnamed := secrets.without_names(given, VOCABULARY)) != given:
                 item.add_new(tag, "UT", unnamed)
 
 

@@ -97,12 +97,19 @@ class Secrets:
         """A short one is as likely to be a window's width as a patient's number."""
         return str(value).removesuffix(".0") in self._fragments
 
-    def without_names(self, text: str) -> str:
-        """So that "wrist for Ann Foot" names no foot. "Foot" alone is taken for the part."""
+    def without_names(self, text: str, terms: frozenset[str]) -> str:
+        """So that "wrist for Ann Foot" names no foot.
+
+        `terms` alone are taken as such: "Foot", or "foot ankle" from the FOOT^ANKLE CLINIC.
+        """
+
+        def unnamed(found: re.Match[str]) -> str:
+            return found[0] if terms.issuperset(words_of(found[0])) else " "
+
         for name in self._names:
             if word := "|".join(re.escape(word) for word in name if len(word) > 1):
                 pair = rf"\b({word}|{_TITLES})([ ,.^_]+(?!\1\b)({word})\b)+"
-                text = re.sub(pair, " ", text, flags=re.IGNORECASE)
+                text = re.sub(pair, unnamed, text, flags=re.IGNORECASE)
         return text
 
     def _others(self, ds: Dataset) -> Iterator[str]:

@@ -12,6 +12,8 @@ from sidemark.dicom.attributes import code, first
 OLDEST = 90
 """The age that stands for itself and every greater one."""
 
+# Moved, a date that everyone can guess would give the patient's shift away.
+_UNSET_CLOCK = date(1970, 1, 1)
 # Devices older than DICOM 3 write dots and colons.
 _DATE = re.compile(r"(\d{4})[.\-/]?(\d\d)[.\-/]?(\d\d)", re.ASCII)
 _TIME = re.compile(r"(\d\d)(?::?(\d\d)(?::?(\d\d)(?:\.(\d*))?)?)?", re.ASCII)
@@ -43,7 +45,7 @@ def moved(ds: Dataset, item: Dataset, keyword: str, value: str, timeline: Timeli
         return _moved_date_time(value, _zone(first(ds, "TimezoneOffsetFromUTC")), timeline)
     if vr == "DA":
         day = parse_date(value)
-        day = day and timeline.move_date(day)
+        day = timeline.move_date(day) if day and day != _UNSET_CLOCK else None
         return f"{day:%Y%m%d}" if day else ""
     if (clock := parse_time(value)) is None:
         return ""
@@ -73,6 +75,8 @@ def capped_age(ds: Dataset) -> str:
 def _moved_date_time(value: str, home: timedelta | None, timeline: Timeline) -> str:
     found = _DATE_TIME.fullmatch(value)
     if not found or not (day := parse_date(found[1] + "0101"[len(found[1]) - 4 :])):
+        return ""
+    if day == _UNSET_CLOCK:
         return ""
     if not found[2]:
         new_day = timeline.move_date(day)

@@ -18,7 +18,7 @@ from sidemark.deid.people import Identifier, Person, person_of
 from sidemark.deid.pixels.cleaner import PixelCleaner
 from sidemark.deid.proof import prove
 from sidemark.deid.sheets import before_and_after
-from sidemark.dicom.attributes import file_meta, first, text
+from sidemark.dicom.attributes import file_meta, first, integer, text
 from sidemark.dicom.files import PIXEL_DATA, read_header
 from sidemark.dicom.guards import failing_as
 from sidemark.dicom.scope import out_of_scope, sop_class
@@ -27,6 +27,7 @@ from sidemark.errors import NotDicomError, UnreadableError
 from sidemark.laterality.reading import Box
 
 _OVERLAY_DATA = range(0x6000_3000, 0x6020_3000, 0x2_0000)
+_OVERLAY_ROWS, _OVERLAY_COLUMNS = 0x0010, 0x0011
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ def clean(key: Key, settings: ReaderSettings, order: Order) -> Cleaned:
     if _subject(ds) != order.subject:
         raise UnreadableError("the file changed while it was being read")
     is_image = _is_image(ds)
+    _drop_broken_overlays(ds)
     secrets = Secrets(ds)
     out = cleaned_header(ds, secrets, key, order.pseudonyms)
     original = hashlib.sha256(pixel_bytes(ds) if is_image else b"")
@@ -121,6 +123,15 @@ def _is_image(ds: Dataset) -> bool:
     if PIXEL_DATA not in ds:
         raise UnreadableError("the file holds no pixel data")
     return True
+
+
+def _drop_broken_overlays(ds: Dataset) -> None:
+    """A plane without a size, or shorter than it, cannot be drawn, and is not worth an image."""
+    for tag in (tag for tag in _OVERLAY_DATA if tag in ds):
+        group = tag & 0xFFFF_0000
+        bits = integer(ds, group + _OVERLAY_ROWS, 0) * integer(ds, group + _OVERLAY_COLUMNS, 0)
+        if not 0 < bits <= 8 * len(ds[tag].value or b""):
+            del ds[tag]
 
 
 def _add_file_meta(out: Dataset, ds: Dataset, key: Key, pixel_digest: str) -> None:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 DEFAULT_STRETCH = 5
 MAX_STRETCH = 50
-FIRST_DAY, LAST_DAY = date(1850, 1, 1), date(2149, 12, 31)
-"""What lies outside is a placeholder, such as 9999-12-31, or a mistake."""
+FIRST_DAY, LAST_DAY = date(1902, 1, 1), date(2149, 12, 31)
+"""What lies outside is a placeholder, such as 1900-01-01 or 9999-12-31, or a mistake."""
 
 _SHIFT_DAYS = range(365, 3651)
 _MINUTES = 24 * 60
