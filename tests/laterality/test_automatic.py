@@ -68,6 +68,17 @@ def test_a_clear_overlay_does_not_outweigh_a_suspected_letter_in_the_pixels():
     assert not judge_study([image])[0].ruling.automatic
 
 
+@pytest.mark.parametrize(
+    ("suspected", "described", "automatic"), [(R, (), False), (L, (), True), (R, BOTH, True)]
+)
+def test_a_likely_letter_on_another_image_counts_for_the_study(suspected, described, automatic):
+    unread = limb()
+    unread = replace(unread, reading=replace(unread.reading, suspected=(suspected,)))
+    ruling = judge_study([limb(L, described=described), unread])[0].ruling
+    assert ruling.automatic is automatic
+    assert ("may carry the other side's letter" in ruling.reason) is not automatic
+
+
 def test_a_hold_stops_only_its_own_station():
     held, other = judge_study([limb(L), limb(L, station="ROOM2")], {"ROOM1"})
     assert (held.ruling.automatic, other.ruling.automatic) == (False, True)

@@ -26,6 +26,8 @@ _NOT_LIMBS = {"MASTOID", "MAXILLA", "ORBIT", "RIB", "SCJOINT", "SIJOINT", "TMJ",
 class StudyContext:
     sides: frozenset[Side]
     """Every side that a limb image of the study shows, records or is described as."""
+    suspected: frozenset[Side]
+    """Every side that a letter on one of them may name, though too unsurely to be read."""
     verdicts: frozenset[Verdict]
     left_alone: bool
     """Whether its rule asks for a majority, and it has none."""
@@ -68,6 +70,8 @@ def why_not_automatic(image: Evidence, study: StudyContext, station_held: bool) 
         return "another file of this study cannot be read"
     if study.sides != {image.shown} and not image.described_as_bilateral:
         return "the study also holds the other side and is not described as bilateral"
+    if study.suspected - {image.shown} and not image.described_as_bilateral:
+        return "another image of this study may carry the other side's letter"
     if study.left_alone:
         return "no side is read on more than half of the study's images"
     return None

@@ -33,6 +33,12 @@ def judge_study(
     study_side, _ = rule.decide(list(_votes(images)))
     study = StudyContext(
         sides=frozenset(side for image in images for side in _sides_named(image)),
+        suspected=frozenset(
+            side
+            for image in images
+            if image.in_scope and image.reading
+            for side in image.reading.suspected
+        ),
         verdicts=frozenset(ruling.verdict for ruling in rulings),
         left_alone=rule is StudyRule.STRICT_MAJORITY and study_side is None,
     )
