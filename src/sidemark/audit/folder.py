@@ -23,9 +23,8 @@ from sidemark.laterality.votes import StudyRule
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.arrivals import storage_folder
 from sidemark.store.connections import commit_without_syncing
-from sidemark.store.database import database_path, open_database
+from sidemark.store.database import open_database, refuse_database_inside
 from sidemark.store.evidence import save_examination
-from sidemark.store.private import refuse_inside
 from sidemark.store.scans import Scan, Sighting, audited_roots
 from sidemark.store.totals import Totals
 
@@ -61,7 +60,7 @@ def audit_folder(
     rule = None if study_rule is None else StudyRule(study_rule)
     examiner = settings.identity()
     exports = Exports(report, summary_only, pictures, csv)
-    refuse_inside(database_path(db), [root], "--db")
+    refuse_database_inside(db, root)
     exports.check(db, [root])
     with open_database(db, write=True, create=True) as connection, Workers(workers) as pool:
         exports.check(db, audited_roots(connection))

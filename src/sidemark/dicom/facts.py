@@ -38,9 +38,10 @@ def header_facts(ds: Dataset) -> HeaderFacts:
 def _alone(value: str) -> str:
     """A damaged length runs a value on into the next attributes, and so into the patient's name.
 
-    Their tags and lengths hold a zero byte, which text does not.
+    Their tags and lengths hold a zero byte, which text does not. A valid value has at most 64
+    characters, and a very long one would not fit in a PostgreSQL index.
     """
-    return re.split(r"[\x01-\x1f]?\x00", value, maxsplit=1)[0]
+    return re.split(r"[\x01-\x1f]?\x00", value, maxsplit=1)[0][:256]
 
 
 def _date(ds: Dataset) -> str:

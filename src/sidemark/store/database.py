@@ -22,6 +22,7 @@ from sidemark.store.connections import (
     take_snapshot,
     take_write_lock,
 )
+from sidemark.store.private import refuse_inside
 
 VERSION_TABLE = "sidemark_version"
 _SQLITE_URL = "sqlite:///"
@@ -51,6 +52,10 @@ def database_path(db: str | Path) -> Path:
 def database_files(path: Path) -> list[Path]:
     real = os.path.realpath(path)
     return [Path(real + suffix) for suffix in ("", *_COMPANIONS)]
+
+
+def refuse_database_inside(db: str | Path, source: Path) -> None:
+    refuse_inside(database_path(db), [source], "--db")
 
 
 def originals_folder(db: str | Path) -> Path:
