@@ -48,6 +48,7 @@ def test_a_table_as_spreadsheets_save_it(read, text):
     [
         (",L,", ",left?,", r"line 2: 'marker' is 'left\?'"),
         ("L 10 20 40 50", "L 40 20 10 50", "line 2: the box"),
+        (",L,", ",R,", "line 2: 'marker' is R, but its box is of an L"),
         ("test", "", "line 3: 'split' is empty"),
         ("frontal\n", "frontal,extra\n", "line 2: more cells"),
         ("file,", "name,", "no header row"),

@@ -7,6 +7,7 @@ from sidemark.dicom.pictures import load_radiograph
 from sidemark.dicom.radiograph import Gray
 from sidemark.errors import UnreadableError
 from sidemark.training.labels import Example
+from sidemark.vision.drawing import as_displayed
 from sidemark.vision.inputs import scaled
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ def load_images(examples: list[Example], longest: int = _LONGEST) -> list[tuple[
 
 
 def _loaded(example: Example, longest: int) -> tuple[Example, Gray]:
-    pixels = load_radiograph(example.path).pixels
+    pixels = as_displayed(load_radiograph(example.path))
     height, width = pixels.shape
     factor = min(1.0, longest / max(height, width))
     if min(height, width) * min(1.0, _LONGEST / max(height, width)) < _SHORTEST:

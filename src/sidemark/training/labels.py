@@ -31,7 +31,11 @@ __all__ = [
     "refuse_missing_images",
 ]
 
-_YES_OR_NO = {"1": True, "yes": True, "true": True, "0": False, "no": False, "false": False}
+_FRACTURES: dict[str, bool | None] = {
+    **dict.fromkeys(("1", "1.0", "1,0", "yes", "true"), True),
+    **dict.fromkeys(("0", "0.0", "0,0", "no", "false"), False),
+    "unsure": None,
+}
 _MOST_NAMED = 10
 
 
@@ -52,11 +56,12 @@ class Example:
     fracture: bool | None = None
 
 
-def read_labels(table: Path) -> list[Example]:
+def read_labels(table: Path, *, fractures: bool = False) -> list[Example]:
+    """The `fracture` column is read only for a recipe that learns it."""
     examples, patients = [], []
     for line, row in read_rows(table):
         try:
-            examples.append(_example(row, table.parent))
+            examples.append(_example(row, table.parent, fractures=fractures))
             patients.append((patient_of(row), examples[-1].split, line, row["file"]))
         except ValueError as error:
             raise LabelError(f"{table}, line {line}: {error}") from None
@@ -83,20 +88,24 @@ def hold_out(examples: list[Example], share: float) -> tuple[list[Example], list
     return learn, validation
 
 
-def _example(row: Mapping[str, str], folder: Path) -> Example:
+def _example(row: Mapping[str, str], folder: Path, *, fractures: bool) -> Example:
     file, split = file_of(row), split_of(row) or "train"
     body_part = choice(row, "body_part", (*BODY_PARTS, "other"))
     boxes, several_views = boxes_of(row), "+" in row.get("view", "")
+    marker = choice(row, "marker", (*MARKERS, "unknown"))
+    boxed = combine(Side(letter) for letter, _ in boxes)
+    if {marker, boxed} == {"L", "R"}:
+        raise ValueError(f"'marker' is {marker}, but its box is of an {boxed}")
     return Example(
         path=folder / file,
         split=split,
         group=patient_of(row).name,
         source=row.get("source", ""),
-        marker=choice(row, "marker", MARKERS) or combine(Side(letter) for letter, _ in boxes),
+        marker="none" if marker == "unknown" else marker or boxed,
         boxes=boxes,
         body_part=None if body_part == "other" else body_part,
         limbs=LIMBS.get(choice(row, "limbs", LIMBS) or ""),
         view=None if several_views else choice(row, "view", VIEWS),
         style=row.get("style", "").lower(),
-        fracture=_YES_OR_NO.get(choice(row, "fracture", _YES_OR_NO) or ""),
+        fracture=_FRACTURES.get(choice(row, "fracture", _FRACTURES) or "") if fractures else None,
     )

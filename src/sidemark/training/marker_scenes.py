@@ -68,7 +68,7 @@ class MarkerScenes:
             pass
         focus = _focus(stamp, rng)
         matrix = _pose(stamp, focus, at, height, rng)
-        background = partial(self._background, size, height, rng)
+        background = partial(self.background, size, height, rng)
         values = _printed(stamp, matrix, size, background, at, height, rng)
         if rng.random() < 0.1:
             values = 255 - values
@@ -94,7 +94,7 @@ class MarkerScenes:
         letters = (_target(spot, matrix, []) for spot in stamp.spots if spot.letter != NO_LETTER)
         return values, [t for t in letters if min(t.x, t.y) > 0 and max(t.x, t.y) < len(patch)]
 
-    def _background(self, size: int, height: float, rng: Generator) -> Floats:
+    def background(self, size: int, height: float, rng: Generator) -> Floats:
         for _ in range(20):
             pixels, boxes = pick(rng, self._backgrounds)
             span = size / height * max(pixels.shape) * log_uniform(rng, 0.012, 0.15)

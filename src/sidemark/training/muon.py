@@ -23,6 +23,8 @@ class Muon(torch.optim.Optimizer):
         closure()  # Lightning calls its hooks through it
         (group,) = self.param_groups
         for weights in group["params"]:
+            if weights.grad is None:  # a layer after the stage that is used
+                continue
             momentum = self.state[weights].setdefault("momentum", torch.zeros_like(weights))
             momentum.lerp_(weights.grad, 1 - _MOMENTUM)
             matrix = weights.grad.lerp(momentum, _MOMENTUM).flatten(1)

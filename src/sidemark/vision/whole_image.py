@@ -79,4 +79,5 @@ def framed(pixels: Gray, framing: Framing) -> Gray:
 def network_input(square: Gray, framing: Framing, corner: tuple[int, int] | None = None) -> Floats:
     """The crop at a corner, or else the central one. The network subtracts the mean itself."""
     left, top = corner or ((len(square) - framing.crop) // 2,) * 2
-    return square[top : top + framing.crop, left : left + framing.crop] / np.float32(255)
+    crop = square[top : top + framing.crop, left : left + framing.crop]
+    return np.asarray(crop / np.float32(255), np.float32)

@@ -1,5 +1,7 @@
 """Turns a backbone's name into layers that give a grid of features."""
 
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -7,18 +9,23 @@ from torchvision import models
 
 from sidemark.training.recipe_parts import RecipeError
 
+_GOOGLENET_GAIN = 0.226 / 0.5
+"""Its weights expect images divided by 0.5, and not by ImageNet's deviation."""
+
 
 class _Timm(nn.Module):
-    def __init__(self, name: str, size: int, pretrained: bool) -> None:
+    def __init__(self, name: str, size: int, stage: int, pretrained: bool) -> None:
         super().__init__()
         fixed = timm.get_pretrained_cfg_value(name, "fixed_input_size")
+        cut: dict[str, Any] = {"feature_cls": "getter"} if stage >= 0 else {}  # drops later layers
         self.layers = timm.create_model(
             name,
             pretrained=pretrained,
             in_chans=1,
             features_only=True,
-            out_indices=[-1],
+            out_indices=[stage],
             img_size=size if fixed else None,
+            **cut,
         )
         self._channels_last = getattr(self.layers, "output_fmt", None) == "NHWC"
 
@@ -28,25 +35,29 @@ class _Timm(nn.Module):
 
 
 class _Torchvision(nn.Module):
-    def __init__(self, layers: nn.Sequential) -> None:
+    def __init__(self, layers: nn.Sequential, gain: float) -> None:
         super().__init__()
-        self.layers = layers
+        self.layers, self._gain = layers, gain
 
     def forward(self, images: Tensor) -> Tensor:
-        features: Tensor = self.layers(images.expand(-1, 3, -1, -1))
+        features: Tensor = self.layers((images * self._gain).expand(-1, 3, -1, -1))
         return features
 
 
-def new_backbone(name: str, size: int, *, pretrained: bool) -> tuple[nn.Module, int]:
+def new_backbone(
+    name: str, size: int, stage: int = -1, *, pretrained: bool
+) -> tuple[nn.Module, int]:
     """The backbone for squares of this size, and the number of features in each of its cells."""
     try:
-        if name in _TORCHVISION:
-            backbone: nn.Module = _Torchvision(_TORCHVISION[name](pretrained))
+        if name == "googlenet":
+            backbone: nn.Module = _Torchvision(_googlenet(pretrained), _GOOGLENET_GAIN)
+        elif name == "alexnet":
+            backbone = _Torchvision(_alexnet(pretrained), 1)
         else:
-            backbone = _Timm(name, size, pretrained)
+            backbone = _Timm(name, size, stage, pretrained)
         with torch.no_grad():
             return backbone, backbone.eval()(torch.zeros(1, 1, size, size)).shape[1]
-    except (RuntimeError, OSError, AssertionError) as error:
+    except (RuntimeError, OSError, AssertionError, IndexError) as error:
         raise RecipeError(f"the backbone '{name}' cannot be used: {error}") from None
 
 
@@ -71,6 +82,3 @@ def _alexnet(pretrained: bool) -> nn.Sequential:
         )
         layers.add_module(name, nn.Sequential(nn.Dropout(), sliding, nn.ReLU()))
     return layers
-
-
-_TORCHVISION = {"googlenet": _googlenet, "alexnet": _alexnet}

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,16 +16,17 @@ from sidemark.training.curves import ERROR, Record, write_records
 from sidemark.training.export import export_network
 from sidemark.training.images import load_images
 from sidemark.training.labels import Example, hold_out, read_labels, refuse_missing_images
-from sidemark.training.loop import Lesson, fit
+from sidemark.training.loop import Lesson, fit, mean_loss
 from sidemark.training.manifest import inherit, write_manifest
 from sidemark.training.marker_scenes import MarkerScenes, is_background
 from sidemark.training.whole_image import scoring
+from sidemark.training.whole_image.letters import letter_lesson
 from sidemark.training.whole_image.marking import remarked
 from sidemark.training.whole_image.network import Head, OutcomeNetwork
 from sidemark.training.whole_image.outcomes import CLASSES, label_of
 from sidemark.training.whole_image.recipe import WholeImageRecipe
 from sidemark.training.whole_image.samples import Images, Samples
-from sidemark.training.whole_image.schedule import whole_image_schedule
+from sidemark.training.whole_image.schedule import letter_schedule, whole_image_schedule
 from sidemark.training.workspace import Workspace
 from sidemark.vision.model import Model, checksum
 from sidemark.vision.whole_image import framed, network_input
@@ -34,10 +35,11 @@ log = logging.getLogger(__name__)
 
 _MOST_FOR_THE_MEAN = 1000
 _MOST_SIMULATED_TO_VALIDATE = 200
+_LETTER_VALIDATION = 12
 
 
 def train_whole_image(recipe: WholeImageRecipe, workspace: Workspace) -> Model:
-    examples = read_labels(workspace.table)
+    examples = read_labels(workspace.table, fractures="fracture" in recipe.outcomes)
     parts = hold_out(examples, recipe.validation_share)
     tested = [example for example in examples if recipe.test and example.split == "test"]
     refuse_missing_images(workspace.table, [*parts[0], *parts[1], *tested])
@@ -54,6 +56,8 @@ def train_whole_image(recipe: WholeImageRecipe, workspace: Workspace) -> Model:
     networks = {name: OutcomeNetwork(recipe, name, classes, mean) for name in recipe.backbones}
     checkpoints = workspace.claim(recipe)
 
+    if recipe.letter_steps and "side" in outcomes:
+        _teach_letters(networks, recipe, outcomes.index("side"), (learn, validation), checkpoints)
     samples = Samples(learn, recipe, outcomes, scenes)
     records = {
         name: fit(
@@ -93,9 +97,29 @@ def train_whole_image(recipe: WholeImageRecipe, workspace: Workspace) -> Model:
         },
         "recipe": recipe.model_dump(exclude={"licence"}),
     }
-    if role == "classifier":
-        manifest["method"] = Method.CLASSIFIER if "side" in outcomes else Method.DETECTOR
+    if role == "fracture":
+        manifest["method"] = workspace.base.method
+    elif "side" in outcomes:
+        manifest["method"] = Method.CLASSIFIER
     return write_manifest(workspace.folder, manifest)
+
+
+def _teach_letters(
+    networks: Mapping[str, OutcomeNetwork],
+    recipe: WholeImageRecipe,
+    head: int,
+    parts: tuple[Images, Images],
+    checkpoints: Path,
+) -> None:
+    if not all(any(is_background(example) for example, _ in part) for part in parts):
+        log.warning("too few images have 'boxes' or the marker 'none', so letter_steps is left out")
+        return
+    faces = recipe.faces()
+    taught, held_out = (letter_lesson(MarkerScenes(part, faces), head) for part in parts)
+    validate = mean_loss(held_out, min(_LETTER_VALIDATION, recipe.letter_steps), [recipe.seed, 2])
+    for name, network in networks.items():
+        checkpoint = checkpoints / f"{name}-letters.ckpt"
+        fit(network, taught, validate, letter_schedule(recipe), checkpoint, [recipe.seed, 1])
 
 
 def _learnable(
@@ -117,6 +141,9 @@ def _learnable(
         raise LabelError(f"{table}: {'; '.join(causes)}")
     for cause in causes:
         log.warning("%s: %s, so that head is left out", table, cause)
+    if "side" in outcomes and not any(is_background(row) for row in learn):
+        cause = "no row to learn from has 'boxes' or the marker 'none'"
+        log.warning("%s: %s, so the network will give a side to unmarked images", table, cause)
     return outcomes
 
 
@@ -130,7 +157,8 @@ def _simulated(images: Images, recipe: WholeImageRecipe, scenes: MarkerScenes) -
     markable = [image for image in images if is_background(image[0])]
     count = min(_MOST_SIMULATED_TO_VALIDATE, round(len(markable) * recipe.simulated))
     rng = np.random.default_rng(recipe.seed)
-    return [remarked(*markable[n], scenes, rng) for n in rng.permutation(len(markable))[:count]]
+    chosen = (markable[int(n)] for n in rng.permutation(len(markable))[:count])
+    return [remarked(example, pixels, scenes, rng) for example, pixels in chosen]
 
 
 def _mean_image(images: Images, recipe: WholeImageRecipe) -> Tensor:

@@ -53,7 +53,7 @@ class OutcomeNetwork(nn.Module):
         torch.manual_seed(recipe.seed)
         self._recipe = recipe
         self.backbone, features = new_backbone(
-            backbone, recipe.framing.crop, pretrained=recipe.pretrained
+            backbone, recipe.framing.crop, recipe.stage, pretrained=recipe.pretrained
         )
         self.heads = nn.ModuleList(
             Head(features, len(names), peak=recipe.pooling == "peak" and head in _LOCAL)
@@ -81,7 +81,8 @@ class OutcomeNetwork(nn.Module):
             centred = images - images.mean((2, 3), keepdim=True)
             images = centred / (centred.square().mean((2, 3), keepdim=True).sqrt() + 0.02)
         else:
-            images = (images - self.mean) / _IMAGENET_DEVIATION
+            close_up = images.shape[-1] != self._recipe.framing.crop
+            images = (images - (self.mean.mean() if close_up else self.mean)) / _IMAGENET_DEVIATION
         features = self.backbone(images)
         logits, cells = zip(*(head(features) for head in self.heads), strict=True)
         return (*logits, *cells)

@@ -15,6 +15,7 @@ class WholeImageRecipe(Recipe):
     outcomes: tuple[Outcome, ...] = Field(min_length=1)
     backbones: tuple[Backbone, ...] = Field(min_length=1, max_length=20)
     pretrained: bool = True
+    stage: int = Field(default=-1, ge=-1, le=50)
     frozen: tuple[str, ...] = ()
     pooling: Literal["mean", "peak"] = "mean"
 
@@ -26,6 +27,7 @@ class WholeImageRecipe(Recipe):
 
     balance: Literal["side", "fracture"] | None = None
     simulated: float = Field(default=0, ge=0, le=1)
+    letter_steps: int = Field(default=0, ge=0, le=1_000_000)
     turn_unknown: bool = False
     flip: bool = False
     distort: bool = False
@@ -50,8 +52,8 @@ class WholeImageRecipe(Recipe):
             raise ValueError("crop: larger than the size with its border")
         if self.balance and self.balance not in self.outcomes:
             raise ValueError(f"balance: '{self.balance}' is not among the outcomes")
-        if self.simulated and "side" not in self.outcomes:
-            raise ValueError("simulated: markers serve only the outcome 'side'")
+        if (self.simulated or self.letter_steps) and "side" not in self.outcomes:
+            raise ValueError("simulated, letter_steps: markers serve only the outcome 'side'")
         if self.distort and "side" in self.outcomes:
             raise ValueError("distort: it can cut off the marker, so is not for the outcome 'side'")
         if len(set(self.backbones)) < len(self.backbones):

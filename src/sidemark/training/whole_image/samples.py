@@ -93,9 +93,8 @@ def _is_marker_cut_off(
 def _distorted(pixels: Gray, rng: Generator) -> Gray:
     """Another angle, size, place and window."""
     height, width = pixels.shape
-    matrix = cv2.getRotationMatrix2D(
-        (width / 2, height / 2), rng.normal(0, 12), log_uniform(rng, 0.9, 1.25)
-    )
+    angle, zoom = rng.normal(0, 12), log_uniform(rng, 0.9, 1.25)
+    matrix = np.asarray(cv2.getRotationMatrix2D((width / 2, height / 2), angle, zoom), np.float64)
     matrix[:, 2] += rng.normal(0, 0.035, 2) * (width, height)
     pixels = np.asarray(cv2.warpAffine(pixels, matrix, (width, height)))
     pixels = turned(pixels, rng) if rng.random() < 0.2 else pixels

@@ -6,8 +6,9 @@ import torch
 from torch import nn
 
 from sidemark.training.curves import Record
+from sidemark.training.detector_recipe import Plan, Round
 from sidemark.training.loop import Schedule
-from sidemark.training.schedules import cosine
+from sidemark.training.schedules import cosine, round_schedule
 from sidemark.training.whole_image.recipe import WholeImageRecipe
 
 
@@ -28,6 +29,12 @@ def whole_image_schedule(recipe: WholeImageRecipe, epoch: int) -> Schedule:
         return recipe.learning_rate * float((1 - step / steps) ** recipe.power)
 
     return Schedule(steps, epoch, optimizers, rate)
+
+
+def letter_schedule(recipe: WholeImageRecipe) -> Schedule:
+    """As the detector's reader learns."""
+    only = Round(steps=recipe.letter_steps, learning_rate=2e-3, muon=True)
+    return round_schedule(Plan(batch=2, rounds=(only,)), 1, 0)
 
 
 def _epochs_without_gain(history: Sequence[Record]) -> int:

@@ -1,5 +1,7 @@
 """The loss, the figures on held-out images, and the calibration of a whole-image network."""
 
+import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +17,8 @@ from sidemark.training.whole_image.outcomes import UNLABELLED, targets_of
 from sidemark.training.whole_image.samples import Images
 from sidemark.vision.model import Framing
 from sidemark.vision.whole_image import framed, network_input
+
+log = logging.getLogger(__name__)
 
 TRUE_POSITIVE_FRACTION = 0.99
 _BATCH = 16
@@ -58,7 +62,7 @@ def figures(scored: Mapping[str, Scored]) -> Record:
     """Each head's accuracy; for fractures, which are rare, the area under the ROC curve."""
     shares = {}
     for outcome, head in scored.items():
-        if outcome == "fracture" and len(head.targets.unique()) == 2:
+        if outcome == "fracture" and len(set(head.targets.tolist())) == 2:
             shares["fracture_auroc"] = _area_under_curve(head)
         else:
             right = head.logits.argmax(1) == head.targets
@@ -83,15 +87,27 @@ def calibrate(head: Head, held_out: Scored, prior: Tensor) -> None:
 
 
 def ensemble_threshold(side: Scored) -> float:
-    """The highest that 99% of the marked images reach for their own side.
+    """The highest that 99% of the marked images reach for their own side, as in the paper.
 
-    Under one half, another class could be likelier.
+    Where that is under one half, the classifier is too weak for the rule, and would overrule the
+    detector most. It then decides only above its surest wrong side.
     """
-    own = side.logits.softmax(1).gather(1, side.targets[:, None])[side.targets > 0]
+    chances = side.logits.softmax(1)
+    own = chances.gather(1, side.targets[:, None])[side.targets > 0].numpy()
     if not len(own):
         return 1.0
-    reached = np.quantile(own.numpy(), 1 - TRUE_POSITIVE_FRACTION, method="lower")
-    return max(0.5, int(reached * 10_000) / 10_000)
+    reached = float(np.quantile(own, 1 - TRUE_POSITIVE_FRACTION, method="lower"))
+    if reached >= 0.5:
+        return math.floor(reached * 10_000) / 10_000
+    confidences, answers = chances.max(1)
+    wrong = confidences[(answers > 0) & (answers != side.targets)].tolist()
+    threshold = min(1.0, math.floor(max([0.5, *wrong]) * 10_000 + 1) / 10_000)
+    log.warning(
+        "no threshold gives a true-positive fraction of 99%%, so in the ensemble the classifier "
+        "decides only from %s, above its surest wrong side",
+        threshold,
+    )
+    return threshold
 
 
 def _area_under_curve(head: Scored) -> float:
