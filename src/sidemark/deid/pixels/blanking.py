@@ -1,13 +1,15 @@
 """Paints regions over with one flat value each."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sidemark.deid.pixels.shapes import Mask, components
+from sidemark.deid.pixels.shapes import Mask, components, mask_of
 from sidemark.dicom.radiograph import Gray
+from sidemark.vision.inputs import Floats
 
 _RIM = 3
 
@@ -23,3 +25,13 @@ def blank(mask: Mask, gray: Gray, *others: NDArray[Any]) -> None:
         source = tuple(rim[np.argsort(gray[window][tuple(rim.T)], kind="stable")[len(rim) // 2]])
         for pixels in (gray, *others):
             pixels[window][region] = pixels[window][source]
+
+
+def painted_over(mask: Mask, pixels: Gray) -> Gray:
+    copy = pixels.copy()
+    blank(mask, copy)
+    return copy
+
+
+def without(outlines: Iterable[Floats], pixels: Gray) -> Gray:
+    return painted_over(mask_of(outlines, pixels.shape), pixels)

@@ -9,13 +9,14 @@ from sidemark.deid.pixels.blanking import blank
 from sidemark.deid.pixels.encoding import encoded
 from sidemark.deid.pixels.forms import refuse_paperwork, refuse_wordy
 from sidemark.deid.pixels.frames import Frame, read_frames
-from sidemark.deid.pixels.markers import Kept
+from sidemark.deid.pixels.markers import Kept, kept_mask
 from sidemark.deid.pixels.overlays import OVERLAY_GROUPS, marker_plane
+from sidemark.deid.pixels.rereading import settled
 from sidemark.deid.pixels.search import TextSearch
-from sidemark.deid.pixels.shapes import Mask, boxes_of, mask_of
+from sidemark.deid.pixels.shapes import Mask, Strip, boxes_of, mask_of
 from sidemark.dicom.guards import failing_as
 from sidemark.dicom.radiograph import Gray
-from sidemark.laterality.reading import Box
+from sidemark.laterality.reading import Box, Method
 from sidemark.vision.reader import Reader
 
 _STALE = (
@@ -57,7 +58,8 @@ class PixelCleaner:
     """Loads the networks, so make one for each process. Raises `ModelError` without the extra."""
 
     def __init__(self, reader: Reader | None = None) -> None:
-        self._search = TextSearch(reader or Reader())
+        self._reader = reader or Reader(method=Method.DETECTOR)
+        self._search = TextSearch(self._reader)
 
     def clean(self, ds: Dataset) -> CleanedPixels:
         """Leaves `ds` as it is, and believes nothing that it says about burnt-in text.
@@ -67,29 +69,27 @@ class PixelCleaner:
         """
         frames = read_frames(ds)
         before = frames[0].gray.copy()
-        text, kept = np.zeros(before.shape, np.bool_), []
+        text, found = np.zeros(before.shape, np.bool_), []
         for frame in frames:
-            in_frame, markers = self._search_frame(frame)
+            in_frame, markers, running = self._search_frame(frame)
             text |= in_frame  # what one frame shows plainly may be hard to see in the next
-            kept.append(markers)
-        for frame, markers in zip(frames, kept, strict=True):
-            blank(text & ~markers, frame.gray, frame.values)
+            found.append((markers, running))
+        shown: list[tuple[Box, ...]] = []
+        for frame, (markers, running) in zip(frames, found, strict=True):
+            gone, kept = settled(self._reader, frame.gray, text, markers, running)
+            blank(gone, frame.gray, frame.values)
+            shown = shown or [boxes_of(gone), boxes_of(kept)]
         with failing_as("the cleaned pixels cannot be encoded"):
             attributes, syntax = encoded(ds, frames)
         if (overlay := frames[0].overlay) is not None:
-            markers = self._search.in_image(overlay).markers
-            attributes.update(marker_plane(_mask(markers, overlay) & (overlay > 0)))
-        boxes = boxes_of(text & ~kept[0]), boxes_of(kept[0])
-        return CleanedPixels(attributes, syntax, *boxes, before, frames[0].gray)
+            drawn = self._search.in_image(overlay).markers
+            attributes.update(marker_plane(kept_mask(drawn, overlay.shape) & (overlay > 0)))
+        return CleanedPixels(attributes, syntax, shown[0], shown[1], before, frames[0].gray)
 
-    def _search_frame(self, frame: Frame) -> tuple[Mask, Mask]:
+    def _search_frame(self, frame: Frame) -> tuple[Mask, list[Kept], list[Strip]]:
         refuse_paperwork(frame.gray)
         views = [view for view in (frame.gray, frame.colour) if view is not None]
         found = [self._search.in_image(view) for view in views]
         text = mask_of((strip.corners for each in found for strip in each.text), frame.gray.shape)
         refuse_wordy(len(found[0].text), text)
-        return text, _mask([marker for each in found for marker in each.markers], frame.gray)
-
-
-def _mask(markers: list[Kept], pixels: Gray) -> Mask:
-    return mask_of((marker.outline for marker in markers), pixels.shape)
+        return text, [marker for each in found for marker in each.markers], found[0].running

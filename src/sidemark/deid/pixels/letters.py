@@ -1,11 +1,13 @@
 """The ink of each letter that the marker reader sees, apart from whatever stands beside it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from sidemark.deid.pixels.blanking import without
 from sidemark.deid.pixels.shapes import Mask, Strip, components, points_of
 from sidemark.dicom.radiograph import Gray
 from sidemark.vision.finder import Candidate
@@ -44,17 +46,58 @@ class Letter:
         inside = abs(along) < line.length / 2 - height
         if inside and line.length > 3 * line.height and height < 0.6 * line.height:
             return True
-        ink = _ink(line.cut(pixels, _HEIGHT / height), self.polarity)
-        at = (along + line.length / 2) * _HEIGHT / height
-        others = [
-            len(region) / _HEIGHT
-            for (_, columns), region in components(ink)
-            if not columns.start <= at < columns.stop or region.shape[1] > 1.3 * _HEIGHT
+        return any(0.8 < len(mark) / _HEIGHT < 1.35 for _, mark in self._marks(line, pixels)[1])
+
+    def is_typeset_in(self, line: Strip, pixels: Gray) -> bool:
+        """Whether the line's characters share its top or foot, and its height, as capitals do.
+
+        The initials on a lead marker are smaller than its letter, or set across it.
+        """
+        own, others = self._marks(line, pixels)
+        if not own or own.stop - own.start < 0.7 * _HEIGHT:
+            return True
+        rows = [rows for rows, mark in others if len(mark) > 0.35 * _HEIGHT]
+        alike = [
+            each
+            for each in rows
+            if 0.89 < (each.stop - each.start) / (own.stop - own.start) < 1.35
+            and min(abs(each.start - own.start), abs(each.stop - own.stop)) < 0.12 * _HEIGHT
         ]
-        return any(0.8 < each < 1.35 for each in others)
+        return 2 * len(alike) > len(rows)
+
+    def _marks(self, line: Strip, pixels: Gray) -> tuple[slice | None, list[tuple[slice, Mask]]]:
+        """The rows of its own ink in the line, and the rows and ink of each other mark."""
+        zoom = _HEIGHT / self.place.height
+        along = line.offsets(np.array([self.place.x, self.place.y]))[0]
+        at = (along + line.length / 2) * zoom
+        own, others = [], []
+        for (rows, columns), mark in components(_ink(line.cut(pixels, zoom), self.polarity)):
+            is_own = columns.start <= at < columns.stop
+            if is_own:
+                own.append(rows)
+            if not is_own or mark.shape[1] > 1.3 * _HEIGHT:
+                others.append((rows, mark))
+        return max(own, key=lambda rows: rows.stop - rows.start, default=None), others
 
 
-def letters_in(reader: Reader, pixels: Gray) -> list[Letter]:
+def letters_in(reader: Reader, pixels: Gray, running: Sequence[Strip]) -> list[Letter]:
+    """Names crowd the marker out of the reader's few looks, so it looks again without them."""
+    letters = _sighted(reader, pixels)
+    if running:
+        for letter in _sighted(reader, without((line.corners for line in running), pixels)):
+            same = [each for each in letters if each.place.coincides(letter.place)]
+            is_new = letter.read and not any(each.read for each in same)
+            if is_new and not any(_is_remnant(line, letter.place) for line in running):
+                letters = [*(each for each in letters if each not in same), letter]
+    return letters
+
+
+def _is_remnant(line: Strip, place: Candidate) -> bool:
+    """Whether it may be what painting the line over has left of it."""
+    return place.height < line.height and line.grown(2 * line.height, 0).holds(place.x, place.y)
+
+
+def _sighted(reader: Reader, pixels: Gray) -> list[Letter]:
     calibration, found = reader.model.calibration, []
     for sighting in reader.sightings(pixels):
         chance = float(sighting.chances(calibration)[1:].max())

@@ -1,12 +1,14 @@
 """Which letters and words are the side marker, and so are kept."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from sidemark.deid.pixels.letters import Letter
-from sidemark.deid.pixels.shapes import Strip
-from sidemark.deid.pixels.transcripts import Transcriber, Word
+from sidemark.deid.pixels.shapes import Mask, Strip, mask_of
+from sidemark.deid.pixels.transcripts import Transcriber, Transcript, Word
 from sidemark.deid.pixels.wording import (
     SHORT_SIDES,
     SPELT_OUT_SIDES,
@@ -20,8 +22,13 @@ from sidemark.vision.inputs import Floats
 _LEGIBLE, _PLAIN = 0.75, 0.9
 _LONGEST_HOLDER = 5
 """In letter heights: a longer line of equal characters is running text, legible or not."""
+_LONGEST_BLOCK, _TWO_ROWS = 6.5, 2.35
+"""In letter heights: of a holder's lettering, and of a line that holds more than one row."""
+_WITH_A_BUBBLE = frozenset(["LO", "OL", "RO", "OR", "L0", "0L", "R0", "0R"])
 _LONGEST_CAPTION = 5
 """Length over height, of a line that is searched for a side that the reader did not see."""
+_WHOLE_LETTER = 0.7
+"""The radius that holds a letter however it is turned, in its heights."""
 _MARGIN = 0.2
 """Of a line's height, above its characters and again below."""
 
@@ -44,6 +51,16 @@ class Kept:
     def word(cls, word: Word, *, joined: bool = False) -> Self:
         margin = _MARGIN * word.strip.height
         return cls(word.strip.corners, word.strip.grown(-margin / 2, -margin), joined)
+
+    def widened(self) -> Self:
+        """For a letter whose ink was traced short."""
+        turns = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+        circle = _WHOLE_LETTER * self.strip.height * np.column_stack([np.cos(turns), np.sin(turns)])
+        return replace(self, outline=self.strip.to_image(circle))
+
+
+def kept_mask(markers: Sequence[Kept], shape: tuple[int, ...]) -> Mask:
+    return mask_of((marker.outline for marker in markers), shape)
 
 
 def side_markers(
@@ -78,6 +95,8 @@ def _in_its_line(
         return Kept.letter(letter)
     line = max(hosts, key=lambda line: line.length)
     said = transcriber.best(line)
+    if letter.read and _is_a_holder(line, said, letter, pixels):
+        return Kept.letter(letter, joined=True)
     if said.confidence < _LEGIBLE:
         return Kept.letter(letter, joined=True) if letter.read and line not in long else None
     own = next((word for word in said.words if word.strip.holds(place.x, place.y)), None)
@@ -93,6 +112,19 @@ def _in_its_line(
         return Kept.word(own, joined=True)
     # Left alone, one of three initials would become a marker, and might name the wrong side.
     return Kept.letter(letter, joined=True) if letter.read and is_coded_side(own.text) else None
+
+
+def _is_a_holder(line: Strip, said: Transcript, letter: Letter, pixels: Gray) -> bool:
+    """A lead letter with its initials and its bubble, which the recogniser takes for a word."""
+    if line.length > _LONGEST_BLOCK * letter.place.height or any(
+        word.text in SPELT_OUT_SIDES | SHORT_SIDES - {"L", "R"} for word in said.words
+    ):
+        return False
+    if line.height > _TWO_ROWS * letter.place.height and len(said.text) <= 4:
+        return True
+    if said.confidence >= _PLAIN and (said.small_letters >= 2 or len(said.text) > 5):
+        return False
+    return said.text in _WITH_A_BUBBLE or not letter.is_typeset_in(line, pixels)
 
 
 def _is_initial(letter: Letter, marker: Letter) -> bool:

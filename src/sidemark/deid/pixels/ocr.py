@@ -49,8 +49,8 @@ class Ocr:
     def characters(self, line: Gray) -> list[Character]:
         """Of one upright line."""
         width = np.clip(round(LINE_HEIGHT * line.shape[1] / len(line)), 16, _LONGEST_LINE)
-        sized = np.asarray(cv2.resize(line, (width, LINE_HEIGHT), interpolation=cv2.INTER_AREA))
-        chances = self._recogniser.run(None, {"x": _input(sized)})[0][0]
+        sized = cv2.resize(line, (width, LINE_HEIGHT), interpolation=cv2.INTER_AREA)
+        chances = self._recogniser.run(None, {"x": _input(np.asarray(sized, np.uint8))})[0][0]
         best = chances.argmax(1)
         steps = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0)).tolist()
         return [

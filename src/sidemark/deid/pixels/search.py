@@ -1,18 +1,16 @@
 """What to blank on an image, and what to keep."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from sidemark.deid.pixels.blanking import blank
+from sidemark.deid.pixels.blanking import without
 from sidemark.deid.pixels.ends import to_its_ends
 from sidemark.deid.pixels.letters import letters_in
 from sidemark.deid.pixels.lines import CloseUp, Line, in_close_ups, in_overview
 from sidemark.deid.pixels.markers import Kept, side_markers
 from sidemark.deid.pixels.ocr import Ocr
-from sidemark.deid.pixels.shapes import Strip, mask_of
+from sidemark.deid.pixels.shapes import Strip
 from sidemark.deid.pixels.strokes import Cluster, clusters
 from sidemark.deid.pixels.transcripts import Transcriber, Transcript
 from sidemark.dicom.radiograph import Gray
@@ -22,6 +20,8 @@ _FAINT, _WEAK, _CLOSE, _FAIR, _STRONG = 0.35, 0.45, 0.55, 0.65, 0.8
 """The detector's scores."""
 _HOLDER_REACH = 3.2
 """How far from a side letter its initials may lie, in its heights."""
+_RUNNING = 2.7
+"""Length over height."""
 _BEST_HEIGHT = 20
 """Of characters, in the detector's pixels."""
 _LEAST_CROSSINGS = 2
@@ -33,6 +33,8 @@ _CLOSE_UP_PIXELS, _CLOSE_UP_SHARE = 200_000, 0.25
 class Found:
     text: list[Strip]
     markers: list[Kept]
+    running: list[Strip]
+    """The lines that are too long to be the initials on a marker."""
 
 
 class TextSearch:
@@ -44,14 +46,15 @@ class TextSearch:
         lines = in_overview(self._ocr, pixels)
         text = [to_its_ends(line.strip, pixels) for line in lines if _is_text(line, read)]
 
-        rest = _without(pixels, (strip.corners for strip in text))
+        rest = without((strip.corners for strip in text), pixels)
         closer = in_close_ups(self._ocr, pixels, _worth_a_close_up(rest))
         closer = [line for line in closer if not _is_covered(line.strip, text)]
         text += [to_its_ends(line.strip, pixels) for line in closer if _is_legible(line, read)]
 
-        markers = side_markers(letters_in(self._reader, pixels), text, pixels, read)
+        running = [strip for strip in text if strip.length > _RUNNING * strip.height]
+        markers = side_markers(letters_in(self._reader, pixels, running), text, pixels, read)
         # Initials are found best where the side letter does not draw the detector's eye.
-        bare = _without(pixels, (marker.outline for marker in markers))
+        bare = without((marker.outline for marker in markers), pixels)
         beside = in_close_ups(self._ocr, bare, [_holder(marker) for marker in markers])
         text += [
             line.strip
@@ -61,9 +64,8 @@ class TextSearch:
             and (_continues(line.strip, text) or _is_on_a_holder(line.strip, markers))
         ]
         text = [strip for strip in text if not any(_frames(strip, each) for each in markers)]
-        return Found(
-            [strip.grown(0.2 * strip.height, 0.04 * strip.height) for strip in text], markers
-        )
+        grown = [strip.grown(0.2 * strip.height, 0.04 * strip.height) for strip in text]
+        return Found(grown, markers, running)
 
 
 def _is_text(line: Line, read: Transcriber) -> bool:
@@ -124,12 +126,6 @@ def _frames(strip: Strip, marker: Kept) -> bool:
 def _holder(marker: Kept) -> CloseUp:
     side = 2 * _HOLDER_REACH * marker.strip.height
     return CloseUp(Strip(marker.strip.x, marker.strip.y, side, side, 0), 32 / marker.strip.height)
-
-
-def _without(pixels: Gray, outlines: Iterable[np.ndarray]) -> Gray:
-    copy = pixels.copy()
-    blank(mask_of(outlines, pixels.shape), copy)
-    return copy
 
 
 def _worth_a_close_up(rest: Gray) -> list[CloseUp]:

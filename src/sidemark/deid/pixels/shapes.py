@@ -35,6 +35,11 @@ class Strip:
             one, other, degrees = other, one, degrees + 90
         return cls(x, y, one + 1, other + 1, math.radians((degrees + 45) % 180 - 45))
 
+    @classmethod
+    def of_box(cls, box: Box) -> Self:
+        left, top, right, bottom = box
+        return cls((left + right - 1) / 2, (top + bottom - 1) / 2, right - left, bottom - top, 0)
+
     @property
     def axes(self) -> Floats:
         cos, sin = math.cos(self.angle), math.sin(self.angle)

@@ -36,7 +36,7 @@ def clusters(pixels: Gray) -> Iterator[Cluster]:
     level = pixels
     while True:
         for polarity in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT):
-            strokes = np.asarray(cv2.morphologyEx(level, polarity, _WIDER_THAN_A_STROKE))
+            strokes = np.asarray(cv2.morphologyEx(level, polarity, _WIDER_THAN_A_STROKE), np.uint8)
             yield from _grouped(strokes, len(level) / len(pixels))
         if max(level.shape) < _COARSEST:
             return

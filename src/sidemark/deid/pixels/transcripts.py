@@ -17,6 +17,8 @@ _PLAIN = 0.96
 _SQUARISH = 1.4
 _HALF_A_LETTER = 0.36
 """Of a line's height."""
+_ONLY_SMALL = frozenset("abdefghijmnqrty")
+"""Small letters that do not look like capitals."""
 _HOLES_AND_RODS = re.compile(r"[\W_O0QDCUI1]")
 """What the recogniser makes of screws, plates and vertebrae."""
 
@@ -32,6 +34,7 @@ class Word:
 class Transcript:
     words: tuple[Word, ...]
     confidence: float
+    small_letters: int
 
     @property
     def text(self) -> str:
@@ -66,12 +69,13 @@ class Transcriber:
         level = stretched(strip.cut(self._pixels, LINE_HEIGHT / strip.height))
         read = self._ocr.characters(level[::-1] if mirrored else level)
         confidence = float(np.mean([character.confidence for character in read] or 0))
-        return Transcript(tuple(_words(read, strip)), confidence)
+        small = sum(character.text in _ONLY_SMALL for character in read)
+        return Transcript(tuple(_words(read, strip)), confidence, small)
 
 
 def _merit(transcript: Transcript) -> float:
     """Text that is read the wrong way round comes out unsure, or with characters missing."""
-    return transcript.confidence**4 * min(len(transcript.text), 12) ** 0.5
+    return transcript.confidence**4 * math.sqrt(min(len(transcript.text), 12))
 
 
 def _ways_to_read(line: Strip) -> Iterator[tuple[Strip, bool]]:
