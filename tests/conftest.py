@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 from orthanc import Orthanc
 from playwright.sync_api import sync_playwright
+from postgres import Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,6 +22,24 @@ def no_site_settings(monkeypatch):
 @pytest.fixture
 def db(tmp_path):
     return tmp_path / "sidemark.db"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def url(postgres, tmp_path, monkeypatch):
+    """Of an empty PostgreSQL database, whose side folder will be in `data`."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    return postgres.new_database()
+
+
+@pytest.fixture(params=["db", "url"])
+def either_db(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

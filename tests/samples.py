@@ -11,6 +11,7 @@ from sidemark.laterality.evidence import Evidence, Examination
 from sidemark.laterality.header import Claim, HeaderFacts
 from sidemark.laterality.reading import Anatomy, Limbs, Marker, Reading
 from sidemark.laterality.sides import Side
+from sidemark.store import connections
 from sidemark.store.database import open_database
 from sidemark.store.evidence import save_examination
 from sidemark.store.scans import Scan, Sighting
@@ -86,6 +87,11 @@ def write(ds, path):
     path.parent.mkdir(parents=True, exist_ok=True)
     ds.save_as(path, enforce_file_format=True)
     return path
+
+
+def originals_folder(db):
+    with open_database(db) as connection:
+        return connections.originals_folder(connection)
 
 
 def mode(path):

@@ -6,6 +6,7 @@ import shutil
 import string
 from datetime import datetime, timedelta
 from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given
@@ -42,7 +43,7 @@ class Ward:
 
     def judge(self, *images):
         with self.database.writing() as db:
-            paths = (self.database.path.with_name(i.header.sop_instance_uid) for i in images)
+            paths = (Path("/received", i.header.sop_instance_uid) for i in images)
             ids = [record_arrival(db, path, "1", self.now) for path in paths]
             judged = list(zip(ids, judge_study(images), strict=True))
             raise_alerts(db, judged, self.settings, self.now)
@@ -182,7 +183,7 @@ def test_a_route_hears_its_own_stations_and_a_url_given_twice_hears_once(ward, h
 
 @pytest.mark.parametrize("status", [500, 302])
 def test_a_failure_is_retried_with_rests_and_the_log_holds_no_url(
-    ward, hook, other_hook, caplog, status
+    ward, db, hook, other_hook, caplog, status
 ):
     caplog.set_level(logging.DEBUG)
     hook.status = status
@@ -201,7 +202,7 @@ def test_a_failure_is_retried_with_rests_and_the_log_holds_no_url(
     ours = [record.getMessage() for record in caplog.records if record.name == "sidemark"]
     assert f"status {status}" in ours[0] + ours[1]
     assert "SECRET" not in str(ours)
-    assert b"SECRET" not in b"".join(f.read_bytes() for f in ward.database.path.parent.iterdir())
+    assert b"SECRET" not in b"".join(f.read_bytes() for f in db.parent.iterdir())
 
 
 def test_destinations_that_hang_delay_no_other(ward, hook, other_hook):

@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 from pydicom import dcmread
-from samples import L, R, limb, radiograph, store, write
+from samples import L, R, limb, originals_folder, radiograph, store, write
 from sqlalchemy import select
 from typer.testing import CliRunner
 
@@ -23,7 +23,7 @@ from sidemark.live.recording import Arrival, record
 from sidemark.live.settings import AlertSettings
 from sidemark.store.access_log import Event, record_access, study_digest
 from sidemark.store.arrivals import set_storage_folder
-from sidemark.store.database import now, open_database, originals_folder, share_database
+from sidemark.store.database import now, open_database, share_database
 from sidemark.store.schema import journal
 from sidemark.store.site_tables import access_log
 

@@ -87,7 +87,7 @@ def test_a_path_in_the_file_starts_from_the_file(load, tmp_path):
         ("alerts.notify = ['https://a/SECRET']", "alerts.notify[1]: Apprise does not take"),
         ("[[alerts.routes]]\nstations = ['A']", "alerts.routes[1].notify: it is missing"),
         ("[alerts.routes]\nstations = ['A']", "[[alerts.routes]]"),
-        ("db = 'postgresql://me:SECRET@a/b'", "db: the database must be an SQLite file"),
+        ("db = 'mysql://me:SECRET@a/b'", "db: the database must be an SQLite file"),
         ("alphabet = 'SECRET'", "alphabet: it must be one of L/R"),
         ("\nalerts.notify = json://SECRET", "line 2"),
         ("a = " + "[" * 5000, "nested too deeply"),

@@ -13,6 +13,7 @@ from sidemark.audit import judging
 from sidemark.audit.workers import Failure
 from sidemark.errors import ModelError, StoreError
 from sidemark.live import examining
+from sidemark.store import staleness
 from sidemark.store.database import open_database
 from sidemark.store.patients import studies_noted_for
 from sidemark.store.scans import Scan
@@ -149,8 +150,12 @@ def test_arrivals_are_judged_at_every_step_of_an_audit(db, archive, monkeypatch)
     def arrive(*_):
         deliver(service, image(f"study {len(kept(db))}", 1, "LR"[len(kept(db)) % 2]))
 
-    pages = judging.study_pages
-    monkeypatch.setattr(judging, "study_pages", lambda db: (arrive() or p for p in pages(db)))
+    def pages_between_arrivals(connection):
+        arrive()
+        yield from pages(connection)
+
+    pages = staleness.stale_pages
+    monkeypatch.setattr(staleness, "stale_pages", pages_between_arrivals)
     for name in "ab":
         (archive / name).write_text("Not DICOM")
     with serving(db) as service:

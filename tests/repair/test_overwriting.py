@@ -11,7 +11,7 @@ from iocm_archive import iocm_archive
 from orthanc import WAYS, Orthanc, encoded
 from pydicom import Dataset, dcmread, uid
 from repair_samples import PIXELS, complaints, fix, image, killed, needs_validators
-from samples import L, R, mode
+from samples import L, R, mode, originals_folder
 from sqlalchemy import Connection
 from write_back_samples import FIXED, Site, as_folder, hands, sides
 
@@ -21,7 +21,6 @@ from sidemark.archives.errors import ArchiveError, UnavailableError
 from sidemark.archives.remote import Archive
 from sidemark.dicom.comparison import same_object
 from sidemark.errors import StoreError
-from sidemark.store.database import originals_folder
 
 BOTH_PROTOCOLS = pytest.mark.parametrize("way", ["dicomweb", "c-get"])
 STEPS = ((Archive, "store"), (Connection, "commit"))

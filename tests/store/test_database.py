@@ -14,8 +14,9 @@ from sidemark.live.access.gate import Gate
 from sidemark.live.settings import WebSettings
 from sidemark.store.alerts import list_alerts
 from sidemark.store.arrivals import filled_sides
-from sidemark.store.database import VERSION_TABLE, open_database, share_database
+from sidemark.store.database import open_database, share_database
 from sidemark.store.deliveries import count_undelivered
+from sidemark.store.formats import VERSION_TABLE
 from sidemark.store.patients import studies_noted_for
 from sidemark.store.schema import files, findings, metadata, stations
 
@@ -57,10 +58,13 @@ def shape(db):
 def test_every_format_opens_with_all_its_rows_and_the_schema_that_the_code_uses(db, dump):
     execute(db, Path(__file__).with_name(dump).read_text() if dump else "")
     before = rows(db)
+    before.pop("decision_grounds", None)  # format 3 worked it out from the other tables
+    for finding in before.get("findings", ()):
+        finding.setdefault("status", None)
     with open_database(db, create=True) as connection:
         assert connection.exec_driver_sql("PRAGMA foreign_key_check").all() == []
         assert connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == 1
-    version = {VERSION_TABLE: [{"version_num": "3"}]}
+    version = {VERSION_TABLE: [{"version_num": "4"}]}
     assert {name: rows(db)[name] for name in before | version} == before | version
     metadata.create_all(create_engine(f"sqlite:///{db}-wanted"))
     assert shape(db) == shape(f"{db}-wanted")
@@ -197,9 +201,6 @@ def test_reading_makes_no_database(db):
     assert not db.exists()
 
 
-def test_an_sqlite_url_opens_and_a_servers_is_refused_without_its_password(db, archive):
+def test_an_sqlite_url_opens(db, archive):
     store(db, archive, {"a": limb(L)})
     assert [station.name for station in sidemark.list_stations(f"sqlite:///{db}")] == ["ROOM1"]
-    with pytest.raises(StoreError, match="SQLite") as refusal:
-        sidemark.list_stations("postgresql://user:SECRET@localhost/findings")
-    assert "SECRET" not in str(refusal.value)

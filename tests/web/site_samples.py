@@ -37,10 +37,7 @@ _numbers = count(1)
 class Served:
     url: str
     database: Database
-
-    @property
-    def db(self):
-        return self.database.path
+    db: Path | str
 
     def client(self, **options):
         return httpx.Client(
@@ -94,7 +91,8 @@ class Served:
 def serving(db, status=Status, desk=None, **web):
     settings = Settings(db=db, web={"port": 0} | web)
     with share_database(db) as database, serve_site(settings, database, status, desk) as port:
-        yield Served(f"{'https' if 'certificate' in web else 'http'}://127.0.0.1:{port}", database)
+        scheme = "https" if "certificate" in web else "http"
+        yield Served(f"{scheme}://127.0.0.1:{port}", database, db)
 
 
 def sign_in(client, name, password=PASSWORD, path="/login", **options):

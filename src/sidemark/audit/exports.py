@@ -7,21 +7,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
 from sidemark.archives import is_url
 from sidemark.archives.addresses import Address
-from sidemark.archives.remote import Archive, open_archive
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.audit.report import DEFAULT_PICTURES
-from sidemark.audit.report.page import full_page, summary_page
 from sidemark.audit.text import spreadsheet_cell
 from sidemark.audit.workers import Workers
 from sidemark.errors import OutputError, SettingError, StoreError
 from sidemark.store import DEFAULT_DATABASE
-from sidemark.store.database import database_files, database_path, open_database
+from sidemark.store.database import database_files, open_database
 from sidemark.store.findings import EXPORTED, ImageFinding, stream_findings
 from sidemark.store.private import check_writable, private_file, refuse_inside
 from sidemark.store.scans import (
@@ -32,6 +31,9 @@ from sidemark.store.scans import (
     stored_names,
 )
 from sidemark.store.totals import Totals, load_totals
+
+if TYPE_CHECKING:
+    from sidemark.archives.remote import Archive
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Exports:
     def check(self, db: str | Path, sources: list[Path]) -> None:
         if self.pictures < 0:
             raise SettingError("pictures must be 0 or more")
-        taken = database_files(database_path(db))
+        taken = database_files(db)
         for option, output in (("--report", self.report), ("--csv", self.table)):
             if output is None:
                 continue
@@ -60,12 +62,14 @@ class Exports:
         root: Root | None,
         pool: Workers,
         progress: Progress,
-        archive: Archive | None = None,
+        archive: "Archive | None" = None,
     ) -> Totals:
         totals = load_totals(db, root)
         if self.table:
             _write_csv(Path(self.table), stream_findings(db, root))
         if self.report:
+            from sidemark.audit.report.page import full_page, summary_page  # slow to load
+
             if self.summary_only:
                 page = summary_page(totals)
             else:
@@ -104,6 +108,8 @@ def export_findings(
         exports.check(db, audited_roots(connection))
         root, archive = _scope(connection, source), None
         if isinstance(root, str):
+            from sidemark.archives.remote import open_archive
+
             opened = open_archive(root, settings, lambda why: progress(why, 0, None))
             archive = stack.enter_context(opened)
         return exports.write(connection, root, pool, progress, archive)

@@ -1,71 +1,72 @@
-"""All the stored evidence to findings, one study at a time."""
+"""Stored evidence to findings, one study at a time, and only where something has changed."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
+from functools import cache
+from pathlib import Path
 
 from sqlalchemy import Connection
 
+from sidemark.audit.statuses import weigh_decided
 from sidemark.laterality.evidence import Evidence
 from sidemark.laterality.findings import Finding
 from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.sides import Side
-from sidemark.laterality.stations import Tally, station_votes
+from sidemark.laterality.stations import station_votes
 from sidemark.laterality.study import judge_study
 from sidemark.laterality.votes import StudyRule
-from sidemark.store.connections import take_write_lock
+from sidemark.store import staleness
+from sidemark.store.connections import after_changing
 from sidemark.store.evidence import (
     StoredImage,
     Which,
     keep_study_rule,
     load_studies,
     studies_with_gaps,
-    study_pages,
 )
 from sidemark.store.findings import replace_findings
-from sidemark.store.stations import Station, load_stations, record_event, replace_tallies
+from sidemark.store.stations import Station, load_stations, record_event, replace_votes, tally_votes
 
 _UNLISTED = Evidence(HeaderFacts(), error="the archive did not list it")
 """Stands in a study for whatever is missing from it, as a file that cannot be read."""
+_RULES = ("laterality/*.py", "audit/judging.py", "audit/proposals.py", "store/*.py")
 Votes = defaultdict[str, Counter[Side | None]]
 """For each station, how many of its studies read each side."""
 
 
 def judge_all(db: Connection, finishing: int | None = None, rule: StudyRule | None = None) -> None:
-    """Commits as it goes, so that the service is never kept waiting.
+    """Bring every finding up to date. Commits as it goes, so that the service is not kept waiting.
 
     `finishing` is the scan that the caller will then mark as finished, and `rule` is for its
     studies. Other studies keep theirs.
     """
     db.commit()
-    votes = count_votes(study for page in study_pages(db) for study in load_studies(db, page))
-    replace_tallies(db, {name: Tally(n[Side.LEFT], n[Side.RIGHT]) for name, n in votes.items()})
-    place_holds(db, load_stations(db).values())  # first, because they decide what is automatic
+    if finishing:
+        keep_study_rule(db, finishing, rule)
+    staleness.note_interrupted(db, finishing)
+    staleness.mark_for_rules(db, _rules_digest())
     db.commit()
-    for page in study_pages(db):
-        if finishing:
-            keep_study_rule(db, page, finishing, rule)
-        judge_studies(db, page, finishing)
-        db.commit()
+    staleness.spread_changes(db)
+    _judge_stale(db, finishing)
+    tally_votes(db)
+    place_holds(db, load_stations(db).values())
+    _judge_stale(db, finishing)  # a new hold decides what is automatic
 
 
 def judge_studies(db: Connection, which: Which, finishing: int | None) -> list[tuple[int, Finding]]:
-    """Replace the findings of whole studies, and give them by file. The caller commits."""
-    take_write_lock(db)
-    held = {name for name, station in load_stations(db).items() if station.held}
-    partial = studies_with_gaps(db, which)
-    studies = load_studies(db, which)
-    judged = [each for study in studies for each in _judge(study, held, partial, finishing)]
-    replace_findings(db, which, judged)
-    return judged
+    """Replace the findings of whole studies, and give them by file. The caller commits.
+
+    An audit may be half way through their files, so the next one judges them again.
+    """
+    staleness.mark_stale(db, which)
+    return _judge_studies(db, which, finishing)
 
 
 def count_votes(studies: Iterable[list[StoredImage]]) -> Votes:
     counts: Votes = defaultdict(Counter)
-    for study in studies:
-        images = [image.evidence for image in study if image.evidence.in_scope]
-        votes = station_votes(images)
-        for name in {image.header.station for image in images}:
-            counts[name][votes.get(name)] += 1
+    for _, station, side in _votes(studies):
+        counts[station][side] += 1
     return counts
 
 
@@ -78,6 +79,49 @@ def place_holds(db: Connection, stations: Iterable[Station]) -> list[Station]:
             record_event(db, station, held=True)
             placed.append(station)
     return placed
+
+
+@cache
+def _rules_digest() -> bytes:
+    """Of the code that turns evidence into findings, since it can change within a version."""
+    package = Path(__file__).parents[1]
+    sources = (source for pattern in _RULES for source in sorted(package.glob(pattern)))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+
+
+def _judge_stale(db: Connection, finishing: int | None) -> None:
+    staleness.mark_for_holds(db)
+    db.commit()
+    judged = 0
+    for page in staleness.stale_pages(db):
+        judged += len(_judge_studies(db, page, finishing))
+        staleness.unmark_stale(db, page)
+        db.commit()
+    db.commit()
+    after_changing(db, judged)
+
+
+def _judge_studies(
+    db: Connection, which: Which, finishing: int | None
+) -> list[tuple[int, Finding]]:
+    """Under the write lock."""
+    held = {name for name, station in load_stations(db).items() if station.held}
+    partial = studies_with_gaps(db, which)
+    studies = load_studies(db, which)
+    judged = [each for study in studies for each in _judge(study, held, partial, finishing)]
+    replace_findings(db, which, judged)
+    replace_votes(db, which, _votes(studies))
+    weigh_decided(db, which)
+    return judged
+
+
+def _votes(studies: Iterable[list[StoredImage]]) -> Iterator[tuple[int, str, Side | None]]:
+    """For each study and station: one of its files there, the station, and the side."""
+    for study in studies:
+        images = [image for image in study if image.evidence.in_scope]
+        sides = station_votes(image.evidence for image in images)
+        at = {image.evidence.header.station: image.file_id for image in images}
+        yield from ((file_id, station, sides.get(station)) for station, file_id in at.items())
 
 
 def _judge(

@@ -8,7 +8,7 @@ import typer
 
 import sidemark
 from sidemark.audit.text import counted
-from sidemark.cli.options import Json
+from sidemark.cli.options import DatabaseOverSettings, Json
 from sidemark.cli.terminal import print_json, say
 
 app = typer.Typer(
@@ -16,9 +16,6 @@ app = typer.Typer(
 )
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The account.")]
-Database = Annotated[
-    str | None, typer.Option("--db", metavar="PATH", help="The SQLite file of findings.")
-]
 Settings = Annotated[
     Path | None,
     typer.Option(
@@ -38,7 +35,7 @@ def add(
     no_password: Annotated[
         bool, typer.Option("--no-password", help="For a program, which will use only tokens.")
     ] = False,
-    db: Database = None,
+    db: DatabaseOverSettings = None,
     settings: Settings = None,
 ) -> None:
     """Make an account. The password is asked for, or read from standard input."""
@@ -48,7 +45,7 @@ def add(
 
 
 @app.command("list")
-def list_(db: Database = None, settings: Settings = None, json: Json = False) -> None:
+def list_(db: DatabaseOverSettings = None, settings: Settings = None, json: Json = False) -> None:
     """Show each account's role, sessions and tokens."""
     accounts = sidemark.list_accounts(_database(db, settings))
     for each in accounts:
@@ -64,7 +61,7 @@ def list_(db: Database = None, settings: Settings = None, json: Json = False) ->
 
 
 @app.command()
-def password(name: Name, db: Database = None, settings: Settings = None) -> None:
+def password(name: Name, db: DatabaseOverSettings = None, settings: Settings = None) -> None:
     """Set a new password, and end the account's sessions."""
     sidemark.change_account(name, password=_password(), db=_database(db, settings))
     say(f"Changed the password of {name}.")
@@ -74,7 +71,7 @@ def password(name: Name, db: Database = None, settings: Settings = None) -> None
 def role(
     name: Name,
     role: Annotated[str, typer.Argument(metavar="ROLE", help=_ROLES)],
-    db: Database = None,
+    db: DatabaseOverSettings = None,
     settings: Settings = None,
 ) -> None:
     """Change a role. Sessions and tokens follow it at once."""
@@ -86,7 +83,7 @@ def role(
 def token(
     name: Name,
     days: Annotated[int, typer.Option("--days", metavar="N", help="Until it expires.")] = 365,
-    db: Database = None,
+    db: DatabaseOverSettings = None,
     settings: Settings = None,
 ) -> None:
     """Print a new API token with the account's role."""
@@ -95,14 +92,14 @@ def token(
 
 
 @app.command()
-def revoke(name: Name, db: Database = None, settings: Settings = None) -> None:
+def revoke(name: Name, db: DatabaseOverSettings = None, settings: Settings = None) -> None:
     """End all of an account's sessions and tokens."""
     ended = sidemark.revoke_access(name, db=_database(db, settings))
     say(f"Ended {counted(ended, 'session or token', 'sessions and tokens')}.")
 
 
 @app.command()
-def remove(name: Name, db: Database = None, settings: Settings = None) -> None:
+def remove(name: Name, db: DatabaseOverSettings = None, settings: Settings = None) -> None:
     """Remove an account. Its decisions and its lines in the log stay."""
     sidemark.remove_account(name, db=_database(db, settings))
     say(f"Removed {name}.")
@@ -119,7 +116,7 @@ def log(
     since: Annotated[
         str | None, typer.Option("--since", metavar="DATE", help="From this day, in UTC.")
     ] = None,
-    db: Database = None,
+    db: DatabaseOverSettings = None,
     settings: Settings = None,
     json: Json = False,
 ) -> None:
@@ -134,7 +131,7 @@ def log(
             say(f"{each.at:%Y-%m-%d %H:%M:%S} UTC  {who}  {each.address}  {what}")
 
 
-def _database(db: str | None, settings: Path | None) -> Path:
+def _database(db: str | None, settings: Path | None) -> Path | str:
     """The one that `serve` would use."""
     from sidemark.live.settings_file import load_settings
 

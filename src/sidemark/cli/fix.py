@@ -113,8 +113,11 @@ def fix(
 
 def _before_writing(archive: str, db: str, new_uid: bool) -> str:
     from sidemark.archives.addresses import Address
-    from sidemark.store.database import originals_folder
+    from sidemark.store.connections import originals_folder
+    from sidemark.store.database import open_database
 
     undo = Undo.IMPOSSIBLE if new_uid else Undo.over(Address.parse(archive).url)
     policy = "With --new-uid" if new_uid else "With --in-place"
-    return f"{policy}, each original is first kept in {originals_folder(db)}. {_WAY_BACK[undo]}"
+    with open_database(db) as connection:
+        folder = originals_folder(connection)
+    return f"{policy}, each original is first kept in {folder}. {_WAY_BACK[undo]}"

@@ -37,9 +37,14 @@ WorkerCount = Annotated[
     int | None,
     typer.Option("--workers", min=1, metavar="N", help="Processes to use.  [default: all cores]"),
 ]
+DATABASE = str(DEFAULT_DATABASE)
+_DATABASE_HELP = "The findings: an SQLite file, or postgresql://USER@HOST/NAME."
 Database = Annotated[
-    str,
-    typer.Option("--db", envvar="SIDEMARK_DB", metavar="PATH", help="The SQLite file of findings."),
+    str, typer.Option("--db", envvar="SIDEMARK_DB", metavar="PATH_OR_URL", help=_DATABASE_HELP)
+]
+DatabaseOverSettings = Annotated[
+    str | None,
+    typer.Option("--db", metavar="PATH_OR_URL", help=f"{_DATABASE_HELP}  [default: {DATABASE}]"),
 ]
 Report = Annotated[
     Path | None, typer.Option("--report", metavar="FILE.html", help="Write the report.")
@@ -56,5 +61,3 @@ PictureCount = Annotated[
 Table = Annotated[
     Path | None, typer.Option("--csv", metavar="FILE.csv", help="Write every finding as a table.")
 ]
-
-DATABASE = str(DEFAULT_DATABASE)

@@ -10,6 +10,7 @@ from sidemark.audit.progress import Progress
 from sidemark.cli.options import DATABASE
 from sidemark.cli.terminal import complain, print_json, say
 from sidemark.repair.status import Result
+from sidemark.store.address import db_option
 
 if TYPE_CHECKING:
     from sidemark.repair.outcomes import Outcome
@@ -48,7 +49,7 @@ def show(outcome: "Outcome", *, json: bool) -> None:
 
 def command(db: str, *words: object) -> str:
     """As it can be pasted into a shell."""
-    return shlex.join(["sidemark", *map(str, words), *(["--db", db] if db != DATABASE else [])])
+    return shlex.join(["sidemark", *map(str, words), *(db_option(db) if db != DATABASE else [])])
 
 
 def _value(value: str | None) -> str:

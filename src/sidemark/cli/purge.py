@@ -42,9 +42,7 @@ def purge(
         typer.Option(metavar="DAYS", help="Every study that nothing has happened to for so long."),
     ] = None,
     apply: Annotated[bool, typer.Option("--apply", help="Remove, and not only count.")] = False,
-    db: Annotated[
-        str | None, typer.Option("--db", metavar="PATH", help="The SQLite file of findings.")
-    ] = None,
+    db: options.DatabaseOverSettings = None,
     settings: Annotated[
         Path | None,
         typer.Option(
@@ -101,7 +99,7 @@ def _told(result: "Purge") -> list[str]:
             "gone or unreadable. Look up the patient's studies, and give --accession or --study."
         )
     if result.applied and not result.scrubbed:
-        lines.append("A long reader still holds old rows in the database's log: purge again.")
+        lines.append("A long reader still holds old rows in the database: purge again.")
     if removed["studies"] and not result.applied:
         lines.append("Nothing was removed. Next: the same command with --apply")
     return lines

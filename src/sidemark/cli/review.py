@@ -16,12 +16,12 @@ from sidemark.cli.outcomes import command
 from sidemark.cli.stations import Person
 from sidemark.cli.terminal import complain, print_json, say
 from sidemark.laterality.sides import Side
+from sidemark.laterality.status import Status
 from sidemark.laterality.wording import SIDE_WORDS
 from sidemark.repair import DEFAULT_SAMPLE_PAGE, MAX_SAMPLE
-from sidemark.repair.status import Status
 
 if TYPE_CHECKING:
-    from sidemark.repair.proposals import Proposal
+    from sidemark.audit.proposals import Proposal
     from sidemark.repair.review import Decided
     from sidemark.repair.sample import Sample
 

@@ -37,12 +37,7 @@ def _port(what: str, default: int) -> typer.models.OptionInfo:
 
 
 def serve(
-    db: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PATH", help=f"The SQLite file of findings.  [default: {options.DATABASE}]"
-        ),
-    ] = None,
+    db: options.DatabaseOverSettings = None,
     dicom_port: Annotated[int | None, _port("that receives images", 11112)] = None,
     http_port: Annotated[int | None, _port("of the review site", 8080)] = None,
     notify: Annotated[

@@ -8,6 +8,7 @@ from sidemark.archives import is_url
 from sidemark.audit.summary import OUTCOMES, gap_notices, hold_notice, omissions
 from sidemark.audit.text import counted
 from sidemark.cli.options import DATABASE
+from sidemark.store.address import db_option
 from sidemark.store.totals import Totals
 
 
@@ -44,7 +45,7 @@ def next_step(
 
 def _command(db: str, name: str, subject: str | None, *options: str) -> str:
     """As it can be pasted into a shell."""
-    words = [*options, *(["--db", db] if db != DATABASE else [])]
+    words = [*options, *(db_option(db) if db != DATABASE else [])]
     if subject is not None:
         words = [*words, "--", subject] if subject.startswith("-") else [subject, *words]
     return f"sidemark {name} {shlex.join(words)}"

@@ -20,7 +20,7 @@ from sidemark.live.settings import Settings
 from sidemark.live.status import Monitor, cause_for_log
 from sidemark.store.database import Database
 from sidemark.store.evidence import study_pages
-from sidemark.store.findings import automatic_at
+from sidemark.store.findings import cleared_at
 from sidemark.store.scans import latest_scan
 from sidemark.store.stations import Station
 
@@ -98,7 +98,7 @@ class Judge:
         name = printable(station.label)
         _log.warning("station %s is on hold: too many of its studies read the same side", name)
         with suppress(StoreError), self._database.connected() as db:
-            for page in study_pages(db, automatic_at([station.name])):
+            for page in study_pages(db, cleared_at([station.name])):
                 if self._stopping.is_set():
                     return
                 judge_studies(db, page, finishing=latest_scan(db))

@@ -14,8 +14,8 @@ from sidemark.errors import SettingError
 from sidemark.live.purge_search import Found, Wanted, find_studies
 from sidemark.repair.originals import Originals
 from sidemark.store import DEFAULT_DATABASE, purging
-from sidemark.store.connections import take_write_lock
-from sidemark.store.database import now, open_database, originals_folder
+from sidemark.store.connections import originals_folder, take_write_lock
+from sidemark.store.database import now, open_database
 from sidemark.store.journal import State
 from sidemark.store.purging import Study
 
@@ -82,8 +82,9 @@ def purge(
         raise SettingError(f"older_than must be from 0 to {_MOST_DAYS:,} days")
 
     with open_database(db, write=apply) as connection:
+        originals = originals_folder(connection)
         if older_than is None:
-            found = find_studies(connection, wanted, originals_folder(db), progress)
+            found = find_studies(connection, wanted, originals, progress)
         else:
             idle = purging.idle_studies(connection, now() - timedelta(older_than))
             found = Found(set(idle), set(), 0)
@@ -91,7 +92,9 @@ def purge(
         chosen = list(found.studies - found.unjudged)
         for start in range(0, len(chosen), _AT_ONCE):
             batch = set(chosen[start : start + _AT_ONCE])
-            _purge_batch(connection, batch, Originals(db), result, by_age=older_than is not None)
+            _purge_batch(
+                connection, batch, Originals(originals), result, by_age=older_than is not None
+            )
             progress("Purging" if apply else "Counting", start + len(batch), len(chosen))
         if apply:
             purging.delete_empty_audits(connection)

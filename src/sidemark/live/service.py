@@ -26,7 +26,8 @@ from sidemark.live.settings import Settings
 from sidemark.live.status import Monitor, Status, cause_for_log
 from sidemark.repair.filling import settle_fills
 from sidemark.store.arrivals import set_storage_folder, storage_folder
-from sidemark.store.database import Database, database_files
+from sidemark.store.connections import side_path
+from sidemark.store.database import Database
 from sidemark.store.private import refuse_inside
 from sidemark.store.scans import audited_roots
 
@@ -166,8 +167,8 @@ class Service:
 @contextmanager
 def running(settings: Settings, database: Database) -> Iterator[Service]:
     """Receives from the start of the block to its end, and carries on what was left queued."""
-    folder = settings.dicom.storage or Path(f"{database_files(database.path)[0]}-received")
-    with database.reading() as db:
+    with database.connected() as db:
+        folder = settings.dicom.storage or side_path(db, "received", claim=True)
         refuse_inside(folder, audited_roots(db), "dicom.storage")
         earlier = storage_folder(db)
     if earlier and earlier != folder.resolve() and holds_objects(earlier):
@@ -175,7 +176,7 @@ def running(settings: Settings, database: Database) -> Iterator[Service]:
             f"{earlier} still holds received images, which would never be forwarded or removed: "
             f"keep it as dicom.storage, or move it to {folder}"
         )
-    with open_spool(folder) as spool:
+    with open_spool(folder) as spool, database.only_service():
         with database.connected() as db:
             if earlier != spool.storage:
                 set_storage_folder(db, spool.storage)

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Sec
 from sidemark.archives.addresses import Address, checked_ae_title
 from sidemark.errors import SettingError, StoreError
 from sidemark.laterality.alphabets import Alphabet
-from sidemark.store.database import database_path
+from sidemark.store.address import parse_address
 
 # Apprise logs URLs and servers' answers, and either can hold a secret.
 logging.getLogger("apprise").propagate = False
@@ -116,11 +116,13 @@ def _place(value: object) -> Path:
     return Path(text)
 
 
-def _database(value: object) -> Path:
+def _database(value: object) -> Path | str:
+    text = str(value) if isinstance(value, Path) else _text(value)
     try:
-        return _place(database_path(value) if isinstance(value, str) and value else value)
+        address = parse_address(text)
     except StoreError as error:
         raise SettingError(str(error)) from None
+    return _place(text and address) if isinstance(address, Path) else text
 
 
 def _alphabet(value: object) -> Alphabet:
@@ -152,7 +154,7 @@ Number = Annotated[float, BeforeValidator(_not_a_switch)]
 Port = Annotated[Whole, Field(ge=0, le=65535)]
 AeTitle = Annotated[str, AfterValidator(checked_ae_title)]
 BaseUrl = Annotated[str, PlainValidator(_base_url)]
-DatabaseFile = Annotated[Path, PlainValidator(_database)]
+DatabasePlace = Annotated[Path | str, PlainValidator(_database)]
 DicomAddress = Annotated[Address, PlainValidator(_dicom_address)]
 Host = Annotated[str, PlainValidator(_host)]
 Letters = Annotated[Alphabet, PlainValidator(_alphabet)]

@@ -15,7 +15,7 @@ from sidemark.laterality.alphabets import Alphabet
 from sidemark.live.setting_values import (
     AeTitle,
     BaseUrl,
-    DatabaseFile,
+    DatabasePlace,
     DicomAddress,
     Host,
     Letters,
@@ -184,7 +184,8 @@ class WebSettings(_WithCertificate):
 class Settings(_Section):
     """`Settings(db=..., dicom={"port": 0})` reads neither a file nor the environment."""
 
-    db: DatabaseFile = DEFAULT_DATABASE
+    db: DatabasePlace = Field(DEFAULT_DATABASE, repr=False)
+    """A path, or a URL that may hold a password."""
     model: Place | None = None
     """A model folder, in place of the shipped one."""
     alphabet: Letters = Alphabet.L_R

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from sidemark.audit.proposals import weigh_study
 from sidemark.errors import EditError
 from sidemark.laterality.findings import Verdict
+from sidemark.laterality.status import Status
 from sidemark.repair.destination import Survey, Target, cause_of
 from sidemark.repair.folder import Folder
 from sidemark.repair.outcomes import Outcome
 from sidemark.repair.plan import plan_study
-from sidemark.repair.proposals import weigh_study
 from sidemark.repair.selection import Selection
-from sidemark.repair.status import Status
 from sidemark.repair.survey import survey_received
 from sidemark.repair.writing import settle, write_batch
 from sidemark.store.cases import Case, study_of

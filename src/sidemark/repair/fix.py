@@ -18,9 +18,8 @@ from sidemark.repair.folder import Folder
 from sidemark.repair.outcomes import Listener, Outcome, RunResult, unheard
 from sidemark.repair.places import Place, Places, archive_record
 from sidemark.repair.plan import Batch, plan_study
-from sidemark.repair.proposals import stream_proposals
 from sidemark.repair.recovery import find_late_stores, settle_interrupted
-from sidemark.repair.selection import Selection
+from sidemark.repair.selection import Selection, stream_proposals
 from sidemark.repair.status import Result
 from sidemark.repair.writing import write_batch
 from sidemark.store import DEFAULT_DATABASE
@@ -49,7 +48,7 @@ def plan_fix(
     _check(archive, new_uid, output, limit)
     with (
         open_database(db) as connection,
-        Places(connection, db, archive, settings, progress) as places,
+        Places(connection, archive, settings, progress) as places,
     ):
         require_finished_audit(connection)
         place, _ = _chosen(connection, places, output, new_uid, progress, applying=False)
@@ -88,7 +87,7 @@ def apply_fix(
     counts: Counter[Result] = Counter()
     with (
         open_database(db, write=True) as connection,
-        Places(connection, db, archive, settings, progress) as places,
+        Places(connection, archive, settings, progress) as places,
     ):
         require_finished_audit(connection)
         place, recorded = _chosen(connection, places, output, new_uid, progress, applying=True)

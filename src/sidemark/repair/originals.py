@@ -7,13 +7,12 @@ from pathlib import Path
 from sidemark.archives.folder import DRAFT_PREFIX
 from sidemark.errors import EditError
 from sidemark.repair.drafts import holding, make_folders, private
-from sidemark.store.database import originals_folder
 from sidemark.store.journal import Entry
 
 
 class Originals:
-    def __init__(self, db: str | Path) -> None:
-        self._folder = originals_folder(db)
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
 
     def path(self, entry: Entry) -> Path:
         return self._folder / entry.old_digest[:2] / f"{entry.old_digest}.dcm"

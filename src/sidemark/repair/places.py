@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection
@@ -20,6 +19,7 @@ from sidemark.repair.holdings import Holdings
 from sidemark.repair.originals import Originals
 from sidemark.repair.overwriting import Overwriting
 from sidemark.repair.replacing import Replacing
+from sidemark.store.connections import originals_folder
 from sidemark.store.runs import destination_of, filled_archives
 from sidemark.store.scans import audited_archives
 
@@ -32,7 +32,6 @@ class Places(ExitStack):
     def __init__(
         self,
         db: Connection,
-        path: str | Path,
         named: str | None,
         settings: ArchiveSettings | None,
         progress: Progress,
@@ -43,7 +42,7 @@ class Places(ExitStack):
         if self.named and self.named not in {*audited, *filled_archives(db)}:
             known = f", but of {', '.join(audited)}" if audited else ""
             raise StoreError(f"the database holds no audit of {self.named}{known}")
-        self._db, self._originals, self._progress = db, Originals(path), progress
+        self._db, self._progress = db, progress
         self._settings = settings or ArchiveSettings()
         self._open: dict[str, Holdings] = {}
 
@@ -58,7 +57,8 @@ class Places(ExitStack):
     def archive(self, recorded: Mapping[str, Any], *, applying: bool) -> Overwriting | Replacing:
         policy = Replacing if recorded["new_uid"] else Overwriting
         holdings = self._holdings(recorded["archive"])
-        return policy(self._db, holdings, self._originals, applying=applying)
+        originals = Originals(originals_folder(self._db, claim=applying))
+        return policy(self._db, holdings, originals, applying=applying)
 
     def _holdings(self, url: str) -> Holdings:
         if url not in self._open:

@@ -6,16 +6,17 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from sidemark.audit.proposals import Proposal
 from sidemark.dicom.side_edit import side_patch, takes_laterality
 from sidemark.errors import EditError, UnreadableError
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.series import Blocked, Member, SideAttributes, arrange_series
 from sidemark.laterality.sides import Side
+from sidemark.laterality.status import Status
 from sidemark.repair.destination import FAILURES, Destination, Target, cause_of
 from sidemark.repair.outcomes import Outcome
-from sidemark.repair.proposals import Proposal
 from sidemark.repair.selection import Selection
-from sidemark.repair.status import Result, Status
+from sidemark.repair.status import Result
 from sidemark.store.decisions import Decision
 from sidemark.store.journal import Write
 

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from sidemark.audit.proposals import Proposal, weigh_study
+from sidemark.audit.statuses import weigh_again
 from sidemark.audit.text import printable
 from sidemark.errors import SettingError
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.sides import Side
-from sidemark.repair.proposals import Proposal, stream_proposals, weigh_study
-from sidemark.repair.selection import Selection
-from sidemark.repair.status import Status
+from sidemark.laterality.status import Status
+from sidemark.repair.selection import Selection, stream_proposals
 from sidemark.store import DEFAULT_DATABASE
-from sidemark.store.cases import Case, studies_with
+from sidemark.store.cases import Case, studies_with, study_of
 from sidemark.store.database import open_database
 from sidemark.store.decisions import Action, record_decision
 from sidemark.store.scans import require_finished_audit, stored_names
@@ -144,6 +145,7 @@ def decide(
         return "nothing has been decided about it"
     person, why = printable(by.strip()), printable(reason.strip())
     record_decision(db, proposal.case, proposal.evidence, action, side, person, why)
+    weigh_again(db, [study_of(db, proposal.case.id)])
     return None
 
 

@@ -17,20 +17,21 @@ from sidemark.archives.remote import open_archive
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.audit.exports import Exports
 from sidemark.audit.progress import Progress, unwatched
+from sidemark.audit.proposals import Proposal
 from sidemark.audit.report.pictures import Pictures, draw_subject
 from sidemark.audit.report.sources import subjects
 from sidemark.audit.text import printable
 from sidemark.audit.workers import Failure, Workers
 from sidemark.errors import SettingError, StoreError
 from sidemark.laterality.bounds import CONFIDENCE, error_bound
+from sidemark.laterality.status import Status
 from sidemark.laterality.wording import SIDE_WORDS
 from sidemark.repair import DEFAULT_SAMPLE_PAGE, MAX_SAMPLE
-from sidemark.repair.proposals import Proposal
 from sidemark.repair.review import decide, named, require_person, selected
 from sidemark.repair.selection import Selection
-from sidemark.repair.status import Status
 from sidemark.store import DEFAULT_DATABASE
-from sidemark.store.database import database_path, open_database
+from sidemark.store.address import ServerAddress, parse_address
+from sidemark.store.database import open_database
 from sidemark.store.decisions import Action, decisions_on
 from sidemark.store.findings import stream_findings
 from sidemark.store.private import private_file
@@ -120,7 +121,7 @@ def draw_sample(
         proposals = tuple(proposal for proposal, _ in cards)
         sample_id = save_sample(connection, population, [_sampled(each) for each in proposals])
         sample = Sample(sample_id, population, proposals, Path(report), tuple(unseen))
-        _write_page(sample, cards, database_path(db).absolute())
+        _write_page(sample, cards, parse_address(db))
         connection.commit()
         return sample
 
@@ -180,8 +181,11 @@ def _was_wrong(db: Connection, image: Sampled) -> bool:
     return bool(own) and own[-1].action is not Action.WITHDRAW and own[-1].side is not image.side
 
 
-def _write_page(sample: Sample, cards: list[tuple[Proposal, Pictures]], db: Path) -> None:
+def _write_page(
+    sample: Sample, cards: list[tuple[Proposal, Pictures]], db: Path | ServerAddress
+) -> None:
     """It names the database, or its vetoes could go to another one's sample of that number."""
+    name = str(db.absolute()) if isinstance(db, Path) else db.url
     packages = ("sidemark.repair", "sidemark.audit.report")  # the second has the style sheet
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package) for package in packages]),
@@ -192,7 +196,5 @@ def _write_page(sample: Sample, cards: list[tuple[Proposal, Pictures]], db: Path
     environment.filters["base64"] = lambda jpeg: base64.b64encode(jpeg).decode()
     page = environment.get_template("sample.html")
     with private_file(sample.page) as stream:
-        pieces = page.generate(
-            sample=sample, cards=cards, words=SIDE_WORDS, db=shlex.quote(str(db))
-        )
+        pieces = page.generate(sample=sample, cards=cards, words=SIDE_WORDS, db=shlex.quote(name))
         stream.writelines(piece.encode() for piece in pieces)

@@ -1,14 +1,17 @@
 """Narrowing a fix or a review to some of the images."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from sqlalchemy import ColumnElement, and_, true
+from sqlalchemy import ColumnElement, Connection, and_, true
 
 from sidemark.archives.settings import period
+from sidemark.audit.proposals import Proposal, weigh_study
 from sidemark.audit.text import printable
-from sidemark.store.cases import Case
+from sidemark.store.cases import Case, open_studies
 from sidemark.store.schema import findings
+from sidemark.store.stations import load_stations
 
 
 @dataclass(frozen=True)
@@ -48,3 +51,10 @@ class Selection:
             findings.c.study_date <= self.until if self.until else true(),
             findings.c.body_part == self.body_part if self.body_part else true(),
         )
+
+
+def stream_proposals(db: Connection, selection: Selection) -> Iterator[list[Proposal]]:
+    """Whole studies, in the order of their UIDs: each that may have an image in the selection."""
+    stations = load_stations(db)
+    for study in open_studies(db, selection.roughly()):
+        yield weigh_study(db, study, stations)

@@ -1,16 +1,6 @@
-"""The words for where an image stands, and for what became of it."""
+"""The words for what became of an image."""
 
 from enum import StrEnum
-
-
-class Status(StrEnum):
-    AUTOMATIC = "automatic"
-    PENDING = "pending"
-    """It waits for a person."""
-    APPROVED = "approved"
-    REJECTED = "rejected"
-    RECORDED = "recorded"
-    """The header holds the side that a person approved."""
 
 
 class Result(StrEnum):

@@ -72,7 +72,7 @@ def undo_fix(
     counts: Counter[Result] = Counter()
     with (
         open_database(db, write=True) as connection,
-        Places(connection, db, archive, settings, progress) as places,
+        Places(connection, archive, settings, progress) as places,
     ):
         if run is not None and destination_of(connection, run) is None:
             raise StoreError(f"there is no run {run} of fix: see `sidemark undo --list`")

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import Connection
 
 from sidemark.archives.errors import ArchiveError
+from sidemark.audit.statuses import weigh_again
 from sidemark.repair.archive import ArchiveSource
 from sidemark.repair.destination import FAILURES, Content, HaltError, Reversible, cause_of
 from sidemark.repair.outcomes import Outcome, outcome_of
@@ -16,7 +17,14 @@ from sidemark.repair.places import Place
 from sidemark.repair.plan import Batch
 from sidemark.repair.replacing import Replacing
 from sidemark.repair.status import Result
-from sidemark.store.cases import Version, follow_replacement, follow_write, forget_file, rule_again
+from sidemark.store.cases import (
+    Version,
+    follow_replacement,
+    follow_write,
+    forget_file,
+    rule_again,
+    study_at,
+)
 from sidemark.store.journal import (
     Entry,
     State,
@@ -68,6 +76,8 @@ def _record_written(db: Connection, place: Place, entry: Entry, version: Version
         follow_write(db, entry.location, [entry.stamp], version)
     if entry.side and (replaced or entry.location == entry.source):
         rule_again(db, entry.location)
+    if entry.decision_id:
+        weigh_again(db, [study_at(db, entry.location)])
 
 
 def _record_unwritten(db: Connection, place: object, entry: Entry) -> None:

@@ -1,18 +1,9 @@
 """The tables of alerts, and the one that `purge` finds a patient by. A change needs a migration."""
 
-from sqlalchemy import (
-    Boolean,
-    Column,
-    DateTime,
-    ForeignKey,
-    Index,
-    Integer,
-    Table,
-    Text,
-    UniqueConstraint,
-)
+from sqlalchemy import Boolean, Column, DateTime, ForeignKey, Index, Table, UniqueConstraint
 
 from sidemark.store.schema import journal, metadata
+from sidemark.store.sql import Integer, Text
 
 alerts = Table(
     "alerts",
@@ -30,6 +21,7 @@ alerts = Table(
     Column("closed_by", Text),
     Column("closed_at", DateTime),
     UniqueConstraint("study", "cause"),
+    Index("ix_alerts_open", "closed_as", "id", "raised_at"),
     sqlite_autoincrement=True,  # a message in flight must not be credited to a later alert
 )
 

@@ -6,12 +6,12 @@ from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import Connection, Row, Select, exists, func, select
-from sqlalchemy.dialects.sqlite import insert
 
 from sidemark.errors import StoreError
 from sidemark.laterality.concerns import Cause, Concern
 from sidemark.store.alert_tables import alerts, deliveries
 from sidemark.store.database import is_id, now
+from sidemark.store.sql import insert
 
 
 class Closure(StrEnum):
@@ -92,7 +92,7 @@ def add_waiting(
 ) -> Alert | None:
     """None if the study has, or ever had, an alert of this cause."""
     row = {"study": study, "file_id": file_id, "station": station, "body_part": body_part}
-    adding = insert(alerts).on_conflict_do_nothing().returning(alerts.c.id)
+    adding = insert(db, alerts).on_conflict_do_nothing().returning(alerts.c.id)
     added = db.scalar(adding, row | vars(concern) | {"seen_at": at})
     if added is None:
         return None

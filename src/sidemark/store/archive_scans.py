@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
 from sidemark.store.scans import begin_scan, under
 from sidemark.store.schema import Kind, files, scans
+from sidemark.store.sql import JsonText
 
 _PAGE = 500
 _IS_GAP = files.c.kind == Kind.UNLISTED
@@ -88,9 +89,7 @@ class ArchiveScan:
     ) -> Iterator[str]:
         """Those known from earlier audits that this one should have come across, and did not."""
         study, earlier = files.c.study_instance_uid, files.c.scan_id != self.id
-        day, modality = (
-            func.json_extract(files.c.header, k) for k in ("$.study_date", "$.modality")
-        )
+        day, modality = (JsonText(files.c.header, key) for key in ("study_date", "modality"))
         last = f"{self._url}/studies/".encode()  # one range, so that each page starts in the index
         query = select(study).where(files.c.location < last + b"\xff", earlier)
         if (since, until) != (date.min, date.max):

@@ -7,13 +7,13 @@ from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Connection, false, func, or_, select
-from sqlalchemy.dialects.sqlite import insert
 
 from sidemark.laterality.sides import Side
 from sidemark.store.database import now
 from sidemark.store.evidence import Which
 from sidemark.store.journal import BY_THE_SERVICE, State
 from sidemark.store.schema import RECEIVED, arrivals, files, findings, journal, scans
+from sidemark.store.sql import JsonText, insert
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,18 @@ def storage_folder(db: Connection) -> Path | None:
 
 def set_storage_folder(db: Connection, folder: Path) -> None:
     place = dict.fromkeys(("root", "given"), os.fsencode(folder))
-    scan = insert(scans).values(id=RECEIVED, started_at=now(), finished_at=now(), **place)
+    scan = insert(db, scans).values(id=RECEIVED, started_at=now(), finished_at=now(), **place)
     db.execute(scan.on_conflict_do_update(index_elements=[scans.c.id], set_=place))
 
 
 def record_arrival(db: Connection, location: Path, stamp: str, at: datetime) -> int:
     """Gives its id in `files`. An object that comes again keeps its row and its first time."""
-    row = insert(files).values(location=os.fsencode(location), scan_id=RECEIVED, stamp=stamp)
+    row = insert(db, files).values(location=os.fsencode(location), scan_id=RECEIVED, stamp=stamp)
     again = row.on_conflict_do_update(index_elements=[files.c.location], set_={"stamp": stamp})
     file_id: int = db.execute(again.returning(files.c.id)).scalar_one()
-    db.execute(insert(arrivals).values(file_id=file_id, received_at=at).on_conflict_do_nothing())
+    db.execute(
+        insert(db, arrivals).values(file_id=file_id, received_at=at).on_conflict_do_nothing()
+    )
     return file_id
 
 
@@ -61,16 +63,19 @@ def filled_sides(db: Connection, study: str) -> dict[int, Side]:
 def latest_fills(db: Connection, station: str, since: datetime, most: int) -> list[Fill]:
     """One for each study of a station that holds a filled side, and arrived after then."""
     written = journal.join(files, files.c.location == journal.c.location)
-    study, latest = journal.c.study_instance_uid, func.max(files.c.id)
-    query = (
-        select(study, latest, findings.c.body_part, journal.c.side)  # SQLite gives the latest's
+    study, newest_first = journal.c.study_instance_uid, files.c.id.desc()
+    place = func.row_number().over(partition_by=study, order_by=newest_first).label("place")
+    fills = (
+        select(study, files.c.id, findings.c.body_part, journal.c.side, place)
         .select_from(written.join(findings).join(arrivals))
         .where(BY_THE_SERVICE, journal.c.state == State.WRITTEN, journal.c.side.is_not(None))
         .where(findings.c.station == station, arrivals.c.received_at > since)
-        .group_by(study)
+        .subquery()
     )
-    rows = db.execute(query.order_by(latest.desc()).limit(most))
-    return [Fill(uid, file_id, part or "", Side(side)) for uid, file_id, part, side in rows]
+    latest = select(fills).where(fills.c.place == 1).order_by(fills.c.id.desc()).limit(most)
+    return [
+        Fill(uid, id_, part or "", Side(side)) for uid, id_, part, side, _ in db.execute(latest)
+    ]
 
 
 def bearing_on(db: Connection, file_id: int, study: str, uids: Collection[str]) -> Which:
@@ -81,7 +86,7 @@ def bearing_on(db: Connection, file_id: int, study: str, uids: Collection[str]) 
     of_study = files.c.study_instance_uid
     named = db.execute(select(files.c.id, of_study).where(files.c.sop_instance_uid.in_(uids))).all()
     studies = {study, *(row.study_instance_uid for row in named)} - {"", None}
-    witness = func.json_extract(files.c.header, "$.out_of_scope").is_(None)
+    witness = JsonText(files.c.header, "out_of_scope").is_(None)
     return or_(
         files.c.id.in_([file_id, *(row.id for row in named)]),
         of_study.in_(studies) & witness if studies else false(),

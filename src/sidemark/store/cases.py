@@ -91,6 +91,11 @@ def study_of(db: Connection, case_id: int) -> list[Case]:
     return _cases(db, files.c.study_instance_uid == study if study else this)
 
 
+def study_at(db: Connection, location: str) -> list[Case]:
+    here = select(files.c.id).where(files.c.location == os.fsencode(location))
+    return study_of(db, db.scalar(here) or 0)
+
+
 def approved_studies(db: Connection, after: str | None) -> list[tuple[str, list[Case]]]:
     """The next page of those in which a side was ever approved, each with its UID."""
     study, approval = decisions.c.study_instance_uid, decisions.c.side.is_not(None)
@@ -169,13 +174,13 @@ def follow_replacement(db: Connection, old: str, uid: str, new: str, now: Versio
     """The image at `old`, whose UID was `uid`, goes on at `new` with the decisions made on it."""
     was, place = os.fsencode(old), os.fsencode(new)
     image = {"location": place, "sop_instance_uid": now.header.sop_instance_uid}
-    made = select(decisions).where(
+    made = select(*(each for each in decisions.c if each is not decisions.c.id)).where(
         decisions.c.study_instance_uid == now.header.study_instance_uid,
         decisions.c.sop_instance_uid == uid,
         or_(decisions.c.location == was, decisions.c.side.is_(None)),  # an approval is of one file
     )
     for row in db.execute(made.order_by(decisions.c.id)).all():
-        db.execute(decisions.insert(), row._asdict() | image | {"id": None})
+        db.execute(decisions.insert(), row._asdict() | image)
     if db.scalar(select(files.c.id).where(files.c.location == place)):  # an audit has come by
         forget_file(db, old)
     moved = image | {"stamp": now.stamp, "header": encode(now.header), "examined_with": None}

@@ -1,40 +1,27 @@
 """Connections to a database that several processes write.
 
-SQLite has one write lock. Everybody holds it briefly and takes it in turn, and nobody asks for it
-while holding a snapshot, which SQLite refuses as soon as another has written.
+There is one write lock. Everybody holds it briefly and takes it in turn, and nobody asks for it
+while holding a snapshot.
 """
 
-import sqlite3
 from pathlib import Path
 from typing import cast
 
-from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event
+from sqlalchemy import Connection, Engine, event
 from sqlalchemy.engine.default import DefaultExecutionContext
 
-from sidemark.errors import StoreError
+from sidemark.store.backend import Backend
 
-TURN_SUFFIX = "-turn"
+_MANY_ROWS = 1000
 
 
-def engine_for(real_path: Path, seconds: float, *, pooled: bool = False) -> Engine:
+def engine_for(backend: Backend, seconds: float, *, pooled: bool = False) -> Engine:
     """`seconds` is how long to wait for the write lock.
 
     A connection reads what is committed, and takes the lock at its first write.
     """
-    engine = create_engine(
-        URL.create("sqlite", database=str(real_path)),
-        hide_parameters=True,
-        connect_args={"timeout": seconds},
-        execution_options={"lock_seconds": seconds},
-        **({"max_overflow": -1} if pooled else {"poolclass": NullPool}),
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        connection.isolation_level = None  # transactions begin here, and not in the driver
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA secure_delete = ON")
+    engine = backend.engine(seconds, pooled=pooled)
+    engine.update_execution_options(backend=backend, lock_seconds=seconds)
 
     @event.listens_for(engine, "before_cursor_execute", named=True)
     def lock_first(conn: Connection, context: DefaultExecutionContext, **_: object) -> None:
@@ -44,34 +31,43 @@ def engine_for(real_path: Path, seconds: float, *, pooled: bool = False) -> Engi
     return engine
 
 
+def backend_of(db: Connection) -> Backend:
+    return cast(Backend, db.get_execution_options()["backend"])
+
+
+def on_a_server(db: Connection) -> bool:
+    return db.dialect.name == "postgresql"
+
+
 def take_write_lock(db: Connection) -> None:
     """Until the next commit. Call it before reading what a write will rest on."""
-    if _driver(db).in_transaction:
-        return
-    # SQLite only polls for its lock, so one who commits and begins again would keep it for ever.
-    seconds = db.get_execution_options()["lock_seconds"]
-    turn = FileLock(f"{db.engine.url.database}{TURN_SUFFIX}", mode=0o600)
-    try:
-        with turn.acquire(seconds, poll_interval=0.005):
-            db.exec_driver_sql("BEGIN IMMEDIATE")
-    except Timeout:
-        raise StoreError(f"{db.engine.url.database} is busy: try again") from None
+    backend_of(db).take_write_lock(db)
 
 
 def take_snapshot(db: Connection) -> None:
     """Until the next commit, every read sees the database as it is at the first."""
-    db.exec_driver_sql("BEGIN")
+    backend_of(db).take_snapshot(db)
 
 
 def commit_without_syncing(db: Connection) -> None:
     """For work that can be done again. A power cut loses the last commits, and nothing else."""
-    set_pragma(db, "synchronous = NORMAL")
+    backend_of(db).commit_without_syncing(db)
 
 
-def set_pragma(db: Connection, setting: str) -> None:
-    """Outside a transaction, since many have no effect inside one."""
-    _driver(db).execute(f"PRAGMA {setting}").close()
+def after_changing(db: Connection, rows: int) -> None:
+    """So that the next queries are not planned for the tables as they were."""
+    if rows >= _MANY_ROWS:
+        backend_of(db).refresh_statistics(db)
 
 
-def _driver(db: Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, db.connection.driver_connection)
+def side_path(db: Connection, name: str, *, claim: bool = False) -> Path:
+    """Where a file or folder that belongs with the database is. `claim` it before writing there.
+
+    Claiming may commit.
+    """
+    return backend_of(db).side_path(db, name, claim=claim)
+
+
+def originals_folder(db: Connection, *, claim: bool = False) -> Path:
+    """Where the objects that were replaced in an archive are kept."""
+    return side_path(db, "originals", claim=claim)

@@ -1,32 +1,21 @@
-"""Opening the SQLite database: private, ours, up to date, and with one writing job at a time."""
+"""Opening the database: private, ours, up to date, and with one writing job at a time."""
 
-import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from filelock import FileLock, Timeout
-from sqlalchemy import ColumnElement, Connection, Engine, false, inspect
+from sqlalchemy import ColumnElement, Connection, Engine, false
 from sqlalchemy.exc import DBAPIError
 
 from sidemark.errors import StoreError
-from sidemark.store.connections import (
-    TURN_SUFFIX,
-    engine_for,
-    set_pragma,
-    take_snapshot,
-    take_write_lock,
-)
+from sidemark.store.address import parse_address
+from sidemark.store.backend import Backend
+from sidemark.store.connections import engine_for, take_snapshot, take_write_lock
+from sidemark.store.formats import FORMATS, bring_up_to_date, stored_format
 from sidemark.store.private import refuse_inside
+from sidemark.store.sqlite import Sqlite
 
-VERSION_TABLE = "sidemark_version"
-_SQLITE_URL = "sqlite:///"
-_COMPANIONS = ("-wal", "-shm", TURN_SUFFIX, "-lock")
 _JOB_SECONDS, _SERVICE_SECONDS = 300, 10
 """How long each waits for the write lock."""
 
@@ -36,31 +25,19 @@ def now() -> datetime:
 
 
 def is_id(column: ColumnElement[int], given: int) -> ColumnElement[bool]:
-    """For a number from a user, which may be more than SQLite's integers hold."""
+    """For a number from a user, which may be more than the database's integers hold."""
     return column == given if 0 < given < 2**63 else false()
 
 
-def database_path(db: str | Path) -> Path:
-    """From a path or an SQLite URL. Another URL is not repeated: it may hold a password."""
-    if "://" not in str(db):
-        return Path(db)
-    if str(db).startswith(_SQLITE_URL):
-        return Path(str(db).removeprefix(_SQLITE_URL))
-    raise StoreError("the database must be an SQLite file: give its path, and not a server's URL")
-
-
-def database_files(path: Path) -> list[Path]:
-    real = os.path.realpath(path)
-    return [Path(real + suffix) for suffix in ("", *_COMPANIONS)]
+def database_files(db: str | Path) -> list[Path]:
+    """None for a server."""
+    address = parse_address(db)
+    return Sqlite(address).files if isinstance(address, Path) else []
 
 
 def refuse_database_inside(db: str | Path, source: Path) -> None:
-    refuse_inside(database_path(db), [source], "--db")
-
-
-def originals_folder(db: str | Path) -> Path:
-    """Where the objects that were replaced in an archive are kept."""
-    return Path(f"{os.path.realpath(database_path(db))}-originals")
+    if isinstance(address := parse_address(db), Path):
+        refuse_inside(address, [source], "--db")
 
 
 @contextmanager
@@ -72,37 +49,24 @@ def open_database(
     One job writes at a time, but the service writes beside it. So a job commits before it waits
     for anything, and never writes while it is streaming a query.
     """
-    path = database_path(db)
-    with ExitStack() as stack:
+    backend = _backend(db)
+    with _explained(backend), ExitStack() as stack:
         try:
-            if create and not path.exists():
-                path.touch(mode=0o600)
-            if not path.is_file():
-                raise StoreError(f"{path} is no database: run `sidemark audit`, or give --db")
-            real = database_files(path)[0]
-            connection = stack.enter_context(engine_for(real, _JOB_SECONDS).connect())
-            config = _migrations(connection)
-            up_to_date = _check_version(path, connection, config, may_be_empty=create)
-            for file in database_files(path):
-                with suppress(FileNotFoundError):
-                    file.chmod(0o600)
-            if write or not up_to_date:
-                stack.enter_context(FileLock(database_files(path)[-1], timeout=0, mode=0o600))
-        except Timeout:
-            raise StoreError(f"{path} is in use by another Sidemark: wait for it to end") from None
-        except (OSError, DBAPIError) as error:
-            raise _unusable(path, error) from None
-        try:
-            if write or create or not up_to_date:
-                # Readers and writers then pass each other. A restored dump comes without it.
-                set_pragma(connection, "journal_mode = WAL")
-            if not up_to_date:
-                _upgrade(connection, config)
-            if not write:
+            backend.find(create=create)
+            connection = stack.enter_context(engine_for(backend, _JOB_SECONDS).connect())
+            with connection.begin():
                 take_snapshot(connection)
-            yield connection
-        except DBAPIError as error:
-            raise _unusable(path, error) from None
+                up_to_date = stored_format(connection, may_be_empty=create) == FORMATS[-1]
+            if write or not up_to_date:
+                stack.enter_context(backend.only_one(connection, "job"))
+            backend.adopt(connection, write=write or create or not up_to_date)
+        except OSError as error:
+            raise StoreError(f"cannot use the database {backend.name}: {error.strerror}") from None
+        if not up_to_date:
+            bring_up_to_date(connection)
+        if not write:
+            take_snapshot(connection)
+        yield connection
 
 
 class Database:
@@ -112,8 +76,8 @@ class Database:
     lock that is not free within ten seconds, raises `StoreError`.
     """
 
-    def __init__(self, path: Path, engine: Engine) -> None:
-        self.path, self._engine = path, engine
+    def __init__(self, backend: Backend, engine: Engine) -> None:
+        self._backend, self._engine = backend, engine
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -133,56 +97,41 @@ class Database:
     @contextmanager
     def connected(self) -> Iterator[Connection]:
         """As a job's connection is, for code that commits as it goes."""
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except DBAPIError as error:
-            raise _unusable(self.path, error) from None
+        with _explained(self._backend), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def only_service(self) -> Iterator[None]:
+        """A second one would take the first one's writes for interrupted, and put them back."""
+        with self.connected() as connection, self._backend.only_one(connection, "service"):
+            yield
 
 
 @contextmanager
 def share_database(db: str | Path, *, create: bool = True) -> Iterator[Database]:
     """Unlike a writing job, this keeps no job out, and none keeps it out."""
-    path = database_path(db)
-    with open_database(path, create=create):
-        engine = engine_for(database_files(path)[0], _SERVICE_SECONDS, pooled=True)
+    with open_database(db, create=create):
+        engine = engine_for(backend := _backend(db), _SERVICE_SECONDS, pooled=True)
     try:
-        yield Database(path, engine)
+        yield Database(backend, engine)
     finally:
         engine.dispose()
 
 
-def _unusable(path: Path, error: OSError | DBAPIError) -> StoreError:
-    cause = error.orig if isinstance(error, DBAPIError) else error.strerror
-    return StoreError(f"cannot use the database {path}: {cause}")
+def _backend(db: str | Path) -> Backend:
+    if isinstance(address := parse_address(db), Path):
+        return Sqlite(address)
+    try:
+        from sidemark.store.postgres import Postgres
+    except ImportError:
+        raise StoreError("PostgreSQL needs its driver: pip install 'sidemark[postgres]'") from None
+    return Postgres(address)
 
 
-def _migrations(connection: Connection) -> Config:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "sidemark.store:migrations")
-    return config
-
-
-def _check_version(
-    path: Path, connection: Connection, config: Config, *, may_be_empty: bool
-) -> bool:
-    """Whether the schema is the latest. Refuses one that no migration starts from."""
-    with connection.begin():
-        take_snapshot(connection)
-        tables = inspect(connection).get_table_names()
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        version = context.get_current_revision()
-    if version is None and (tables or not may_be_empty):
-        raise StoreError(f"{path} is not a Sidemark database: choose another with --db")
-    scripts = ScriptDirectory.from_config(config)
-    if version and version not in {script.revision for script in scripts.walk_revisions()}:
-        raise StoreError(f"{path} was made by a newer Sidemark: upgrade, or choose another --db")
-    return version == scripts.get_current_head()
-
-
-def _upgrade(connection: Connection, config: Config) -> None:
-    set_pragma(connection, "foreign_keys = OFF")  # or rebuilding a table would empty its children
-    take_write_lock(connection)  # a kill must not leave half a schema
-    command.upgrade(config, "head")
-    connection.commit()
-    set_pragma(connection, "foreign_keys = ON")
+@contextmanager
+def _explained(backend: Backend) -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        cause = backend.cause(error)
+        raise StoreError(f"cannot use the database {backend.name}: {cause}") from None

@@ -12,7 +12,6 @@ from sidemark.laterality.sides import Side
 from sidemark.store.cases import Case
 from sidemark.store.database import now
 from sidemark.store.schema import decisions
-from sidemark.store.settled import record_grounds
 
 
 class Action(StrEnum):
@@ -54,9 +53,7 @@ def record_decision(
         "evidence": evidence,
     }
     decided = {"action": action, "side": side, "person": person, "reason": reason, "at": now()}
-    made = db.execute(decisions.insert().returning(decisions.c.id), image | decided).scalar_one()
-    if action is Action.APPROVE:
-        record_grounds(db, decisions.c.id == made)
+    db.execute(decisions.insert(), image | decided)
 
 
 def decisions_on(db: Connection, study_instance_uid: str, location: str) -> list[Decision]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, exists, func, select
-from sqlalchemy.dialects.sqlite import insert
 
 from sidemark.store.alert_tables import alerts, deliveries
 from sidemark.store.alerts import Alert, as_alert, selecting_alerts
+from sidemark.store.sql import insert
 
 _PENDING = deliveries.c.delivered_at.is_(None)
 _MOST_AT_ONCE = 5000
@@ -25,7 +25,7 @@ def queue(
 ) -> None:
     for destination in destinations:
         row = {"alert_id": alert.id, "destination": destination, "in_digest": in_digest}
-        db.execute(insert(deliveries).on_conflict_do_nothing(), row | {"due_at": due})
+        db.execute(insert(db, deliveries).on_conflict_do_nothing(), row | {"due_at": due})
 
 
 def next_digest(db: Connection, alert: Alert, after: datetime) -> datetime | None:

@@ -1,5 +1,6 @@
 """What was learnt from each file: saved one by one, and read back study by study."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,16 +11,12 @@ from typing import Any
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    Exists,
-    FromClause,
     Row,
     Select,
-    Text,
-    exists,
+    bindparam,
     func,
     or_,
     select,
-    true,
 )
 
 from sidemark.laterality.evidence import Evidence, Examination
@@ -31,9 +28,17 @@ from sidemark.store.schema import RECEIVED, Kind, files, scans, state_markers
 
 Which = ColumnElement[bool]
 """A condition on `files`."""
+_InScan = tuple[str, int]
+"""A SOP Instance UID, and the id of a scan."""
 _STUDIES_IN_A_PAGE = 100
-_RULE = "$.study_rule"
+_READINGS_IN_A_PAGE = 500
+_LONGEST_UID = 256
+"""As in a header's facts."""
+_RULE = re.compile(r',"study_rule":"([^"]+)"(?=}$)')
 """Where a stored reading holds the rule that its audit was given, if any."""
+_STUDY_TIME = re.compile(r'"study_time":"[^"]*",')
+_UPDATE_FILE = files.update().where(files.c.id == bindparam("file"))
+_DELETE_MARKERS = state_markers.delete().where(state_markers.c.file_id == bindparam("file"))
 
 
 @dataclass(frozen=True)
@@ -58,33 +63,37 @@ def save_examination(db: Connection, file_id: int, found: Examination, examiner:
     # A file that can no longer be read stays in its study, which must not seem whole without it.
     if evidence.header.study_instance_uid or not evidence.error:
         row["study_instance_uid"] = evidence.header.study_instance_uid or None
-    db.execute(files.update().where(files.c.id == file_id), row)
-    db.execute(state_markers.delete().where(state_markers.c.file_id == file_id))
+    db.execute(_UPDATE_FILE, row | {"file": file_id})
+    db.execute(_DELETE_MARKERS, {"file": file_id})
     for uid, marker in found.state_markers:
-        db.execute(
-            state_markers.insert(),
-            {"file_id": file_id, "sop_instance_uid": uid, "marker": encode(marker)},
-        )
+        drawn = {"sop_instance_uid": uid[:_LONGEST_UID], "marker": encode(marker)}
+        db.execute(state_markers.insert(), drawn | {"file_id": file_id})
 
 
-def keep_study_rule(db: Connection, which: Which, scan_id: int, rule: StudyRule | None) -> None:
-    """So that whatever judges these images again, such as `fix`, does so as their audit did."""
-    reading = files.c.reading
-    differs = func.json_extract(reading, _RULE).is_distinct_from(rule)
-    kept = func.json_set(reading, _RULE, rule) if rule else func.json_remove(reading, _RULE)
-    # The sum, so that the index on studies is the one used.
-    ours = files.update().where(which, files.c.scan_id + 0 == scan_id, reading.is_not(None))
-    db.execute(ours.where(differs).values(reading=kept))
+def keep_study_rule(db: Connection, scan_id: int, rule: StudyRule | None) -> None:
+    """So that whatever judges these images again, such as `fix`, does so as their audit did.
+
+    Commits as it goes.
+    """
+    reading, ending = files.c.reading, f',"study_rule":"{rule}"}}' if rule else "}"
+    differs = ~reading.endswith(ending) if rule else reading.contains('"study_rule":')
+    ours = select(files.c.id, reading).where(files.c.scan_id == scan_id, differs)
+    ours, last = ours.order_by(files.c.id).limit(_READINGS_IN_A_PAGE), 0
+    while page := db.execute(ours.where(files.c.id > last)).all():
+        rows = [{"file": id_, "reading": _RULE.sub("", text)[:-1] + ending} for id_, text in page]
+        db.execute(_UPDATE_FILE, rows)
+        db.commit()
+        last = page[-1].id
 
 
-def study_pages(db: Connection, among: Which | None = None) -> Iterator[Which]:
+def study_pages(db: Connection, among: Which) -> Iterator[Which]:
     """Whole studies, a few at a time, so that the caller can commit in between.
 
-    Each that has a file `among` those given, or else every one.
+    Each that has a file `among` those given.
     """
     study = files.c.study_instance_uid
     for key, last, kind in ((study, "", study.is_not(None)), (files.c.id, 0, study.is_(None))):
-        keys = select(key).where(kind, true() if among is None else among).distinct().order_by(key)
+        keys = select(key).where(kind, among).distinct().order_by(key)
         while page := db.scalars(keys.where(key > last).limit(_STUDIES_IN_A_PAGE)).all():
             yield key.in_(page)
             last = page[-1]
@@ -96,14 +105,15 @@ def load_studies(db: Connection, which: Which) -> list[list[StoredImage]]:
     for file_id, marker, received in db.execute(_state_markers().where(which)):
         drawn[file_id][marker] = received and drawn[file_id].get(marker, True)
     query = (
-        select(files, scans.c.finished_at, _uid_reused().label("reused"))
-        .add_columns(func.json_extract(files.c.reading, _RULE).label("rule"))
+        select(files, scans.c.finished_at)
         .select_from(files.join(scans))
         .where(which, files.c.header.is_not(None))
         .order_by(files.c.study_instance_uid, files.c.id)
     )
-    studies = groupby(db.execute(query).all(), lambda row: row.study_instance_uid or row.id)
-    return [[_image(row, drawn[row.id]) for row in study] for _, study in studies]
+    rows = db.execute(query).all()
+    reused = _reused_uids(db, which)
+    studies = groupby(rows, lambda row: row.study_instance_uid or row.id)
+    return [[_image(row, drawn[row.id], reused) for row in study] for _, study in studies]
 
 
 def studies_with_gaps(db: Connection, which: Which) -> set[str]:
@@ -113,21 +123,20 @@ def studies_with_gaps(db: Connection, which: Which) -> set[str]:
     return set(db.scalars(gaps))
 
 
-@cache
-def _uid_reused() -> Exists:
-    other = files.alias()
-    return exists().where(
-        other.c.sop_instance_uid == files.c.sop_instance_uid,
-        other.c.scan_id + 0 == files.c.scan_id,  # so that the index on UIDs is the one used
-        other.c.id != files.c.id,
-        _content(other) != _content(files),
-    )
-
-
-def _content(table: FromClause) -> ColumnElement[str]:
-    """Less the study's time, which a row lacks if it is older than format 3."""
-    header = func.json_remove(table.c.header, "$.study_time", type_=Text)
-    return header + func.coalesce(table.c.reading, "")
+def _reused_uids(db: Connection, which: Which) -> set[_InScan]:
+    """Those that files of different content have."""
+    other, same = files.alias(), files.alias()
+    uid, theirs = other.c.sop_instance_uid, select(files.c.sop_instance_uid).where(which)
+    repeated = select(uid).where(uid.in_(theirs)).group_by(uid).having(func.count() > 1)
+    copies = select(*same.c["sop_instance_uid", "scan_id", "header", "reading"]).distinct()
+    contents: dict[_InScan, set[str]] = defaultdict(set)
+    for its, scan_id, header, reading in db.execute(
+        copies.where(same.c.sop_instance_uid.in_(repeated))
+    ):
+        if header:
+            # Less the study's time, which a row lacks if it is older than format 3.
+            contents[its, scan_id].add(_STUDY_TIME.sub("", header) + (reading or ""))
+    return {key for key, found in contents.items() if len(found) > 1}
 
 
 @cache
@@ -147,7 +156,7 @@ def _state_markers() -> Select[int, str, bool]:
     )
 
 
-def _image(row: Row[*tuple[Any, ...]], drawn: dict[str, bool]) -> StoredImage:
+def _image(row: Row[*tuple[Any, ...]], drawn: dict[str, bool], reused: set[_InScan]) -> StoredImage:
     """`drawn` says of each marker whether only received presentation states hold it."""
     reading = decode_reading(row.reading) if row.reading else None
     if reading and drawn:
@@ -157,6 +166,7 @@ def _image(row: Row[*tuple[Any, ...]], drawn: dict[str, bool]) -> StoredImage:
             unconfirmed = only_received and row.scan_id != RECEIVED
             every.append(replace(marker, doubt=Doubt.STATE_NOT_AUDITED) if unconfirmed else marker)
         reading = replace(reading, markers=tuple(sorted(every, key=lambda m: -m.confidence)))
-    evidence = Evidence(decode_header(row.header), reading, row.error, row.reused)
-    rule = StudyRule(row.rule) if row.rule else None
+    uid_reused = (row.sop_instance_uid, row.scan_id) in reused
+    evidence = Evidence(decode_header(row.header), reading, row.error, uid_reused)
+    rule = StudyRule(kept[1]) if (kept := _RULE.search(row.reading or "")) else None
     return StoredImage(row.id, row.scan_id, row.finished_at is not None, evidence, rule)

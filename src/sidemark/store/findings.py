@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select
 from sidemark.laterality.findings import Finding, Verdict
 from sidemark.laterality.header import HeaderFacts
 from sidemark.laterality.reading import Marker
+from sidemark.laterality.status import Status
 from sidemark.store.encoding import decode_header, decode_markers, encode
 from sidemark.store.evidence import Which
 from sidemark.store.scans import SEPARATOR, Root, in_archive, under
@@ -62,9 +63,10 @@ def replace_findings(db: Connection, which: Which, judged: Iterable[tuple[int, F
         db.execute(findings.insert(), rows)
 
 
-def automatic_at(stations: Collection[str]) -> Which:
-    """The files of these stations that count as safe to fill in."""
-    query = select(findings.c.file_id).where(findings.c.station.in_(stations), findings.c.automatic)
+def cleared_at(stations: Collection[str]) -> Which:
+    """The files of these stations that count as safe to fill in, or are approved."""
+    cleared = findings.c.automatic | (findings.c.status == Status.APPROVED)
+    query = select(findings.c.file_id).where(findings.c.station.in_(stations), cleared)
     return query.where(findings.c.file_id == files.c.id).exists()
 
 
@@ -110,7 +112,7 @@ def stream_findings(
         query = query.order_by(findings.c.study_date.desc()).limit(limit)
     for row in db.execute(query.order_by(files.c.location).execution_options(yield_per=500)):
         values = row._asdict()
-        del values["file_id"]
+        del values["file_id"], values["status"]
         given = values.pop("given")
         below = row.location.removeprefix(values.pop("root")).lstrip(SEPARATOR)
         # Joined as text, so that the folder stays as the user spelt it.

@@ -6,9 +6,9 @@ The digest is salted with the study, so it does not even show that two studies a
 import hashlib
 
 from sqlalchemy import Connection, select
-from sqlalchemy.dialects.sqlite import insert
 
 from sidemark.store.alert_tables import study_patients
+from sidemark.store.sql import insert
 
 
 def note_patient(db: Connection, study_instance_uid: str, patient_id: str) -> None:
@@ -19,7 +19,7 @@ def note_patient(db: Connection, study_instance_uid: str, patient_id: str) -> No
         "study_instance_uid": study_instance_uid,
         "digest": _digest(study_instance_uid, patient_id),
     }
-    db.execute(insert(study_patients).on_conflict_do_nothing(), row)
+    db.execute(insert(db, study_patients).on_conflict_do_nothing(), row)
 
 
 def studies_noted_for(db: Connection, patient_id: str) -> set[str]:

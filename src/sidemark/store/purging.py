@@ -12,7 +12,10 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     Connection,
+    Dialect,
+    LargeBinary,
     Table,
+    TypeDecorator,
     exists,
     func,
     literal,
@@ -22,12 +25,13 @@ from sqlalchemy import (
     union,
     union_all,
 )
-from sqlalchemy.types import NullType
 
+from sidemark.errors import StoreError
 from sidemark.laterality.findings import Verdict
 from sidemark.store.access_log import study_digest
 from sidemark.store.alert_tables import alerts, study_patients
 from sidemark.store.arrivals import storage_folder
+from sidemark.store.connections import backend_of, on_a_server
 from sidemark.store.decisions import Action
 from sidemark.store.journal import Entry, State, load_batch
 from sidemark.store.scans import audited_roots, under
@@ -43,7 +47,9 @@ from sidemark.store.schema import (
     sampled,
     scans,
 )
-from sidemark.store.site_tables import access_log
+from sidemark.store.site_tables import COUNTED, access_log, monthly_counts
+from sidemark.store.sql import AsBytes, JsonText
+from sidemark.store.staleness import spread_changes
 
 Study = str | bytes
 """Its UID, or the location of a file that names no study."""
@@ -56,19 +62,19 @@ _PLACES: dict[Table, Column[Any]] = {
 }
 _PURGED = "purged"
 _READER_SECONDS = 5
-"""How long to wait for readers to leave the log. The service cannot write meanwhile."""
+"""How long to wait for earlier readers to leave. The service cannot write meanwhile."""
 
 
 def known_studies(db: Connection, studies: Collection[Study]) -> set[Study]:
     held = (select(_study(table)).where(_of(table, studies)) for table in _PLACES)
-    noted = select(study_patients.c.study_instance_uid).where(_noted(studies))
-    alerted = select(alerts.c.study).where(alerts.c.study.in_(_uids(studies)))
+    noted = select(_by_uid(study_patients.c.study_instance_uid)).where(_noted(studies))
+    alerted = select(_by_uid(alerts.c.study)).where(alerts.c.study.in_(_uids(studies)))
     return set(db.scalars(union(*held, noted, alerted)))
 
 
 def studies_with_accession(db: Connection, numbers: Collection[str]) -> set[Study]:
     # From the headers, since an interrupted audit leaves files without findings.
-    number = func.json_extract(files.c.header, "$.accession_number")
+    number = JsonText(files.c.header, "accession_number")
     return set(db.scalars(select(_study(files)).where(number.in_(numbers))))
 
 
@@ -85,7 +91,7 @@ def idle_studies(db: Connection, since: datetime) -> list[Study]:
         select(_study(decisions), decisions.c.at),
         select(_study(journal), runs.c.started_at).join(runs, runs.c.id == journal.c.run_id),
         select(_study(sampled), literal(datetime.min)).where(sampled.c.sop_instance_uid != _PURGED),
-        select(study_patients.c.study_instance_uid, literal(datetime.min)),
+        select(_by_uid(study_patients.c.study_instance_uid), literal(datetime.min)),
     ).subquery()
     idle = select(events.c.study).group_by(events.c.study).having(func.max(events.c.at) <= since)
     return list(db.scalars(idle))
@@ -93,7 +99,7 @@ def idle_studies(db: Connection, since: datetime) -> list[Study]:
 
 def places_without_patient(db: Connection) -> Iterator[tuple[Study, str]]:
     """Each location whose patient only the object itself can tell."""
-    noted = select(study_patients.c.study_instance_uid)
+    noted = study_patients.c.study_instance_uid
     audited = select(_study(files), files.c.location).where(
         files.c.kind.is_distinct_from(Kind.STRAY),
         files.c.kind.is_distinct_from(Kind.UNLISTED),
@@ -101,7 +107,8 @@ def places_without_patient(db: Connection) -> Iterator[tuple[Study, str]]:
     )
     left_over = (
         select(_study(table), place).where(
-            ~exists().where(files.c.location == place), table.c.study_instance_uid.not_in(noted)
+            ~exists().where(files.c.location == place),
+            ~exists().where(noted == table.c.study_instance_uid),
         )
         for table, place in _PLACES.items()
         if table is not files
@@ -114,8 +121,11 @@ def places_without_patient(db: Connection) -> Iterator[tuple[Study, str]]:
 def received_files(db: Connection, studies: Collection[Study]) -> list[tuple[Study, Path]]:
     """Where they are now: a row keeps its location when the storage is moved."""
     query = select(_study(files), files.c.location).where(_of(files, studies))
-    rows = db.execute(query.where(files.c.scan_id + 0 == RECEIVED))  # + 0: go by the study's index
+    # + 0: go by the study's index
+    rows = db.execute(query.where(files.c.scan_id + 0 == RECEIVED)).all()
     storage = storage_folder(db) or Path()
+    if rows and on_a_server(db) and not storage.is_dir():
+        raise StoreError(f"the received images are in {storage}: purge on the machine that has it")
     return [(study, storage.joinpath(*Path(os.fsdecode(at)).parts[-3:])) for study, at in rows]
 
 
@@ -175,7 +185,7 @@ def delete_rows(db: Connection, studies: Collection[Study]) -> None:
     blank = {"location": _PURGED.encode(), "study_instance_uid": "", "sop_instance_uid": _PURGED}
     db.execute(sampled.update().where(_of(sampled, studies)), blank)
     # `undo --study` recorded the UID, and `fix --output` a folder that may bear the name.
-    asked_for = func.json_extract(runs.c.request, "$.study").in_(_uids(studies))
+    asked_for = JsonText(runs.c.request, "study").in_(_uids(studies))
     db.execute(runs.update().where(asked_for), {"request": json.dumps({})})
     emptied = runs.c.id.in_(touched) & ~exists().where(journal.c.run_id == runs.c.id)
     db.execute(runs.delete().where(emptied, runs.c.action == "fix"))
@@ -191,18 +201,32 @@ def delete_empty_audits(db: Connection) -> None:
 
 
 def scrub(db: Connection) -> bool:
-    """Deleting zeroes a row, but not the copies left in the log or by earlier page splits.
+    """Remove the copies of deleted rows. False if a reader that began earlier still holds some.
 
-    False if a reader that began earlier still holds the log. Call it outside a transaction.
+    Call it outside a transaction.
     """
-    db.exec_driver_sql("VACUUM")
-    db.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * _READER_SECONDS}")
-    return not db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+    spread_changes(db)
+    db.execute(monthly_counts.delete().where(*(monthly_counts.c[name] == 0 for name in COUNTED)))
+    db.commit()
+    return backend_of(db).scrub(db, _READER_SECONDS)
 
 
-def _study(table: Table) -> ColumnElement[Any]:
+class _StudyKey(TypeDecorator[Study]):
+    """A UID comes after an equals sign, so that one column of bytes can hold either kind."""
+
+    impl, cache_ok = LargeBinary, True
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> Study:
+        return value[1:].decode() if value.startswith(b"=") else bytes(value)
+
+
+def _by_uid(uid: ColumnElement[str]) -> ColumnElement[Study]:
+    return type_coerce(AsBytes(literal("=").concat(uid)), _StudyKey())
+
+
+def _study(table: Table) -> ColumnElement[Study]:
     uid = func.nullif(table.c.study_instance_uid, "")
-    return type_coerce(func.coalesce(uid, _PLACES[table]), NullType())
+    return type_coerce(func.coalesce(_by_uid(uid), _PLACES[table]), _StudyKey())
 
 
 def _of(table: Table, studies: Collection[Study]) -> ColumnElement[bool]:

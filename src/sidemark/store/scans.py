@@ -1,5 +1,6 @@
 """One audit's pass over a source: which files are there, and which must be examined."""
 
+import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,8 +8,10 @@ from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, select, true
 
-from sidemark.errors import StoreError
+from sidemark.errors import SourceError, StoreError
+from sidemark.store.connections import after_changing, on_a_server
 from sidemark.store.database import now
+from sidemark.store.facts import Fact, read_fact
 from sidemark.store.private import spelt_out
 from sidemark.store.schema import RECEIVED, Kind, files, scans
 
@@ -17,6 +20,8 @@ Root = Path | str
 
 SEPARATOR = os.fsencode(os.sep)
 _PAGE = 500
+_LONGEST_PATH = 2000
+"""In bytes, on PostgreSQL, whose index takes little more."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,21 @@ def under(root: Root | None) -> ColumnElement[bool]:
     """Files at or below `root`, as a range that the index can serve. None means all."""
     if root is None:
         return true()
+    return or_(files.c.location == os.fsencode(root).rstrip(SEPARATOR), _below(root))
+
+
+def _below(root: Root, start: bytes = b"") -> ColumnElement[bool]:
     top, location = os.fsencode(root).rstrip(SEPARATOR), files.c.location
     first, beyond = top + SEPARATOR, top + bytes([ord(SEPARATOR) + 1])
-    return or_(location == top, and_(location >= first, location < beyond))
+    return and_(location >= max(first, start), location < beyond)
+
+
+def holds_all(db: Connection, root: Root) -> bool:
+    """Whether it is sure, from the ends of the index, that every file lies below `root`."""
+    inside, locations = os.fsencode(root).rstrip(SEPARATOR) + SEPARATOR, select(files.c.location)
+    orders = (files.c.location.asc(), files.c.location.desc())
+    ends = (db.scalar(locations.order_by(order).limit(1)) for order in orders)
+    return all(end and end.startswith(inside) for end in ends)
 
 
 def audited_roots(db: Connection) -> list[Path]:
@@ -85,7 +102,9 @@ def require_finished_audit(db: Connection) -> None:
 
 class Scan:
     def __init__(self, db: Connection, root: Path, given: str, examiner: str) -> None:
-        self._db, self._root = db, root
+        if side_folder := read_fact(db, Fact.SIDE_FOLDER):
+            _refuse_side_folder(Path(os.fsdecode(side_folder)), root, given)
+        self._db, self._root, self._listed = db, root, 0
         self.id = begin_scan(db, root, given)
         # What failed is tried again: permissions get mended and memory gets freed.
         self._pending = and_(
@@ -95,7 +114,10 @@ class Scan:
         )
 
     def register(self, sightings: Sequence[Sighting]) -> None:
+        self._listed += len(sightings)
         by_location = {os.fsencode(seen.location): seen for seen in sightings}
+        if on_a_server(self._db):
+            by_location = dict(map(_within_an_index, by_location.items()))
         these = files.c.location.in_(by_location)
         rows = self._db.execute(select(files.c.location, files.c.stamp, files.c.kind).where(these))
         known = {row.location: row for row in rows}
@@ -130,8 +152,14 @@ class Scan:
         self._db.execute(hidden.values(scan_id=self.id, examined_with=None))
 
     def forget_unseen(self) -> None:
-        unseen = files.c.scan_id.not_in([self.id, RECEIVED])
-        self._db.execute(files.delete().where(under(self._root), unseen))
+        """Once all has been registered. Commits as it goes."""
+        after_changing(self._db, self._listed)
+        unseen = select(files.c.location).where(files.c.scan_id.not_in([self.id, RECEIVED]))
+        unseen, rest = unseen.order_by(files.c.location).limit(_PAGE), under(self._root)
+        while page := self._db.scalars(unseen.where(rest)).all():
+            self._db.execute(files.delete().where(files.c.location.in_(page)))
+            self._db.commit()
+            rest = _below(self._root, page[-1])
 
     def count_pending(self) -> int:
         return self._db.execute(select(func.count()).where(self._pending)).scalar_one()
@@ -146,3 +174,18 @@ class Scan:
 
     def finish(self) -> None:
         finish_scan(self._db, self.id)
+
+
+def _refuse_side_folder(folder: Path, root: Path, given: str) -> None:
+    if folder.is_relative_to(root) or root.is_relative_to(folder):
+        raise SourceError(
+            f"cannot audit {given}: it overlaps {folder}, which is the database's own"
+        )
+
+
+def _within_an_index(item: tuple[bytes, Sighting]) -> tuple[bytes, Sighting]:
+    location, seen = item
+    if len(location) <= _LONGEST_PATH:
+        return item
+    short = b"%s...%s" % (location[:_LONGEST_PATH], hashlib.sha256(location).hexdigest().encode())
+    return short, Sighting(seen.location, "", f"its path is longer than {_LONGEST_PATH:,} bytes")

@@ -1,7 +1,7 @@
 """The tables. A change here needs a migration in `migrations/versions`.
 
-`files` and `state_markers` hold evidence, which is slow to get. `findings` and `stations` are
-worked out from it afresh. `station_events` records decisions, and is only ever added to.
+`files` and `state_markers` hold evidence, which is slow to get. `findings`, `votes` and `stations`
+are worked out from it. `station_events` records decisions, and is only ever added to.
 `decisions`, `samples`, `runs` and `journal` outlive files and findings, so they refer to neither.
 """
 
@@ -14,12 +14,12 @@ from sqlalchemy import (
     Float,
     ForeignKey,
     Index,
-    Integer,
     LargeBinary,
     MetaData,
     Table,
-    Text,
 )
+
+from sidemark.store.sql import Integer, Text
 
 
 class Kind(StrEnum):
@@ -108,7 +108,38 @@ findings = Table(
     Column("station", Text, nullable=False, index=True),
     Column("study_date", Text, nullable=False),
     Column("accession_number", Text, nullable=False),
-    Index("ix_findings_verdict", "verdict", "automatic"),
+    Column("status", Text),  # null unless a decision gives it another than it would have
+)
+
+votes = Table(
+    "votes",  # one for each study and station, kept with one of its images there
+    metadata,
+    Column("file_id", ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+    Column("station", Text, nullable=False),
+    Column("side", Text),
+    Index("ix_votes_station", "station", "side"),
+)
+
+changes = Table(
+    "changes",  # a file as it was or has become, or the image that a changed marker is on
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("file_id", Integer),
+    Column("study_instance_uid", Text),
+    Column("sop_instance_uid", Text),
+)
+
+stale = Table(
+    "stale",  # files whose study must be judged again
+    metadata,
+    Column("file_id", ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+)
+
+facts = Table(
+    "facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
 )
 
 stations = Table(

@@ -1,8 +1,9 @@
 """The review site's tables and indexes. A change here needs a migration."""
 
-from sqlalchemy import Column, DateTime, ForeignKey, Index, Integer, Table, Text, func, text
+from sqlalchemy import Column, DateTime, ForeignKey, Index, Table, func, text
 
 from sidemark.store.schema import findings, metadata
+from sidemark.store.sql import Integer, Text
 
 accounts = Table(
     "accounts",
@@ -37,22 +38,37 @@ access_log = Table(
     Column("study_digest", Text),  # so that the log holds no UID, and yet can be searched by one
 )
 
-decision_grounds = Table(
-    "decision_grounds",  # lets a query tell, without the rules, that an approval still stands
+_CHECKED = "verdict NOT IN ('unreadable', 'not_applicable')"
+COUNTED = {
+    # Conditions on `findings`, as text because triggers hold them too.
+    "conflicts": "verdict = 'conflict'",
+    "to_confirm": "verdict = 'missing' AND NOT automatic",
+    "automatic": "automatic",
+    "unmarked": "verdict = 'unmarked'",
+    "ok": "verdict = 'ok'",
+    "unreadable": "verdict = 'unreadable'",
+    "not_applicable": "verdict = 'not_applicable'",
+    "mirrored": f"mirrored AND {_CHECKED}",
+    "no_marker": f"marker IS NULL AND {_CHECKED}",
+}
+
+monthly_counts = Table(
+    "monthly_counts",  # of the findings; a key is empty where they give none
     metadata,
-    Column("decision_id", ForeignKey("decisions.id", ondelete="CASCADE"), primary_key=True),
-    Column("grounds", Text, nullable=False),
+    *(Column(name, Text, primary_key=True) for name in ("month", "station", "body_part")),
+    *(Column(name, Integer, nullable=False) for name in COUNTED),
 )
 
-# Written with literals, since SQLite uses an index only for the very same expression.
+# Written with literals, since an index is used only for the very same expression.
 STUDY_MONTH = func.substr(findings.c.study_date, text("1"), text("7"))
 
 _WORKLIST_ORDER = findings.c["verdict", "automatic", "study_date", "file_id"]
-Index("ix_findings_worklist", *_WORKLIST_ORDER, *findings.c["station", "body_part"])
+Index("ix_findings_worklist", *_WORKLIST_ORDER, *findings.c["station", "body_part", "status"])
+Index("ix_findings_status", *findings.c["status", "study_date", "file_id"])
 Index("ix_findings_accession_number", findings.c.accession_number, *_WORKLIST_ORDER)
 Index("ix_findings_body_part", findings.c.body_part)
 Index(
     "ix_findings_rates",
     STUDY_MONTH,
-    *findings.c["station", "body_part", "verdict", "marker", "mirrored", "study_date"],
+    *findings.c["station", "body_part", "study_date", "verdict", "automatic", "marker", "mirrored"],
 )

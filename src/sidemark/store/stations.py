@@ -1,6 +1,6 @@
 """Each station's count of sides, and the record of its holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -9,7 +9,9 @@ from sqlalchemy import Connection, func, select
 from sidemark.laterality.sides import Side
 from sidemark.laterality.stations import Tally
 from sidemark.store.database import now
-from sidemark.store.schema import station_events, stations
+from sidemark.store.evidence import Which
+from sidemark.store.schema import files, station_events, stations, votes
+from sidemark.store.sql import upsert
 
 
 @dataclass(frozen=True)
@@ -69,15 +71,24 @@ def latest_event(db: Connection) -> int | None:
     return event
 
 
-def replace_tallies(db: Connection, tallies: Mapping[str, Tally]) -> None:
+def replace_votes(
+    db: Connection, which: Which, cast: Iterable[tuple[int, str, Side | None]]
+) -> None:
+    """Each is a file's id, its station, and the side that its study reads there."""
+    db.execute(votes.delete().where(votes.c.file_id.in_(select(files.c.id).where(which))))
+    if rows := [dict(zip(votes.c.keys(), vote, strict=True)) for vote in cast]:
+        db.execute(votes.insert(), rows)
+
+
+def tally_votes(db: Connection) -> None:
+    sides = (func.count().filter(votes.c.side == side) for side in (Side.LEFT, Side.RIGHT))
+    tallies = select(votes.c.station, *sides).group_by(votes.c.station)
     db.execute(stations.delete())
-    for name, tally in tallies.items():
-        save_tally(db, name, tally)
+    db.execute(stations.insert().from_select(stations.c.keys(), tallies))
 
 
 def save_tally(db: Connection, name: str, tally: Tally) -> None:
-    row = {"name": name, "left_studies": tally.left, "right_studies": tally.right}
-    db.execute(stations.insert().prefix_with("OR REPLACE"), row)
+    upsert(db, stations, {"name": name, "left_studies": tally.left, "right_studies": tally.right})
 
 
 def record_event(

@@ -1,60 +1,16 @@
-"""Counts over the findings. They hold no patient data."""
+"""The totals of an audit. They hold no patient data."""
 
 import os
-from collections import defaultdict
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from sidemark.laterality.findings import Verdict
-from sidemark.store.scans import SEPARATOR, Root, under
+from sidemark.store.counts import Counts, Groups, count_findings, sum_months
+from sidemark.store.scans import SEPARATOR, Root, holds_all, under
 from sidemark.store.schema import Kind, files, findings, scans
 from sidemark.store.stations import Station, load_stations
 
 _IN_FOLDER = func.substr(files.c.location, 1, 1) == SEPARATOR
-
-
-@dataclass
-class Counts:
-    """Every DICOM file is in exactly one of the first seven."""
-
-    conflicts: int = 0
-    to_confirm: int = 0
-    automatic: int = 0
-    unmarked: int = 0
-    ok: int = 0
-    unreadable: int = 0
-    not_applicable: int = 0
-    mirrored: int = 0
-    no_marker: int = 0
-    """Checked images on which no marker was read, whatever their verdict."""
-
-    @property
-    def files(self) -> int:
-        return self.checked + self.unreadable + self.not_applicable
-
-    @property
-    def checked(self) -> int:
-        """Limb images whose pixels were read: what every rate is a share of."""
-        return self.conflicts + self.missing + self.unmarked + self.ok
-
-    @property
-    def missing(self) -> int:
-        return self.to_confirm + self.automatic
-
-    def add(
-        self, number: int, verdict: Verdict, *, automatic: bool, mirrored: bool, marked: bool
-    ) -> None:
-        checked = verdict not in (Verdict.UNREADABLE, Verdict.NOT_APPLICABLE)
-        self.conflicts += number * (verdict is Verdict.CONFLICT)
-        self.to_confirm += number * (verdict is Verdict.MISSING and not automatic)
-        self.automatic += number * automatic
-        self.unmarked += number * (verdict is Verdict.UNMARKED)
-        self.ok += number * (verdict is Verdict.OK)
-        self.unreadable += number * (verdict is Verdict.UNREADABLE)
-        self.not_applicable += number * (verdict is Verdict.NOT_APPLICABLE)
-        self.mirrored += number * (checked and mirrored)
-        self.no_marker += number * (checked and not marked)
 
 
 @dataclass(frozen=True)
@@ -77,42 +33,30 @@ class Totals:
 
 
 def load_totals(db: Connection, root: Root | None) -> Totals:
-    counts = Counts()
-    by_station: dict[str, Counts] = defaultdict(Counts)
-    by_body_part: dict[str, Counts] = defaultdict(Counts)
-    keys = findings.c["station", "body_part", "verdict", "automatic", "mirrored", "marker"]
-    judged = findings.join(files)
-    groups = select(*keys, func.count().label("images")).select_from(judged).group_by(*keys)
-    for row in db.execute(groups.where(under(root))):
-        for each in (counts, by_station[row.station], by_body_part[row.body_part or ""]):
-            each.add(
-                row.images,
-                Verdict(row.verdict),
-                automatic=row.automatic,
-                mirrored=row.mirrored,
-                marked=row.marker is not None,
-            )
+    groups = Groups()
+    if root is None or holds_all(db, root):
+        root, counted = None, sum_months(db, ("station", "body_part"))
+    else:
+        counted = count_findings(db, findings.c.file_id == files.c.id, under(root))
+    for (*_, station, part), counts in counted:
+        groups.add(station, part, counts)
 
-    studies = select(func.count(files.c.study_instance_uid.distinct())).select_from(judged)
-    seen = select(func.count()).select_from(files.join(scans))
     not_listed, study = files.c.kind == Kind.UNLISTED, files.c.study_instance_uid
-    strays, unlisted, partial, unfinished, study_count = (
-        db.execute(query.where(under(root))).scalar_one()
-        for query in (
-            seen.where(files.c.kind == Kind.STRAY),
-            seen.where(not_listed, _IN_FOLDER),
-            seen.where(not_listed, study.is_not(None)),
-            seen.where(scans.c.finished_at.is_(None)),
-            studies,
-        )
-    )
+    kinds = (files.c.kind == Kind.STRAY, not_listed & _IN_FOLDER, not_listed & study.is_not(None))
+    stray, folder, gap = (func.count().filter(kind) for kind in kinds)
+    others = select(stray, folder, gap).where(files.c.header.is_(None))
+    strays, unlisted, partial = db.execute(others.where(under(root))).one()
+    interrupted = files.c.scan_id.in_(select(scans.c.id).where(scans.c.finished_at.is_(None)))
+    unfinished = db.execute(select(func.count()).where(interrupted, under(root))).scalar_one()
+    judged = select(findings.c.file_id).where(findings.c.file_id == files.c.id).exists()
+    studies = select(func.count(study.distinct())).where(judged, under(root))
     gaps = select(files.c.error).where(not_listed, ~_IN_FOLDER, study.is_(None), under(root))
-    held = tuple(s for s in load_stations(db).values() if s.held and s.name in by_station)
+    held = tuple(s for s in load_stations(db).values() if s.held and s.name in groups.by_station)
     return Totals(
-        counts,
-        dict(by_station),
-        dict(by_body_part),
-        study_count,
+        groups.total,
+        dict(groups.by_station),
+        dict(groups.by_body_part),
+        db.execute(studies).scalar_one(),
         strays,
         unlisted,
         unfinished,

@@ -7,21 +7,16 @@ from enum import StrEnum
 from sqlalchemy import (
     Column,
     ColumnElement,
-    CompoundSelect,
     Connection,
-    LargeBinary,
-    and_,
-    cast,
-    exists,
+    Select,
     func,
-    or_,
     select,
     tuple_,
 )
 
 from sidemark.laterality.findings import Verdict
-from sidemark.store.schema import decisions, files, findings
-from sidemark.store.settled import settled
+from sidemark.laterality.status import Status
+from sidemark.store.schema import files, findings
 
 _PAGE = 200
 _MOST_CHOICES = 500
@@ -76,7 +71,8 @@ class Listed:
     study_date: str
     accession_number: str
     study_instance_uid: str | None
-    study_has_decisions: bool
+    status: str | None
+    """Where a decision gave it one."""
 
 
 def stream_tier(
@@ -88,24 +84,28 @@ def stream_tier(
     with_settled: bool,
 ) -> Iterator[Listed]:
     """`after` is the study date and id of the last one seen."""
-    order = (findings.c.study_date, findings.c.file_id)
-    study = files.c.study_instance_uid
-    decided = exists().where(decisions.c.study_instance_uid == func.coalesce(study, ""))
+    order, study = (findings.c.study_date, findings.c.file_id), files.c.study_instance_uid
     shown = [findings.c[name] for name in Listed.__annotations__ if name in findings.c]
+    ids = _ids(tier, filters, with_settled).order_by(*(column.desc() for column in order))
     query = (
-        select(order[1].label("id"), *shown, study, decided.label("study_has_decisions"))
+        select(order[1].label("id"), *shown, study)
         .select_from(findings.join(files))
-        .where(_in_tier(tier), *filters.conditions(), *([] if with_settled else [~settled()]))
         .order_by(*(column.desc() for column in order))
-        .limit(_PAGE)
     )
     while True:
-        rest = query.where(tuple_(*order) < after) if after else query
-        page = [Listed(**row._asdict()) for row in db.execute(rest)]
-        yield from page
+        # The ids first, which the index alone can give.
+        page = db.scalars((ids.where(tuple_(*order) < after) if after else ids).limit(_PAGE)).all()
+        for row in db.execute(query.where(findings.c.file_id.in_(page))).all() if page else ():
+            after = (row.study_date, row.id)
+            yield Listed(**row._asdict())
         if len(page) < _PAGE:
             return
-        after = (page[-1].study_date, page[-1].id)
+
+
+def count_tier(db: Connection, tier: Tier, filters: Filters, most: int) -> int:
+    """Of those that no decision has settled, counting no further than `most`."""
+    ids = _ids(tier, filters, with_settled=False).order_by(findings.c.study_date.desc())
+    return db.execute(select(func.count()).select_from(ids.limit(most).subquery())).scalar_one()
 
 
 def choices(db: Connection) -> tuple[list[str], list[str]]:
@@ -121,22 +121,10 @@ def _distinct(db: Connection, column: Column[str]) -> list[str]:
     return list(db.scalars(select(values).where(values.c.value.is_not(None)).limit(_MOST_CHOICES)))
 
 
-def _in_tier(tier: Tier) -> ColumnElement[bool]:
+def _ids(tier: Tier, filters: Filters, with_settled: bool) -> Select[int]:
+    ids = select(findings.c.file_id).where(*filters.conditions())
     if tier is Tier.REOPENED:
-        return findings.c.file_id.in_(_reopened())
+        return ids.where(findings.c.status == Status.PENDING)
     verdict = Verdict.MISSING if tier in (Tier.TO_CONFIRM, Tier.AUTOMATIC) else Verdict(tier)
-    return and_(findings.c.verdict == verdict, findings.c.automatic == (tier is Tier.AUTOMATIC))
-
-
-def _reopened() -> CompoundSelect[int]:
-    image, its, made = files.alias(), findings.alias(), decisions.alias()
-    side = made.c.side
-    doubted = and_(its.c.automatic, its.c.proposal != side)
-    closed = its.c.verdict.not_in([Verdict.CONFLICT, Verdict.MISSING])
-    lapsed = and_(closed, its.c.recorded.is_distinct_from(side))
-    # An expression hides an index, so SQLite starts from the decisions, and not from the images.
-    ids = select(image.c.id).where(side.is_not(None), its.c.file_id == image.c.id + 0)
-    study = made.c.study_instance_uid + ""
-    location = cast(made.c.location, LargeBinary)
-    in_study = ids.where(image.c.study_instance_uid == study, doubted)
-    return in_study.union(ids.where(image.c.location == location, or_(doubted, lapsed)))
+    ids = ids.where(findings.c.verdict == verdict, findings.c.automatic == (tier is Tier.AUTOMATIC))
+    return ids if with_settled else ids.where(findings.c.status.is_(None))

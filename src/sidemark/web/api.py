@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Depends, Query
 from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
+from pydantic import BaseModel, Field
 
 from sidemark.audit.read import ImageReading
 from sidemark.audit.text import printable
@@ -18,7 +19,7 @@ from sidemark.live.status import Status
 from sidemark.store.access_log import Event
 from sidemark.store.alerts import Alert, Closure, list_alerts
 from sidemark.store.history import PastDecision, PastRepair, past_decisions, past_repairs
-from sidemark.store.rates import Rates, load_rates
+from sidemark.store.rates import load_rates
 from sidemark.web.context import Anyone, Approver, Before, Narrowed, TheSite
 from sidemark.web.reading import Upload
 
@@ -26,6 +27,23 @@ from sidemark.web.reading import Upload
 router = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
 Limit = Annotated[int, Query(ge=1, le=1000)]
 _FILE = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
+
+
+class Rate(BaseModel):
+    """The others are shares of the limb images checked. `unmarked` is whatever the verdict."""
+
+    checked: int
+    conflicting: int = Field(validation_alias="conflicts")
+    missing: int
+    unmarked: int = Field(validation_alias="no_marker")
+    mirrored: int
+
+
+class ShownRates(BaseModel):
+    total: Rate
+    by_station: dict[str, Rate]
+    by_body_part: dict[str, Rate]
+    by_month: dict[str, Rate]
 
 
 @router.get("/cases")
@@ -112,11 +130,11 @@ def repairs(
 
 
 @router.get("/rates")
-def rates(site: TheSite, visitor: Anyone, filters: Narrowed) -> Rates:
+def rates(site: TheSite, visitor: Anyone, filters: Narrowed) -> ShownRates:
     """The dashboard's counts."""
     site.gate.log_view(visitor, Event.VIEWED_DASHBOARD)
     with site.database.reading() as db:
-        return load_rates(db, filters)
+        return ShownRates.model_validate(load_rates(db, filters), from_attributes=True)
 
 
 @router.get("/labels.csv", response_class=StreamingResponse)
@@ -140,9 +158,7 @@ def status(site: TheSite) -> Status:
 
 
 def _summary(entry: Entry) -> dict[str, object]:
-    fields = vars(entry.image) | {"status": entry.status}
-    del fields["study_has_decisions"]
-    return fields
+    return vars(entry.image) | {"status": entry.status}
 
 
 def _without_path(reading: dict[str, object]) -> dict[str, object]:

@@ -6,13 +6,13 @@ from fastapi import APIRouter, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection
 
+from sidemark.audit.proposals import Proposal
 from sidemark.audit.workers import Failure
 from sidemark.live.access.gate import Visitor
 from sidemark.live.review import study
 from sidemark.live.review.desk import Ruling, rule, settle_alert
 from sidemark.live.review.study import Choice, NoSuchCaseError, NotDecidedError, open_study
 from sidemark.live.review.worklist import Queue, following
-from sidemark.repair.proposals import Proposal
 from sidemark.repair.review import why_no_side
 from sidemark.store.access_log import Event
 from sidemark.store.alerts import Closure, list_alerts, study_key

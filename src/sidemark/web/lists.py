@@ -6,11 +6,12 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from sidemark.live.review.worklist import Place, Queue, count_queue, stream_queue
+from sidemark.live.review.worklist import Place, Queue, count_waiting, stream_queue
 from sidemark.store.access_log import Event
 from sidemark.store.alerts import count_open_alerts, list_alerts
+from sidemark.store.counts import Counts
 from sidemark.store.history import past_decisions, past_repairs
-from sidemark.store.rates import Rate, load_rates
+from sidemark.store.rates import load_rates
 from sidemark.store.stations import load_stations
 from sidemark.store.worklist import Filters, choices
 from sidemark.web.cases import last_decided
@@ -45,7 +46,7 @@ def worklist(
             entries=entries[:ROWS],
             older=entries[ROWS - 1].place if entries[ROWS:] else None,
             narrowed=filters != Filters(),
-            waiting=count_queue(db, Queue.REVIEW, filters),
+            waiting=count_waiting(db, filters),
             open_alerts=count_open_alerts(db),
             choices=choices(db),
             last=last_decided(db, last, visitor),
@@ -98,12 +99,12 @@ def dashboard(request: Request, site: TheSite, visitor: Anyone, filters: Narrowe
     )
 
 
-def _worst_first(row: tuple[str, Rate]) -> tuple[int, int, str]:
+def _worst_first(row: tuple[str, Counts]) -> tuple[int, int, str]:
     name, rate = row
-    return -rate.conflicting, -rate.checked, name
+    return -rate.conflicts, -rate.checked, name
 
 
-def _recent(by_month: dict[str, Rate]) -> list[tuple[str, Rate | None]]:
+def _recent(by_month: dict[str, Counts]) -> list[tuple[str, Counts | None]]:
     """Every month of the calendar up to the latest with images, so that a gap shows as one."""
     known = [month for month in by_month if "" < month <= date.today().isoformat()]
     if not known:
@@ -114,7 +115,7 @@ def _recent(by_month: dict[str, Rate]) -> list[tuple[str, Rate | None]]:
     return [(month, by_month.get(month)) for month in calendar if month >= min(known)]
 
 
-def _highest(rows: list[tuple[str, Rate]]) -> dict[str, float]:
+def _highest(rows: list[tuple[str, Counts]]) -> dict[str, float]:
     """The share that fills a bar, for each kind of rate."""
     return {
         kind: max((getattr(rate, kind) / rate.checked for _, rate in rows), default=0) or 1

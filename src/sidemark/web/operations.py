@@ -13,7 +13,7 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from sidemark.live.review.worklist import MOST_COUNTED, Queue, count_queue
+from sidemark.live.review.worklist import MOST_COUNTED, count_waiting
 from sidemark.store.alerts import count_open_alerts
 from sidemark.store.deliveries import count_undelivered
 from sidemark.store.worklist import Filters
@@ -69,7 +69,7 @@ class _Service(Collector):
             judged.add_metric([verdict], count)
         yield judged
         with self._site.database.reading() as db:
-            alerts, waiting = count_open_alerts(db), count_queue(db, Queue.REVIEW, Filters())
+            alerts, waiting = count_open_alerts(db), count_waiting(db, Filters())
             undelivered = count_undelivered(db)
         yield GaugeMetricFamily("sidemark_undelivered_alerts", "Yet to be delivered", undelivered)
         yield GaugeMetricFamily("sidemark_open_alerts", "Alerts that nobody has closed", alerts)

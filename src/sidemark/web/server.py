@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
+from sidemark.audit.statuses import weigh_upgraded
 from sidemark.dataset.review.desk import Desk
 from sidemark.errors import SidemarkError
 from sidemark.live.access.gate import Gate
@@ -33,6 +34,8 @@ def serve_site(
     """
     web = settings.web
     logging.getLogger("uvicorn.error").addFilter(_without_messages)
+    with database.connected() as db:
+        weigh_upgraded(db)
     with Gallery(database, settings) as gallery, _listen(web) as listener:
         app = create_app(Site(web, database, status, Gate(database, web), gallery, desk))
         config = uvicorn.Config(

@@ -6,8 +6,8 @@ from sidemark.laterality.concerns import Cause
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.header import Claim
 from sidemark.laterality.reading import Doubt, Limbs, Reading, Source
+from sidemark.laterality.status import Status
 from sidemark.live.review.worklist import MOST_COUNTED, Queue
-from sidemark.repair.status import Status
 from sidemark.store.alerts import Closure
 from sidemark.store.journal import State
 
@@ -62,9 +62,9 @@ STATES = {
     State.UNDONE: "Undone",
 }
 RATES = {
-    "conflicting": "Conflicting",
+    "conflicts": "Conflicting",
     "missing": "Side missing",
-    "unmarked": "No marker",
+    "no_marker": "No marker",
     "mirrored": "Mirrored",
 }
 _SIDES = {"L": "Left", "R": "Right", "both": "Both", "unpaired": "Unpaired", None: "\N{EN DASH}"}

@@ -20,9 +20,10 @@ from sidemark.audit.text import counted, part_name, share
 from sidemark.audit.workers import Failure, Workers
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.wording import SIDE_WORDS
+from sidemark.store.counts import Counts
 from sidemark.store.findings import ImageFinding, stream_findings
 from sidemark.store.scans import Root
-from sidemark.store.totals import Counts, Totals, unlisted_places
+from sidemark.store.totals import Totals, unlisted_places
 
 LISTED = 500
 """The most rows in one list of images."""

@@ -9,6 +9,7 @@ import io
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from sidemark.audit.proposals import Proposal, weigh_study
 from sidemark.audit.text import spreadsheet_cell
 from sidemark.deid.keys import Key, open_key
 from sidemark.deid.people import person_of
@@ -16,11 +17,11 @@ from sidemark.dicom.files import read_header
 from sidemark.errors import UnreadableError
 from sidemark.laterality.reading import Limbs, Source
 from sidemark.laterality.sides import Side
+from sidemark.laterality.status import Status
 from sidemark.live.review.gallery import why_gone
-from sidemark.repair.proposals import Proposal, weigh_study
-from sidemark.repair.status import Status
 from sidemark.store.cases import Case, approved_studies
-from sidemark.store.database import Database, database_files
+from sidemark.store.connections import side_path
+from sidemark.store.database import Database
 from sidemark.store.decisions import Decision
 from sidemark.store.scans import in_archive
 from sidemark.store.stations import load_stations
@@ -34,7 +35,9 @@ COLUMNS = (
 def stream_labels(database: Database) -> Iterator[str]:
     """The CSV text, in pieces. No transaction stays open while the reader takes its time."""
     # Kept, so that a patient who was held out of one training is held out of the next.
-    return _stream(database, open_key(f"{database_files(database.path)[0]}-labels.key"))
+    with database.connected() as db:
+        key = side_path(db, "labels.key", claim=True)
+    return _stream(database, open_key(key))
 
 
 def _stream(database: Database, key: Key) -> Iterator[str]:

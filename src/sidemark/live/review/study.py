@@ -7,10 +7,10 @@ from enum import StrEnum
 
 from sqlalchemy import Connection
 
+from sidemark.audit.proposals import Proposal, weigh_study
 from sidemark.errors import SidemarkError
 from sidemark.laterality.sides import Side
 from sidemark.laterality.wording import SIDE_WORDS
-from sidemark.repair.proposals import Proposal, weigh_study
 from sidemark.repair.review import decide, overwrites, why_no_side
 from sidemark.store.cases import Case, study_of
 from sidemark.store.decisions import Action

@@ -9,11 +9,9 @@ from sqlalchemy import Connection
 
 from sidemark.errors import SettingError
 from sidemark.laterality.findings import Verdict
-from sidemark.repair.proposals import weigh_study
-from sidemark.repair.status import Status
-from sidemark.store.cases import Case, study_of
-from sidemark.store.stations import load_stations
-from sidemark.store.worklist import Filters, Listed, Tier, stream_tier
+from sidemark.laterality.status import Status
+from sidemark.store.cases import Case
+from sidemark.store.worklist import Filters, Listed, Tier, count_tier, stream_tier
 
 MOST_COUNTED = 1000
 
@@ -33,7 +31,6 @@ _TIERS = {
     Queue.UNREADABLE: (Tier.UNREADABLE,),
     Queue.ALL: tuple(tier for tier in Tier if tier is not Tier.REOPENED),
 }
-_WAITING = {Queue.REVIEW: Status.PENDING, Queue.AUTOMATIC: Status.AUTOMATIC}
 
 
 @dataclass(frozen=True)
@@ -67,24 +64,23 @@ def stream_queue(
     db: Connection, queue: Queue, filters: Filters, after: Place | None = None
 ) -> Iterator[Entry]:
     """Every queue but ALL leaves out what has been decided."""
-    tiers, stations = _TIERS[queue], load_stations(db)
+    tiers = _TIERS[queue]
     if after and after.tier in tiers:
         tiers = tiers[tiers.index(after.tier) :]
-    weighed: dict[int, Status | None] = {}
     for tier in tiers:
         start = (after.study_date, after.id) if after and after.tier is tier else None
         for image in stream_tier(db, tier, filters, start, with_settled=queue is Queue.ALL):
-            if image.study_has_decisions and image.id not in weighed:
-                study = weigh_study(db, study_of(db, image.id), stations)
-                weighed = {each.case.id: each.status for each in study}
-            status = weighed.get(image.id, _undecided(image))
-            if queue is Queue.ALL or status is _WAITING.get(queue):
-                yield Entry(image, status, Place(tier, image.study_date, image.id))
+            usual = Status.undecided(image.verdict, image.automatic)
+            status = Status(image.status) if image.status else usual
+            yield Entry(image, status, Place(tier, image.study_date, image.id))
 
 
-def count_queue(db: Connection, queue: Queue, filters: Filters) -> int:
+def count_waiting(db: Connection, filters: Filters) -> int:
     """No further than `MOST_COUNTED`, so that the time does not grow with the archive."""
-    return sum(1 for _ in islice(stream_queue(db, queue, filters), MOST_COUNTED))
+    counted = 0
+    for tier in _TIERS[Queue.REVIEW]:
+        counted += count_tier(db, tier, filters, MOST_COUNTED - counted)
+    return counted
 
 
 def following(db: Connection, queue: Queue, filters: Filters, start: Case, left: int) -> list[int]:
@@ -98,12 +94,6 @@ def following(db: Connection, queue: Queue, filters: Filters, start: Case, left:
         if found := list(islice((each for each in ids if each != left), 2)):
             return found
     return []
-
-
-def _undecided(image: Listed) -> Status | None:
-    if image.automatic:
-        return Status.AUTOMATIC
-    return Status.PENDING if image.verdict in (Verdict.CONFLICT, Verdict.MISSING) else None
 
 
 def _tier_of(case: Case, queue: Queue) -> Tier:

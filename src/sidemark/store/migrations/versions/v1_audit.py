@@ -1,7 +1,9 @@
 """Evidence, findings and station holds."""
 
 from alembic import op
-from sqlalchemy import Boolean, Column, DateTime, Float, ForeignKey, Integer, LargeBinary, Text
+from sqlalchemy import Boolean, Column, DateTime, Float, ForeignKey, LargeBinary
+
+from sidemark.store.sql import Integer, Text
 
 revision = "1"
 down_revision = None

@@ -1,7 +1,9 @@
 """Decisions, samples, and the journal of what was written."""
 
 from alembic import op
-from sqlalchemy import Boolean, Column, DateTime, ForeignKey, Integer, LargeBinary, Text
+from sqlalchemy import Boolean, Column, DateTime, ForeignKey, LargeBinary
+
+from sidemark.store.sql import Integer, Text
 
 revision = "2"
 down_revision = "1"

@@ -1,7 +1,9 @@
 """What the live service adds: arrivals, alerts, accounts, and the review site's indexes."""
 
 from alembic import op
-from sqlalchemy import Boolean, Column, DateTime, ForeignKey, Integer, Text, UniqueConstraint, text
+from sqlalchemy import Boolean, Column, DateTime, ForeignKey, UniqueConstraint, text
+
+from sidemark.store.sql import Integer, Text
 
 revision = "3"
 down_revision = "2"
@@ -16,10 +18,11 @@ def upgrade() -> None:
 
 def _arrivals() -> None:
     # SQLite adds AUTOINCREMENT only by rebuilding the table. The caller turns foreign keys off.
-    with op.batch_alter_table(
-        "files", recreate="always", table_kwargs={"sqlite_autoincrement": True}
-    ):
-        pass
+    if op.get_bind().dialect.name == "sqlite":
+        with op.batch_alter_table(
+            "files", recreate="always", table_kwargs={"sqlite_autoincrement": True}
+        ):
+            pass
     op.create_table(
         "arrivals",
         Column("file_id", Integer, ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),

@@ -2,19 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.sides import Side
-from sidemark.repair.selection import Selection
-from sidemark.repair.status import Status
-from sidemark.store.cases import Case, open_studies
+from sidemark.laterality.status import Status
+from sidemark.store.cases import Case
 from sidemark.store.decisions import Action, Decision, decisions_on
 from sidemark.store.scans import in_archive
-from sidemark.store.stations import Station, load_stations
+from sidemark.store.stations import Station
 
 
 @dataclass(frozen=True)
@@ -70,13 +69,6 @@ class Proposal:
                 "reason": decision.reason,
             },
         }
-
-
-def stream_proposals(db: Connection, selection: Selection) -> Iterator[list[Proposal]]:
-    """Whole studies, in the order of their UIDs: each that may have an image in the selection."""
-    stations = load_stations(db)
-    for study in open_studies(db, selection.roughly()):
-        yield weigh_study(db, study, stations)
 
 
 def weigh_study(

@@ -1,0 +1,62 @@
+"""The types and expressions that SQLite and PostgreSQL spell differently."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, cast
+
+import sqlalchemy
+from sqlalchemy import ColumnElement, Connection, LargeBinary, Table, func
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects.sqlite import Insert
+
+# As in SQLite: numbers have 64 bits, and text is ordered by its bytes, whatever the locale.
+Integer = sqlalchemy.Integer().with_variant(sqlalchemy.BigInteger(), "postgresql")
+Text = sqlalchemy.Text().with_variant(sqlalchemy.Text(collation="C"), "postgresql")
+
+# PostgreSQL refuses a whole document that holds a NUL or half a surrogate pair.
+_AS_JSON = (
+    r"regexp_replace({}, E'(?<!\\\\ud[89ab]..)\\\\u(0000|d[c-f]..)', E'\\\\ufffd', 'g')::json"
+)
+
+
+class _Spelt(FunctionElement[Any]):
+    inherit_cache = True
+    sqlite: str
+    postgresql: str
+
+
+@compiles(_Spelt)
+def _spell(element: _Spelt, compiler: SQLCompiler, **options: Any) -> str:
+    spelling: str = getattr(element, compiler.dialect.name)
+    return spelling.format(*(compiler.process(each, **options) for each in element.clauses))
+
+
+class JsonText(_Spelt):
+    """Of a column and a key: that field as text, or null."""
+
+    inherit_cache, type = True, sqlalchemy.Text()
+    sqlite, postgresql = "json_extract({}, '$.' || {})", f"({_AS_JSON} ->> {{}})"
+
+
+class AsBytes(_Spelt):
+    inherit_cache, type = True, LargeBinary()
+    sqlite, postgresql = "CAST({} AS BLOB)", "convert_to({}, 'UTF8')"
+
+
+def or_empty(text: ColumnElement[Any]) -> ColumnElement[str]:
+    """With a literal, since PostgreSQL groups only by the very same expression."""
+    return func.coalesce(text, sqlalchemy.literal_column("''"))
+
+
+def insert(db: Connection, table: Table) -> "Insert":
+    """One that takes `on_conflict_...`. The other dialect is slow to import."""
+    return cast("Insert", import_module(f"sqlalchemy.dialects.{db.dialect.name}").insert(table))
+
+
+def upsert(db: Connection, table: Table, row: Mapping[str, object]) -> None:
+    adding = insert(db, table).values(row)
+    db.execute(adding.on_conflict_do_update(index_elements=table.primary_key, set_=row))

@@ -1,0 +1,133 @@
+"""Judging only what changed must leave just what judging everything would."""
+
+import random
+from dataclasses import replace
+
+import pytest
+from samples import L, R, damaged, limb, marker, one_sided_station, store
+from sqlalchemy import select
+
+import sidemark
+from sidemark.audit import judging
+from sidemark.audit.proposals import weigh_study
+from sidemark.laterality.evidence import Examination
+from sidemark.laterality.reading import Source
+from sidemark.laterality.status import Status
+from sidemark.store.cases import study_of
+from sidemark.store.counts import count_findings, sum_months
+from sidemark.store.database import open_database
+from sidemark.store.evidence import save_examination
+from sidemark.store.scans import Scan, Sighting
+from sidemark.store.schema import facts, findings, stations
+from sidemark.store.stations import load_stations
+
+FOLDERS = ("a", "a/inner", "b")
+
+
+class History:
+    """Few names, studies and UIDs, so that files keep bearing on one another."""
+
+    def __init__(self, db, top, seed):
+        self.db, self.top, self.random, self.files = db, top, random.Random(seed), {}
+
+    def change_a_file(self):
+        pick = self.random.choice
+        path, uid = self.top / pick(FOLDERS) / pick("xyz"), f"3.{pick('123456')}"
+        header = {
+            "study_instance_uid": pick(["1.1", "1.2", "1.3", ""]),
+            "sop_instance_uid": uid,
+            "station": pick(["ROOM1", "ROOM2"]),
+            "study_date": pick(["2024-01-31", "2024-02-01", ""]),
+        }
+        state = limb(**header | {"sop_instance_uid": "4.1", "out_of_scope": "it is no image"})
+        drawn = ((uid, marker(pick([L, R]), source=Source.PRESENTATION_STATE)),)
+        images = [limb(L, **header)] * 3 + [limb(R, **header), limb(**header), damaged(**header)]
+        found = [*map(Examination, images), Examination(replace(state, reading=None), drawn), None]
+        self.files[path] = (str(self.random.random()), pick(found))
+
+    def audit(self, *, interrupted=False):
+        root = self.top / self.random.choice(FOLDERS)
+        there = {p: f for p, f in self.files.items() if f[1] and p.is_relative_to(root)}
+        listed = [Sighting(path, stamp) for path, (stamp, _) in there.items()]
+        with open_database(self.db, write=True, create=True) as db:
+            scan = Scan(db, root, str(root), "by hand")
+            scan.register(listed[::2] if interrupted else listed)
+            for file_id, path in scan.pending():
+                save_examination(db, file_id, there[path][1], "by hand")
+            if not interrupted:
+                scan.forget_unseen()
+                judging.judge_all(db, scan.id)
+                scan.finish()
+            db.commit()
+
+    def decide(self):
+        if proposals := list(sidemark.list_proposals(self.db)):
+            image, side = self.random.choice(proposals).path, self.random.choice([L, R, None])
+            if side:
+                sidemark.approve_proposals(image, by="QA", side=side, reason="priors", db=self.db)
+            else:
+                sidemark.reject_proposals(image, by="QA", db=self.db)
+
+    def hold_or_clear(self):
+        if known := sidemark.list_stations(self.db):
+            station = self.random.choice(known)
+            decide = sidemark.clear_station if station.held else sidemark.hold_station
+            decide(station.name, by="QA", db=self.db)
+
+
+def derived(db):
+    return [set(db.execute(select(table))) for table in (findings, stations)]
+
+
+def assert_as_if_judged_afresh(db):
+    counted = sum_months(db, ("month", "station", "body_part"))
+    assert sorted(counted, key=str) == sorted(count_findings(db), key=str)
+    for row in db.execute(select(findings)).all():
+        study = weigh_study(db, study_of(db, row.file_id), load_stations(db))
+        (weighed,) = (each.status for each in study if each.case.id == row.file_id)
+        assert (row.status or Status.undecided(row.verdict, row.automatic)) == weighed
+    kept = derived(db)
+    db.execute(facts.delete())  # as if other rules had made the findings
+    judging.judge_all(db)
+    assert derived(db) == kept
+
+
+def test_any_history_leaves_what_judging_afresh_would(either_db, tmp_path):
+    history = History(either_db, tmp_path / "export", seed=0)
+    for _ in range(20):
+        for _ in range(history.random.randrange(6)):
+            history.change_a_file()
+        if history.random.random() < 0.3:
+            history.audit(interrupted=True)
+        history.audit()
+        history.random.choice([history.decide, history.decide, history.hold_or_clear])()
+        with open_database(either_db, write=True) as db:
+            assert_as_if_judged_afresh(db)
+
+
+@pytest.fixture
+def judged(monkeypatch):
+    """The studies that were put to the rules."""
+    studies, judge = [], judging.judge_study
+
+    def noting(images, *more):
+        studies.append(images[0].header.study_instance_uid)
+        return judge(images, *more)
+
+    monkeypatch.setattr(judging, "judge_study", noting)
+    return studies
+
+
+def test_a_repeat_judges_only_changed_studies_unless_the_rules_changed(
+    db, archive, judged, monkeypatch
+):
+    images = one_sided_station(L, 3)
+    store(db, archive, images)
+    judged.clear()
+    store(db, archive, images)
+    assert judged == []
+    store(db, archive, images := images | {"new": limb(R, study="ROOM1-L-1")})
+    assert judged == ["1.ROOM1-L-1"]
+    monkeypatch.setattr(judging, "_rules_digest", lambda: b"another release")
+    store(db, archive, images)
+    assert len(judged) == 1 + 3
