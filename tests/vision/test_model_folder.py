@@ -49,7 +49,7 @@ def test_damaged_weights(folder):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda manifest: manifest.update(format=2), "upgrade Sidemark"),
+        (lambda manifest: manifest.update(format=99), "upgrade Sidemark"),
         (lambda manifest: manifest.pop("classes"), "'classes' is missing"),
         (lambda manifest: manifest["calibration"].update(report=0.1), "0.5 <= report"),
         (lambda manifest: manifest["calibration"].update(one_limb=0), "0.5 <= one_limb"),

@@ -1,13 +1,12 @@
-"""One file to its evidence. This runs in a worker."""
+"""One file to its evidence.
+
+This runs in a worker. The libraries are imported there, so that the caller does not wait for them.
+"""
 
 from pathlib import Path
 
 from sidemark.audit.settings import ReaderSettings, reader_for
 from sidemark.audit.workers import Failure
-from sidemark.dicom.facts import header_facts
-from sidemark.dicom.files import read_header
-from sidemark.dicom.pixels import decode
-from sidemark.dicom.presentation import marker_side, state_texts
 from sidemark.errors import NotDicomError, UnreadableError
 from sidemark.laterality.evidence import Evidence, Examination, needs_pixels
 from sidemark.laterality.header import HeaderFacts
@@ -15,6 +14,11 @@ from sidemark.laterality.reading import Marker, Source
 
 
 def examine(settings: ReaderSettings, file: tuple[int, Path]) -> Examination:
+    from sidemark.dicom.facts import header_facts
+    from sidemark.dicom.files import read_header
+    from sidemark.dicom.pixels import decode
+    from sidemark.dicom.presentation import marker_side, state_texts
+
     try:
         dataset = read_header(file[1])
     except NotDicomError:
@@ -27,15 +31,19 @@ def examine(settings: ReaderSettings, file: tuple[int, Path]) -> Examination:
             if (side := marker_side(text.text, settings.alphabet))
         )
         return Examination(Evidence(header), drawn)
+    reader = reader_for(settings)
     try:
-        radiograph = decode(dataset)
+        radiograph = decode(dataset, reader.detail)
     except UnreadableError as error:
         return Examination(Evidence(header, error=str(error)))
-    return Examination(Evidence(header, reader_for(settings).read(radiograph)))
+    return Examination(Evidence(header, reader.read(radiograph)))
 
 
 def header_alone(path: Path) -> HeaderFacts:
     """For a file whose pixels brought a worker down, so that its study is still known."""
+    from sidemark.dicom.facts import header_facts
+    from sidemark.dicom.files import read_header
+
     return header_facts(read_header(path))
 
 

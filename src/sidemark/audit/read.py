@@ -9,17 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from sidemark.archives.folder import Entry, path_under, walk
+from sidemark.audit.examine import header_alone
 from sidemark.audit.settings import ReaderSettings, network_for, reader_for
 from sidemark.audit.workers import Failure, Workers
-from sidemark.dicom.pictures import load_radiograph
 from sidemark.errors import NotDicomError, UnreadableError
 from sidemark.laterality.alphabets import Alphabet
-from sidemark.laterality.reading import Method, Reading
+from sidemark.laterality.reading import Chances, Method, Reading
 from sidemark.store.private import make_private_folder, private_file, refuse_inside
-from sidemark.vision.drawing import annotated, as_png
 from sidemark.vision.fracture import Fracture, fracture_in, fracture_network
-from sidemark.vision.model import Model
-from sidemark.vision.reader import Chances, usable_method
+from sidemark.vision.model import Model, usable_method
 
 _OVERLAY_SIZE = 1400
 
@@ -117,19 +115,23 @@ def _read(
     settings: ReaderSettings, fractures: str | None, draw: bool, found: tuple[str, Entry]
 ) -> tuple[ImageReading, bytes] | None:
     """None for a stray file in a folder. One that was asked for by name is an error."""
+    # Only the worker needs these, and its caller should not wait for them.
+    from sidemark.dicom.pictures import load_radiograph
+    from sidemark.vision.drawing import annotated, as_png
+
     path, entry = found
+    reader = reader_for(settings)
     try:
         if entry.problem:
             raise UnreadableError(entry.problem)
         if not entry.stamp:
             raise NotDicomError("not a regular file")
-        radiograph = load_radiograph(Path(path))
+        radiograph = load_radiograph(Path(path), reader.detail)
     except UnreadableError as error:
         stray = isinstance(error, NotDicomError)
         if entry.relative and (stray or (entry.stamp and _is_other_object(Path(path)))):
             return None
         raise
-    reader = reader_for(settings)
     reading, chances = reader.read_with_chances(radiograph)
     model = reader.model.fingerprint if fractures or reader.method is not Method.DETECTOR else None
     result = ImageReading(path, reading, chances=chances, method=reader.method, model=model)
@@ -138,13 +140,13 @@ def _read(
         # A multi-outcome network that learnt from limbs alone would call a chest a limb.
         anatomy = reader.describe(radiograph.pixels) if "body_part" in chances else reading.anatomy
         result = replace(result, fracture=fracture_in(network, radiograph.pixels, anatomy))
+    if draw and radiograph.reduced_from:
+        radiograph = load_radiograph(Path(path))
     return result, as_png(annotated(radiograph, reading.markers, _OVERLAY_SIZE)) if draw else b""
 
 
 def _is_other_object(path: Path) -> bool:
     """Exports hold an index, reports and the like, which have no image to fail on."""
-    from sidemark.audit.examine import header_alone  # pictures alone need no pydicom
-
     try:
         return header_alone(path).out_of_scope is not None
     except UnreadableError:

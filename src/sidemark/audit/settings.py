@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from sidemark.errors import SettingError
 from sidemark.laterality.alphabets import Alphabet
 from sidemark.laterality.reading import Method
-from sidemark.vision.model import Model
-from sidemark.vision.reader import Reader, usable_method
-from sidemark.vision.whole_image import WholeImageNetwork
+from sidemark.vision.model import Model, usable_method
+
+if TYPE_CHECKING:
+    from sidemark.vision.reader import Reader
+    from sidemark.vision.whole_image import WholeImageNetwork
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class ReaderSettings:
 
     @classmethod
     def of(cls, model: str | Path | None, alphabet: str, method: str | None) -> Self:
-        folder = Path(model) if model else None
+        folder = Path(model).absolute() if model else None
         return cls(folder, Alphabet(alphabet), None if method is None else Method(method))
 
     def identity(self) -> str:
@@ -44,10 +46,14 @@ def _has_shipped_classifier(model: Model) -> bool:
 
 
 @cache
-def reader_for(settings: ReaderSettings) -> Reader:
+def reader_for(settings: ReaderSettings) -> "Reader":
+    from sidemark.vision.reader import Reader  # only a worker needs ONNX Runtime
+
     return Reader(Model.open(settings.model), settings.alphabet, settings.method)
 
 
 @cache
-def network_for(model: Path | None, name: str) -> WholeImageNetwork:
+def network_for(model: Path | None, name: str) -> "WholeImageNetwork":
+    from sidemark.vision.whole_image import WholeImageNetwork
+
     return WholeImageNetwork(Model.open(model), name)

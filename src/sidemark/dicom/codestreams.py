@@ -2,7 +2,7 @@
 
 import struct
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import imagecodecs
 from numpy.typing import NDArray
@@ -18,7 +18,6 @@ LOSSY_SYNTAXES = frozenset(
 )
 
 _JPEG_START = b"\xff\xd8"
-_JPEG_2000_START = b"\xff\x4f\xff\x51"
 _END = b"\xff\xd9"
 _JPEG_LS_FRAME = 0xF7
 _LOSSLESS_FRAME = 0xC3
@@ -33,11 +32,31 @@ class Decoded:
     """Whether the codec has already turned luminance and chrominance into RGB."""
 
 
+@dataclass(frozen=True)
+class Jpeg2000Header:
+    START: ClassVar[bytes] = b"\xff\x4f\xff\x51"
+
+    precision: int
+    signed: bool
+    offset: bool
+    """Whether the image lies away from the origin of its grid."""
+    high_throughput: bool
+
+    @classmethod
+    def of(cls, data: bytes, shape: tuple[int, int, int]) -> Self:
+        """Raises unless the codestream is whole and of this shape."""
+        abilities, right, bottom, left, top, samples, depth = struct.unpack_from(
+            ">6xH4I16xHB", data
+        )
+        _check(data, 0, (bottom - top, right - left, samples), shape)
+        return cls((depth & 0x7F) + 1, depth > 0x7F, left + top > 0, abilities & 0x4000 > 0)
+
+
 def decode_frame(data: bytes, shape: tuple[int, int, int], *, declared_rgb: bool) -> Decoded:
     """The content picks the codec, since files get relabelled. `shape` ends in the samples."""
     if data.startswith(_JPEG_START):
         return _decode_jpeg(data, shape, declared_rgb)
-    return _decode_jpeg_2000(data[data.index(_JPEG_2000_START) :], shape)
+    return _decode_jpeg_2000(data[data.index(Jpeg2000Header.START) :], shape)
 
 
 def _decode_jpeg(data: bytes, shape: tuple[int, int, int], declared_rgb: bool) -> Decoded:
@@ -67,14 +86,12 @@ def _frame_header(data: bytes) -> int:
 
 
 def _decode_jpeg_2000(data: bytes, shape: tuple[int, int, int]) -> Decoded:
-    capabilities, right, bottom, left, top, samples, depth = struct.unpack_from(">6xH4I16xHB", data)
-    _check(data, 0, (bottom - top, right - left, samples), shape)
-    high_throughput = capabilities & 0x4000
-    if high_throughput and samples == 1:  # OpenJPH is several times faster than OpenJPEG
+    header = Jpeg2000Header.of(data, shape)
+    if header.high_throughput and shape[2] == 1:  # OpenJPH is several times faster than OpenJPEG
         array = imagecodecs.htj2k_decode(data)
     else:
         array = imagecodecs.jpeg2k_decode(data)
-    return Decoded(array, (depth & 0x7F) + 1, is_rgb=False)
+    return Decoded(array, header.precision, is_rgb=False)
 
 
 def _check(data: bytes, at: int, found: tuple[int, ...], declared: tuple[int, ...]) -> None:

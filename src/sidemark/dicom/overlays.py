@@ -16,6 +16,10 @@ _ROWS, _COLUMNS, _ORIGIN, _BITS_ALLOCATED, _BIT_POSITION, _DATA = (
 )  # fmt: skip
 
 
+def declares_overlay(ds: Dataset) -> bool:
+    return any(group + part in ds for group in _GROUPS for part in (_DATA, _BIT_POSITION))
+
+
 def merged_overlay(ds: Dataset, stored: Stored) -> Gray | None:
     """All planes on one canvas of the image's size; None if nothing is drawn."""
     canvas = np.zeros(stored.codes.shape[:2], np.uint8)

@@ -11,7 +11,7 @@ from PIL import Image, TiffImagePlugin
 
 from sidemark.dicom.guards import check_size, failing_as
 from sidemark.dicom.radiograph import Gray, Radiograph
-from sidemark.dicom.tones import BLANK, histogram, luminance, tone_table
+from sidemark.dicom.tones import BLANK, histogram, looked_up, luminance, tone_table
 from sidemark.errors import NotDicomError, UnreadableError
 
 _SIGNATURES = {
@@ -23,8 +23,11 @@ _PNG_BIT_DEPTH = 24
 _WHITE_IS_ZERO = 0
 
 
-def load_radiograph(path: Path) -> Radiograph:
-    """Reads DICOM, PNG, JPEG and TIFF. An 8-bit gray picture passes unchanged."""
+def load_radiograph(path: Path, detail: int | None = None) -> Radiograph:
+    """Reads DICOM, PNG, JPEG and TIFF. An 8-bit gray picture passes unchanged.
+
+    `detail` is as for `pixels.decode`.
+    """
     start = b""
     with failing_as("the file cannot be read"):
         if path.is_file():
@@ -34,16 +37,16 @@ def load_radiograph(path: Path) -> Radiograph:
         for kind, signatures in _SIGNATURES.items():
             if start.startswith(signatures):
                 return Radiograph(_load_picture(path, kind, start))
-    return _load_dicom(path)
+    return _load_dicom(path, detail)
 
 
-def _load_dicom(path: Path) -> Radiograph:
+def _load_dicom(path: Path, detail: int | None) -> Radiograph:
     # Importing pydicom takes longer than reading a picture.
     from sidemark.dicom.files import read_header
     from sidemark.dicom.pixels import decode
 
     try:
-        return decode(read_header(path))
+        return decode(read_header(path), detail)
     except NotDicomError:
         raise NotDicomError("the file is not DICOM, PNG, JPEG or TIFF") from None
 
@@ -97,4 +100,4 @@ def _deep_gray(array: NDArray[Any], *, inverted: bool = False) -> Gray:
         array = cv2.normalize(array, empty, 0, 65535, cv2.NORM_MINMAX, cv2.CV_16U)
     codes = np.ascontiguousarray(array, np.uint16)
     brightness = np.arange(2**16) * (-1.0 if inverted else 1.0)
-    return tone_table(brightness, histogram(codes))[codes]
+    return looked_up(tone_table(brightness, histogram(codes)), codes)

@@ -7,24 +7,42 @@ from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 
 from sidemark.dicom.attributes import code, integer, items, numbers
 from sidemark.dicom.guards import failing_as
-from sidemark.dicom.overlays import merged_overlay
+from sidemark.dicom.overlays import declares_overlay, merged_overlay
 from sidemark.dicom.radiograph import Gray, Radiograph
 from sidemark.dicom.scope import is_for_processing
 from sidemark.dicom.stored import Stored, stored_pixels
-from sidemark.dicom.tones import Codes, Table, histogram, luminance, tone_table
+from sidemark.dicom.tones import Codes, Table, histogram, looked_up, luminance, tone_table
 
 _DARK_FLOOR = 0.002
 """Of the largest dose. Without it, the logarithm spends the gray levels on noise behind lead."""
 
 
-def decode(ds: Dataset) -> Radiograph:
-    """Raises `UnreadableError` with the cause, and never returns a part of an image."""
+def decode(ds: Dataset, detail: int | None = None) -> Radiograph:
+    """Raises `UnreadableError` with the cause, and never returns a part of an image.
+
+    With `detail`, the side of a square whose area is enough, JPEG 2000 may come out reduced.
+    """
     with failing_as("the pixel data is damaged and cannot be decoded"):
-        stored = stored_pixels(ds)
+        stored = stored_pixels(ds, detail if detail and _bears_blending(ds) else None)
     with failing_as("the header's description of the pixel values is damaged"):
         pixels = to_gray(ds, stored)
     with failing_as("an overlay plane is damaged"):
-        return Radiograph(pixels, merged_overlay(ds, stored))
+        overlay = merged_overlay(ds, stored)
+    shape = (integer(ds, "Rows", 0), integer(ds, "Columns", 0))
+    return Radiograph(pixels, overlay, reduced_from=None if pixels.shape == shape else shape)
+
+
+def _bears_blending(ds: Dataset) -> bool:
+    """Whether a value between two neighbours' means a tone between theirs."""
+    photometric = code(ds, "PhotometricInterpretation")
+    black = None if _dense_is_low(ds, photometric, is_for_processing(ds)) else 0
+    return (
+        photometric.startswith("MONOCHROME")
+        and not integer(ds, "PixelRepresentation", 0)
+        and all(value == black for value in numbers(ds, "PixelPaddingValue"))
+        and not numbers(ds, "PixelPaddingRangeLimit")
+        and not declares_overlay(ds)
+    )
 
 
 def to_gray(ds: Dataset, stored: Stored) -> Gray:
@@ -46,7 +64,7 @@ def to_gray(ds: Dataset, stored: Stored) -> Gray:
 
     table = tone_table(brightness, counts, always_stretch=raw)
     table[padding] = 0
-    return table[codes]
+    return looked_up(table, codes)
 
 
 def stored_values(ds: Dataset, bits: int, counts: Table) -> NDArray[np.int64]:

@@ -14,6 +14,7 @@ from sidemark.dicom import codestreams
 from sidemark.dicom.attributes import code, file_meta, first, integer
 from sidemark.dicom.files import MAX_OBJECT_BYTES, PIXEL_DATA, UNDEFINED_LENGTH
 from sidemark.dicom.guards import check_size, failing_as
+from sidemark.dicom.reduction import decode_reduced
 from sidemark.dicom.tones import Codes
 from sidemark.errors import UnreadableError
 
@@ -28,7 +29,8 @@ class Stored:
     photometric: str
 
 
-def stored_pixels(ds: Dataset) -> Stored:
+def stored_pixels(ds: Dataset, detail: int | None = None) -> Stored:
+    """With `detail`, they may be reduced, down to the area of a square of that side."""
     if PIXEL_DATA not in ds:
         raise UnreadableError("the file holds no pixel data")
     rows, columns = integer(ds, "Rows", 0), integer(ds, "Columns", 0)
@@ -44,7 +46,10 @@ def stored_pixels(ds: Dataset) -> Stored:
     shape = (rows, columns, samples)
 
     if syntax in codestreams.SYNTAXES:
-        decoded = codestreams.decode_frame(_frame(data), shape, declared_rgb=photometric == "RGB")
+        frame = _frame(data)
+        if detail and (reduced := decode_reduced(frame, shape, bits, detail)):
+            return Stored(reduced.array, min(bits, reduced.precision), photometric)
+        decoded = codestreams.decode_frame(frame, shape, declared_rgb=photometric == "RGB")
         array, bits = decoded.array, min(bits, decoded.precision)
         unsigned = array.dtype.kind == "u" and not integer(ds, "PixelRepresentation", 0)
         if syntax in codestreams.LOSSY_SYNTAXES and unsigned and decoded.precision > bits:

@@ -32,6 +32,11 @@ def histogram(codes: Codes) -> Table:
     return cv2.calcHist([codes], [0], None, [size], [0, size]).ravel().astype(np.float64)
 
 
+def looked_up(table: Gray, codes: Codes) -> Gray:
+    """`table[codes]`, without NumPy's copy of the image in 64 bits."""
+    return np.asarray(cv2.LUT(codes, table), np.uint8)
+
+
 def luminance(rgb: Codes) -> Codes:
     return np.asarray(cv2.cvtColor(np.ascontiguousarray(rgb), cv2.COLOR_RGB2GRAY), rgb.dtype)
 

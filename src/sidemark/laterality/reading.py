@@ -7,6 +7,8 @@ from typing import NoReturn
 from sidemark.errors import SettingError
 from sidemark.laterality.sides import Side, combine
 
+Chances = dict[str, dict[str, float]]
+"""For each head of the classifier, the probability of each class."""
 Box = tuple[int, int, int, int]
 """x0, y0, x1, y1 in stored pixels."""
 

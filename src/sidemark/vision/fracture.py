@@ -1,12 +1,15 @@
 """The chance of a fracture, for research. No reading holds it, so no verdict or alert can."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from sidemark.dicom.radiograph import Gray
 from sidemark.errors import ModelError
 from sidemark.laterality.reading import Anatomy, Method
 from sidemark.vision.model import Model
-from sidemark.vision.whole_image import WholeImageNetwork
+
+if TYPE_CHECKING:
+    from sidemark.dicom.radiograph import Gray
+    from sidemark.vision.whole_image import WholeImageNetwork
 
 FRACTURE, FRACTURED = "fracture", "1"
 
@@ -32,7 +35,7 @@ def fracture_network(model: Model, method: Method) -> str:
     return min(names, key=lambda name: (name == "classifier") != (method is Method.CLASSIFIER))
 
 
-def fracture_in(network: WholeImageNetwork, pixels: Gray, anatomy: Anatomy) -> Fracture:
+def fracture_in(network: "WholeImageNetwork", pixels: "Gray", anatomy: Anatomy) -> Fracture:
     return Fracture(
         network.answers(pixels)[FRACTURE].chances[FRACTURED], anatomy.body_part != "trunk"
     )

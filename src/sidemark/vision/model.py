@@ -109,6 +109,18 @@ class Model:
             raise ModelError(f"{folder / MANIFEST}: {error}") from None
 
 
+def usable_method(model: Model, asked: Method | None) -> Method:
+    """The one that was asked for, or else the model's own, if the model has what it needs."""
+    spec = model.whole_image.get("classifier")
+    # One with no side head was trained for its other heads, and leaves the side to the detector.
+    method = asked or (Method.CLASSIFIER if spec and "side" not in spec.classes else model.method)
+    if method is not Method.DETECTOR:
+        if not spec or (method is Method.ENSEMBLE and "side" not in spec.classes):
+            raise ModelError(f"{model.folder}: no side classifier, which the {method} method needs")
+        verified(model.folder / "classifier.onnx", spec.sha256)
+    return method
+
+
 def checksum(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -5,16 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from sidemark.dicom.radiograph import Gray, Radiograph
-from sidemark.errors import ModelError
 from sidemark.laterality.alphabets import Alphabet
 from sidemark.laterality.ensemble import Guess, by_classifier, by_ensemble
-from sidemark.laterality.reading import Anatomy, Limbs, Marker, Method, Reading, Source
+from sidemark.laterality.reading import Anatomy, Chances, Limbs, Marker, Method, Reading, Source
 from sidemark.laterality.sides import Side
 from sidemark.vision.drawing import as_displayed
 from sidemark.vision.finder import find
 from sidemark.vision.inputs import Floats, Lens, anatomy_input, equalised
 from sidemark.vision.markers import markers_among
-from sidemark.vision.model import ANATOMY_HEADS, NETWORKS, Model, verified
+from sidemark.vision.model import ANATOMY_HEADS, NETWORKS, Model, usable_method
 from sidemark.vision.runtime import load_network
 from sidemark.vision.sightings import Sighting, probabilities, sight
 from sidemark.vision.whole_image import Answer, WholeImageNetwork
@@ -23,22 +22,9 @@ from sidemark.vision.whole_image import Answer, WholeImageNetwork
 _MAY_SHOW_BOTH_SIDES = ("trunk", "pelvis", "humerus")
 _TOO_LIKELY_BOTH_SIDES = 0.2
 _NEEDS_ONE_LOOK = 0.998
+_DETAIL_BEYOND_THE_FINDERS = 4 / 3
+"""So that the smallest letter that it finds is still legible."""
 _SIDES = {side.value: side for side in (Side.LEFT, Side.RIGHT)}
-
-Chances = dict[str, dict[str, float]]
-"""For each head of the classifier, the probability of each class."""
-
-
-def usable_method(model: Model, asked: Method | None) -> Method:
-    """The one that was asked for, or else the model's own, if the model has what it needs."""
-    spec = model.whole_image.get("classifier")
-    # One with no side head was trained for its other heads, and leaves the side to the detector.
-    method = asked or (Method.CLASSIFIER if spec and "side" not in spec.classes else model.method)
-    if method is not Method.DETECTOR:
-        if not spec or (method is Method.ENSEMBLE and "side" not in spec.classes):
-            raise ModelError(f"{model.folder}: no side classifier, which the {method} method needs")
-        verified(model.folder / "classifier.onnx", spec.sha256)
-    return method
 
 
 class Reader:
@@ -58,6 +44,8 @@ class Reader:
         )
         sizes = self.model.preprocessing
         self._lens = Lens(sizes.lens_size, sizes.lens_focus, sizes.lens_context)
+        self.detail = round(_DETAIL_BEYOND_THE_FINDERS * sizes.pyramid[0])
+        """The side of a square whose area holds all the pixels that reading needs."""
         self._latin = alphabet is Alphabet.L_R
         named = [alphabet.side_of(letter) for letter in self.model.classes["letter"]]
         self._sides = {
@@ -95,7 +83,10 @@ class Reader:
         if radiograph.overlay is not None:
             drawn, also_suspected = self._markers(radiograph.overlay, Source.OVERLAY)
             markers, suspected = markers + drawn, suspected | also_suspected
-        markers.sort(key=lambda marker: -marker.confidence)
+        markers = [
+            replace(marker, box=marker.box and radiograph.stored_box(marker.box))
+            for marker in sorted(markers, key=lambda marker: -marker.confidence)
+        ]
         return Reading(tuple(markers), self.describe(radiograph.pixels), tuple(sorted(suspected)))
 
     def sightings(self, pixels: Gray) -> list[Sighting]:

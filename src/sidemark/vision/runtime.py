@@ -8,6 +8,18 @@ import onnxruntime
 from sidemark.vision.finder import Network
 from sidemark.vision.inputs import Floats
 
+_CUDA_OPTIONS = {
+    "cudnn_conv_algo_search": "HEURISTIC",  # the default tries every algorithm for each new shape
+    "use_tf32": "0",  # the thresholds were calibrated at full precision
+}
+
+
+def providers() -> list[str | tuple[str, dict[str, str]]]:
+    """The GPU's first, where it is installed. ONNX Runtime passes over one that cannot start."""
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        return [("CUDAExecutionProvider", _CUDA_OPTIONS), "CPUExecutionProvider"]
+    return ["CPUExecutionProvider"]
+
 
 def load_network(file: Path) -> Network:
     onnxruntime.disable_telemetry_events()
@@ -16,7 +28,7 @@ def load_network(file: Path) -> Network:
     # Images come in every shape, so a memory plan for one is of no use for the next.
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(file, options, providers())
 
     def run(images: Floats) -> Sequence[Floats]:
         outputs: Sequence[Floats] = session.run(None, {"images": images[:, None]})

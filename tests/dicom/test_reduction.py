@@ -1,0 +1,108 @@
+"""Large JPEG 2000 images are decoded with less detail, unless that could change what they show."""
+
+import io
+
+import cv2
+import imagecodecs
+import numpy as np
+import pytest
+from dicom_samples import add_overlay, image, save
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from pydicom import uid
+from pydicom.encaps import encapsulate
+from samples import radiograph
+
+import sidemark
+from sidemark.demo.pictures import right_leg
+from sidemark.dicom.pixels import decode
+from sidemark.errors import UnreadableError
+
+DETAIL = 40
+
+
+def scene(rows=100, columns=140, bits=12):
+    """A ramp with a block at the brightest value, whose edges ring."""
+    values = np.tile(np.linspace(0, 0.8, columns), (rows, 1))
+    values[rows // 4 : rows // 2, : columns // 4] = 1
+    return (values * (2**bits - 1)).astype(np.uint16 if bits > 8 else np.uint8)
+
+
+def j2k(values, **options):
+    return imagecodecs.jpeg2k_encode(values, codecformat="j2k", reversible=True, **options)
+
+
+def by_pillow(values, **options):
+    Image.fromarray(values).save(stream := io.BytesIO(), "JPEG2000", no_jp2=True, **options)
+    return stream.getvalue()
+
+
+def holding(ds, frame):
+    ds.file_meta.TransferSyntaxUID = uid.JPEG2000Lossless
+    ds.add_new("PixelData", "OB", encapsulate([bytes(frame)]))
+    ds["PixelData"].is_undefined_length = True
+    return ds
+
+
+ENCODERS = {
+    "exact depth": lambda values, bits: j2k(values, bitspersample=bits),
+    "whole cells": lambda values, bits: j2k(values),
+    "high throughput": lambda values, bits: imagecodecs.htj2k_encode(values),
+    "tiles": lambda values, bits: by_pillow(values, tile_size=(64, 64), num_resolutions=4),
+}
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(90, 260),
+    st.integers(90, 260),
+    st.sampled_from([8, 10, 12, 16]),
+    st.sampled_from(list(ENCODERS)),
+    st.sampled_from(["MONOCHROME1", "MONOCHROME2"]),
+)
+def test_a_reduced_image_is_the_same_picture(rows, columns, bits, encoder, photometric):
+    values = scene(rows, columns, bits)
+    ds = holding(image(values, bits, photometric), ENCODERS[encoder](values, bits))
+    whole, small = decode(ds), decode(ds, DETAIL)
+    assert (whole.reduced_from, whole.pixels.shape) == (None, (rows, columns))
+    if encoder in ("exact depth", "high throughput") and bits in (8, 16):
+        assert small.reduced_from == (rows, columns)
+    assert small.pixels.size >= DETAIL**2
+    height, width = small.pixels.shape
+    assert small.stored_box((0, 0, width, height)) == (0, 0, columns, rows)
+    expected = cv2.resize(whole.pixels, (width, height), interpolation=cv2.INTER_AREA)
+    assert np.percentile(np.abs(small.pixels - expected.astype(int)), 90) <= 8
+
+
+@pytest.mark.parametrize(
+    "ds",
+    [
+        holding(image(scene(), PixelPaddingValue=4095), j2k(scene())),
+        holding(image(scene(), 12, "MONOCHROME1", PixelPaddingValue=0), j2k(scene())),
+        holding(image(scene(), PixelRepresentation=1), j2k(scene())),
+        holding(add_overlay(image(scene()), np.tri(30, dtype=bool)), j2k(scene())),
+        holding(image(scene()), j2k(scene() | 0x1000)),
+        holding(image(scene()), by_pillow(scene(), num_resolutions=1)),
+        holding(image(scene(70, 70)), j2k(scene(70, 70))),
+    ],
+    ids=["padding", "white padding", "signed", "overlay", "spare bits", "one resolution", "small"],
+)
+def test_what_a_reduction_could_change_is_decoded_whole(ds):
+    assert np.array_equal(decode(ds, DETAIL).pixels, decode(ds).pixels)
+
+
+def test_a_truncated_frame_is_unreadable_though_its_coarse_part_is_whole():
+    with pytest.raises(UnreadableError, match="truncated"):
+        decode(holding(image(scene()), j2k(scene())[:-20]), DETAIL)
+
+
+def test_boxes_are_in_stored_pixels(tmp_path):
+    large = cv2.resize(right_leg(), (1700, 1701))
+    plain = save(radiograph(large), tmp_path / "plain")
+    packed = save(holding(radiograph(large), j2k(large)), tmp_path / "packed")
+    results = sidemark.read_images(plain, packed, overlays=tmp_path / "drawn", workers=1)
+    (exact,), (reduced,) = (result.reading.markers for result in results)
+    assert reduced.side == exact.side == "R"
+    assert reduced.box != exact.box
+    assert reduced.box == pytest.approx(exact.box, abs=0.1 * (exact.box[2] - exact.box[0]))
