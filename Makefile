@@ -21,5 +21,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/test-installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[deid,demo,dev,evaluate,postgres,train]'
+	$(BIN)/pip install --quiet --editable '.[cluster,deid,demo,dev,evaluate,postgres,train]'
 	touch $@

@@ -34,7 +34,7 @@ class StoreError(SidemarkError):
 
 
 class WorkerError(SidemarkError):
-    """A worker process cannot be started."""
+    """A worker process or a cluster cannot be used."""
 
 
 class EditError(SidemarkError):

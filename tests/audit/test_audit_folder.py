@@ -74,7 +74,7 @@ def test_a_marker_is_found_wherever_it_lives(db, archive):
 
 
 def test_bad_input_is_named_and_the_run_goes_on(db, archive, monkeypatch):
-    monkeypatch.setattr("sidemark.audit.folder.examine", examine_or_crash)
+    monkeypatch.setattr("sidemark.audit.spreading.examine", examine_or_crash)
     good = write(radiograph(right_leg(), Laterality="R"), archive / os.fsdecode(b"good\xff"))
     (archive / "truncated").write_bytes(good.read_bytes()[:5000])
     (archive / "empty").touch()
@@ -145,7 +145,7 @@ def test_a_killed_audit_gives_no_findings_and_then_carries_on(db, archive):
     assert killed.returncode == -signal.SIGKILL
     with pytest.raises(StoreError, match="has not finished"):
         findings(db)
-    assert audit(archive, db).examined == 1
+    assert audit(archive, db).examined in (1, 2)  # the last half second's may not have been saved
     assert [(each.marker, each.automatic) for each in findings(db).values()] == [
         ("L", False),
         ("L", False),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydicom import Dataset
 from sqlalchemy import Connection
@@ -21,6 +22,7 @@ from sidemark.audit.judging import judge_all
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.audit.report import DEFAULT_PICTURES
 from sidemark.audit.settings import ReaderSettings
+from sidemark.audit.spreading import cluster_at
 from sidemark.audit.workers import Failure, Workers
 from sidemark.dicom.facts import header_facts
 from sidemark.dicom.scope import out_of_scope
@@ -35,6 +37,9 @@ from sidemark.store.connections import commit_without_syncing
 from sidemark.store.database import open_database
 from sidemark.store.evidence import save_examination
 from sidemark.store.scans import audited_roots, finish_scan
+
+if TYPE_CHECKING:
+    from sidemark.audit.cluster import Cluster
 
 _FAILURES_IN_A_ROW = 20
 """Of objects that had not failed before. So many mean a wrong setting, and not damaged files."""
@@ -58,12 +63,14 @@ def audit_archive(
     method: Method | str | None = None,
     study_rule: StudyRule | str | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress = unwatched,
 ) -> AuditResult:
     """Give a verdict to every object of the chosen studies, and keep the findings in `db`.
 
     The archive is only ever read. After an interruption, the same call carries on. The totals and
-    exports cover all that `db` knows of this archive.
+    exports cover all that `db` knows of this archive. With a Dask `scheduler`, this machine
+    retrieves the objects and its workers examine them.
     """
     selection = Selection.of(since, until, modalities)
     reader = ReaderSettings.of(model, alphabet, method)
@@ -73,12 +80,16 @@ def audit_archive(
     exports.check(db, [])
     with open_archive(url, settings, lambda why: progress(why, 0, None)) as archive:
         archive.check()  # a mistyped address must not mark earlier findings as out of date
-        with open_database(db, write=True, create=True) as connection, Workers(workers) as pool:
+        with (
+            cluster_at(scheduler, reader, progress) as cluster,
+            open_database(db, write=True, create=True) as connection,
+            Workers(workers) as pool,
+        ):
             exports.check(db, audited_roots(connection))
             commit_without_syncing(connection)
             audit = _Audit(connection, archive, selection, examiner, progress)
             try:
-                audit.run(pool, reader)
+                audit.run(pool, cluster, reader)
             except ArchiveError as error:
                 raise type(error)(f"{error}; the same command will carry on from here") from None
             progress("Judging", 0, None)
@@ -104,8 +115,9 @@ class _Audit:
         db.commit()
         self._failures = self._listed = self.examined = 0
 
-    def run(self, pool: Workers, reader: ReaderSettings) -> None:
-        for copy, outcome in pool.map(partial(examine_copy, reader), self._copies(), ahead=2):
+    def run(self, pool: Workers, cluster: "Cluster | None", reader: ReaderSettings) -> None:
+        job = partial(examine_copy, reader)
+        for copy, outcome in (cluster or pool).map(job, self._copies(), ahead=2):
             if isinstance(outcome, Failure):
                 outcome = salvaged(pool.call(header_of_copy, copy), outcome.cause)
             if not (outcome.evidence and outcome.evidence.header.sop_instance_uid):

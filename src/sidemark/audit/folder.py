@@ -1,23 +1,25 @@
 """The `audit` job: list a folder, examine what is new, judge, and export."""
 
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
+from time import monotonic
 
 from sqlalchemy import Connection
 
 from sidemark.archives.folder import walk
-from sidemark.audit.examine import examine, header_alone, salvaged
 from sidemark.audit.exports import Exports
 from sidemark.audit.judging import judge_all
 from sidemark.audit.progress import Progress, unwatched
 from sidemark.audit.report import DEFAULT_PICTURES
 from sidemark.audit.settings import ReaderSettings
-from sidemark.audit.workers import Failure, Workers
+from sidemark.audit.spreading import cluster_at, examine_files
+from sidemark.audit.workers import Workers
 from sidemark.errors import SourceError
 from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.evidence import Examination
 from sidemark.laterality.reading import Method
 from sidemark.laterality.votes import StudyRule
 from sidemark.store import DEFAULT_DATABASE
@@ -27,6 +29,8 @@ from sidemark.store.database import open_database, refuse_database_inside
 from sidemark.store.evidence import save_examination
 from sidemark.store.scans import Scan, Sighting, audited_roots
 from sidemark.store.totals import Totals
+
+_SECONDS_BETWEEN_SAVES = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,13 @@ def audit_folder(
     method: Method | str | None = None,
     study_rule: StudyRule | str | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress = unwatched,
 ) -> AuditResult:
     """Give every DICOM file under `source` a verdict, and keep the findings in `db`.
 
-    The source is only ever read. After an interruption, the same call carries on.
+    The source is only ever read. After an interruption, the same call carries on. With a Dask
+    `scheduler`, its workers examine the files, and must see them at the same paths.
     """
     root = _readable_root(source)
     settings = ReaderSettings.of(model, alphabet, method)
@@ -62,7 +68,11 @@ def audit_folder(
     exports = Exports(report, summary_only, pictures, csv)
     refuse_database_inside(db, root)
     exports.check(db, [root])
-    with open_database(db, write=True, create=True) as connection, Workers(workers) as pool:
+    with (
+        cluster_at(scheduler, settings, progress) as cluster,
+        open_database(db, write=True, create=True) as connection,
+        Workers(workers) as pool,
+    ):
         exports.check(db, audited_roots(connection))
         _refuse_storage(connection, root, source)
         commit_without_syncing(connection)
@@ -72,19 +82,39 @@ def audit_folder(
 
         total = scan.count_pending()
         progress("Reading", 0, total)
-        outcomes = pool.map(partial(examine, settings), scan.pending())
-        for done, ((file_id, path), outcome) in enumerate(outcomes, 1):
-            if isinstance(outcome, Failure):
-                outcome = salvaged(pool.call(header_alone, path), outcome.cause)
-            save_examination(connection, file_id, outcome, examiner)
-            connection.commit()
-            progress("Reading", done, total)
+        found = examine_files(scan.pending(), settings, pool, cluster)
+        _save(connection, found, examiner, lambda done: progress("Reading", done, total))
 
         progress("Judging", 0, None)
         judge_all(connection, scan.id, rule)
         scan.finish()
         connection.commit()
         return AuditResult(exports.write(connection, root, pool, progress), total)
+
+
+def _save(
+    db: Connection,
+    found: Iterable[tuple[int, Examination]],
+    examiner: str,
+    count: Callable[[int], None],
+) -> None:
+    """Batches are gathered outside a transaction, so that the service need not wait for them."""
+    batch: list[tuple[int, Examination]] = []
+
+    def write() -> None:
+        for file_id, examination in batch:
+            save_examination(db, file_id, examination, examiner)
+        db.commit()
+        batch.clear()
+
+    due = 0.0
+    for done, each in enumerate(found, 1):
+        batch.append(each)
+        if monotonic() >= due:
+            write()
+            due = monotonic() + _SECONDS_BETWEEN_SAVES
+        count(done)
+    write()
 
 
 def _readable_root(source: str | Path) -> Path:

@@ -55,6 +55,9 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         for worker in self._all:
             worker.dismiss()
@@ -181,6 +184,8 @@ def _outcome(task: Callable[[], object]) -> object:
         return Failure(str(error))
     except SidemarkError as error:
         return error
+    except ImportError as error:
+        return WorkerError(f"a worker process cannot load its libraries: {error}")
     except Exception as error:
         # Only the type: another library's message can quote the header.
         return Failure(f"reading it failed unexpectedly with {type(error).__name__}")

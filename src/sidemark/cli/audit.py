@@ -38,6 +38,12 @@ Modalities = Annotated[
     list[str] | None,
     typer.Option("--modality", metavar="CODES", help="An archive's studies with these, as CR,DX."),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        "--scheduler", metavar="URL", help="Read on a Dask cluster, as tcp://HOST:8786 or tls://."
+    ),
+]
 Rule = Annotated[
     StudyRule | None,
     typer.Option(
@@ -64,6 +70,7 @@ def audit(
     method: options.ReadingMethod = None,
     study_rule: Rule = None,
     workers: options.WorkerCount = None,
+    scheduler: Scheduler = None,
     since: Since = None,
     until: Until = None,
     modality: Modalities = None,
@@ -107,6 +114,7 @@ def audit(
             method=method,
             study_rule=study_rule,
             workers=workers,
+            scheduler=scheduler,
             progress=progress,
         )
     again = reach.archive_words(context)

@@ -1,0 +1,146 @@
+"""Work handed to a Dask cluster, a bounded amount at a time."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import dask
+from distributed import Client, Future, KilledWorker
+
+from sidemark.audit.afar import run_afar
+from sidemark.audit.progress import Progress
+from sidemark.audit.settings import ReaderSettings
+from sidemark.audit.workers import Failure
+from sidemark.errors import SettingError, SidemarkError, WorkerError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}")
+_SECONDS_TO_CONNECT = 10
+_SECONDS_BETWEEN_LOOKS = 2
+_MOST_RESUBMISSIONS = 5
+"""Dask gives a task up when several workers died with it. No file can kill one: it was chance."""
+_CARRY_ON = "what was read is kept, and the same command will carry on"
+
+
+@contextmanager
+def open_cluster(url: str, reader: ReaderSettings, progress: Progress) -> Iterator["Cluster"]:
+    if not _ADDRESS.fullmatch(url):
+        raise SettingError(
+            "the scheduler's address must be like tcp://HOST:8786 or tls://HOST:8786"
+        )
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are reported from here
+    # An object from an archive travels inside its task.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 GB"}):
+        try:
+            client = Client(url, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, TypeError, ValueError, RuntimeError) as error:
+            raise WorkerError(f"cannot reach the Dask scheduler at {url}: {error}") from None
+        try:
+            yield Cluster(client, url, reader, progress)
+        finally:
+            client.close()
+
+
+class Cluster:
+    def __init__(
+        self, client: Client, url: str, reader: ReaderSettings, progress: Progress
+    ) -> None:
+        self._client, self._url, self._progress = client, url, progress
+        self._run = partial(run_afar, reader, reader.identity())
+        self._done: SimpleQueue[Future[Any]] = SimpleQueue()
+        self._threads, self._counted_at = 0, -float("inf")
+        with self._reaching():
+            for worker, answer in client.run(version, "sidemark", on_error="return").items():
+                if isinstance(answer, PackageNotFoundError):
+                    raise WorkerError(f"Sidemark is not installed on the Dask worker {worker}")
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 8
+    ) -> Iterator[tuple[Item, Result | Failure]]:
+        """As `Workers.map`, but in the order of finishing: a slow machine holds no other up."""
+        flying: dict[Future[Any], tuple[Item, int]] = {}
+
+        def submit(item: Item, resubmissions: int = 0) -> None:
+            task = partial(self._run, partial(function, item))
+            with self._reaching():
+                # Dask's own key would be made from the file's name, and shown on its dashboard.
+                future = self._client.submit(task, key=f"sidemark-{uuid4().hex}")
+            flying[future] = item, resubmissions
+            future.add_done_callback(self._done.put)
+
+        def collect() -> Iterator[tuple[Item, Result | Failure]]:
+            for future, outcome in self._finished():
+                item, resubmissions = flying.pop(future)
+                future.release()
+                if isinstance(outcome, KilledWorker) and resubmissions < _MOST_RESUBMISSIONS:
+                    submit(item, resubmissions + 1)
+                elif isinstance(outcome, BaseException):
+                    raise self._explained(outcome)
+                else:
+                    yield item, outcome
+
+        for item in items:
+            submit(item)
+            while len(flying) >= ahead * max(1, self._count_threads()):
+                yield from collect()
+        while flying:
+            yield from collect()
+
+    def _finished(self) -> list[tuple["Future[Any]", Any]]:
+        """Nothing after a short wait, so that the caller can use workers that have just joined."""
+        try:
+            futures = [self._done.get(timeout=_SECONDS_BETWEEN_LOOKS)]
+        except Empty:
+            if not self._count_threads():
+                self._progress("Waiting for a Dask worker", 0, None)
+            return []
+        futures += [self._done.get() for _ in range(self._done.qsize())]
+        with self._reaching():
+            try:
+                return list(zip(futures, self._client.gather(futures), strict=True))
+            except KilledWorker:
+                return [(future, _outcome(future)) for future in futures]
+
+    def _count_threads(self) -> int:
+        if monotonic() - self._counted_at >= _SECONDS_BETWEEN_LOOKS:
+            with self._reaching():
+                self._threads = sum(self._client.nthreads().values())
+            self._counted_at = monotonic()
+        return self._threads
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except SidemarkError:
+            raise
+        except Exception as error:  # Dask has no one class for a scheduler that has gone
+            raise self._explained(error) from None
+
+    def _explained(self, error: BaseException) -> SidemarkError:
+        if isinstance(error, SidemarkError):
+            return WorkerError(f"on a Dask worker: {error}")
+        if isinstance(error, CancelledError | OSError) or self._client.status != "running":
+            return WorkerError(f"lost the Dask scheduler at {self._url}; {_CARRY_ON}")
+        # Only the type: the message can quote a task, and so a file's name.
+        return WorkerError(
+            f"the Dask cluster failed with {type(error).__name__}: check that the scheduler and "
+            f"every worker have the same Sidemark and Dask as this machine; {_CARRY_ON}"
+        )
+
+
+def _outcome(future: "Future[Any]") -> Any:
+    try:
+        return future.result()
+    except KilledWorker as error:
+        return error
