@@ -88,7 +88,7 @@ def test_a_restart_of_the_server_ends_a_job_and_the_service_carries_on(postgres,
     with share_database(url) as database:
         with database.reading():
             pass
-        with pytest.raises(StoreError, match="cannot use"), open_database(url, write=True) as job:  # noqa: PT012
+        with pytest.raises(StoreError, match="cannot use"), open_database(url, write=True) as job:
             postgres.stop()
             postgres.start()
             job.execute(findings.delete())

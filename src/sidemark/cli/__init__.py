@@ -1,5 +1,7 @@
 """The command line: parse, call one job, present. Jobs are imported only when they run."""
 
+import atexit
+import gc
 from importlib.metadata import version
 from typing import Annotated
 
@@ -59,6 +61,7 @@ def _sidemark(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # tidying the libraries' objects would take a fifth of a short run
     try:
         app(prog_name="sidemark")
     except SidemarkError as error:

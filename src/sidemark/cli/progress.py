@@ -5,9 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rich import progress as bars
-from rich.console import Console
-
 from sidemark.audit.progress import Progress
 from sidemark.cli.terminal import complain
 
@@ -29,6 +26,9 @@ def showing_progress() -> Iterator[Progress]:
 
 @contextmanager
 def _bar() -> Iterator[Progress]:
+    from rich import progress as bars
+    from rich.console import Console
+
     columns = ("{task.description}", bars.BarColumn(), bars.MofNCompleteColumn())
     console = Console(stderr=True)
     with bars.Progress(
