@@ -20,8 +20,10 @@ def no_site_settings(monkeypatch):
 
 
 @pytest.fixture
-def db(tmp_path):
-    return tmp_path / "sidemark.db"
+def db(request, tmp_path):
+    """An SQLite file, and PostgreSQL too for a test that is marked `on_both_databases`."""
+    on_a_server = getattr(request, "param", None) == "postgres"
+    return request.getfixturevalue("url") if on_a_server else tmp_path / "sidemark.db"
 
 
 @pytest.fixture(scope="session")
@@ -34,12 +36,8 @@ def postgres():
 def url(postgres, tmp_path, monkeypatch):
     """Of an empty PostgreSQL database, whose side folder will be in `data`."""
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    return postgres.new_database()
-
-
-@pytest.fixture(params=["db", "url"])
-def either_db(request):
-    return request.getfixturevalue(request.param)
+    yield postgres.new_database()
+    postgres.drop_databases()
 
 
 @pytest.fixture

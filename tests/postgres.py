@@ -7,7 +7,6 @@ import socket
 import subprocess
 import tempfile
 import time
-from itertools import count
 from pathlib import Path
 
 import psycopg
@@ -16,12 +15,14 @@ import pytest
 PASSWORD = "SECRET/pass@word"
 ENCODED = "SECRET%2Fpass%40word"
 
+on_both_databases = pytest.mark.parametrize("db", ["sqlite", "postgres"], indirect=True)
+
 
 class Postgres:
     def __enter__(self):
         if not (found := sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))):
             pytest.skip("PostgreSQL is not installed (Debian package postgresql)")
-        self._programs, self._numbers = found[-1].parent, count(1)
+        self._programs, self._databases = found[-1].parent, []
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         self._folder = Path(tempfile.mkdtemp(prefix="sidemark-postgres-"))
         if self._user:
@@ -63,8 +64,18 @@ class Postgres:
         with psycopg.connect(user="admin", autocommit=True, **place) as connection:
             connection.execute(statement)
 
+    def drop_databases(self):
+        """Their many files are quick to delete only until they reach the disk."""
+        while self._databases:
+            self.administer(f"DROP DATABASE {self._databases.pop()} WITH (FORCE)")
+
+    def stored_bytes(self):
+        """Of every table and index, once all is on disk."""
+        self.administer("CHECKPOINT")
+        return (file.read_bytes() for file in self._folder.glob("data/base/*/*"))
+
     def new_database(self, options=""):
         """The URL of an empty one, for an owner who has no other privilege."""
-        name = f"findings{next(self._numbers)}"
+        self._databases.append(name := f"findings{len(self._databases)}")
         self.administer(f"CREATE DATABASE {name} OWNER sidemark {options}")
         return f"postgresql://sidemark:{ENCODED}@127.0.0.1:{self.port}/{name}"

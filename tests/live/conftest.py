@@ -29,8 +29,8 @@ def no_model(monkeypatch):
     def each(function, items, ahead=0):
         return ((item, call(function, item)) for item in items)
 
-    reader, pool = SimpleNamespace(read=read), SimpleNamespace(call=call, map=each)
-    monkeypatch.setattr(examine, "decode", lambda ds: ds)
+    reader, pool = SimpleNamespace(read=read, detail=None), SimpleNamespace(call=call, map=each)
+    monkeypatch.setattr("sidemark.dicom.pixels.decode", lambda ds, _: ds)
     monkeypatch.setattr(examine, "reader_for", lambda _: reader)
     monkeypatch.setattr(examining, "reader_for", lambda _: reader)
     monkeypatch.setattr(examining, "Radiograph", lambda _: image("test picture", shows="L"))

@@ -16,6 +16,7 @@ from live_samples import (
     serving,
     until,
 )
+from postgres import on_both_databases
 from pydicom import dcmread, uid
 from samples import L, one_sided_station, store
 
@@ -127,6 +128,7 @@ def test_a_version_that_waited_does_not_replace_a_later_one_that_did_not(db, sta
 
 
 @pytest.mark.parametrize("by_hand", [False, True])
+@on_both_databases
 def test_a_hold_raises_an_alert_for_each_study_filled_since_the_last_clearing(
     db, archive, stand_in, arrive, by_hand
 ):
@@ -203,6 +205,7 @@ def test_a_fill_that_was_cut_short_is_put_back_before_the_image_goes(db, stand_i
     assert (sides(stand_in.taken), sidemark.list_runs(db)) == ({1: None}, [])
 
 
+@on_both_databases
 def test_undo_takes_a_fill_back_in_the_archive_and_it_is_not_filled_again(db, pacs, arrive):
     ds = image("a", 1, "L")
     with serving(db, forward=filling_into(pacs.url("c-get"))) as service:

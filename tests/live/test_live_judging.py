@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 from live_samples import causes, deliver, finding, image, kept, send, serving, state_on, until
+from postgres import on_both_databases
 from samples import L, limb, one_sided_station, store
 
 import sidemark
@@ -21,6 +22,7 @@ from sidemark.store.scans import Scan
 pytestmark = pytest.mark.usefixtures("no_model")
 
 
+@on_both_databases
 def test_late_images_and_presentation_states_revise_the_study(db):
     first = image("a")
     with serving(db) as service:

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from postgres import on_both_databases
 from repair_samples import audit, contents, fix, killed, put, results, sides, undo
 from samples import L
 
@@ -71,6 +72,7 @@ def test_an_undo_killed_at_any_step_is_finished_and_goes_no_further(db, archive,
     assert step > 10
 
 
+@on_both_databases
 def test_a_killed_fix_keeps_to_its_limit(db, archive, before):
     for step in count(0, 2):
         if not killed(lambda: fix(db, limit=1), step):

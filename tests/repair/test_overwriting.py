@@ -9,6 +9,7 @@ from itertools import count
 import pytest
 from iocm_archive import iocm_archive
 from orthanc import WAYS, Orthanc, encoded
+from postgres import on_both_databases
 from pydicom import Dataset, dcmread, uid
 from repair_samples import PIXELS, complaints, fix, image, killed, needs_validators
 from samples import L, R, mode, originals_folder
@@ -216,6 +217,7 @@ def test_nothing_is_sent_unless_its_original_is_kept(pacs, db):
     assert site.fix() == ["fixed"] * 3
 
 
+@on_both_databases
 def test_undo_refuses_a_changed_image_and_a_lost_original_and_revives_nothing(pacs, db):
     site, _ = audited(pacs, db)
     site.fix()

@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 from iocm_archive import iocm_archive
 from orthanc import encoded
+from postgres import on_both_databases
 from pydicom import Dataset, dcmread, uid
 from repair_samples import complaints, image, killed, needs_validators
 from samples import L
@@ -84,6 +85,7 @@ def test_an_image_that_another_object_refers_to_keeps_its_uid(server, db, syntax
     assert list(server.rejected) == [free.SOPInstanceUID]
 
 
+@on_both_databases
 def test_a_rejection_follows_an_image_to_its_new_uid(server, db):
     site = audited(server, db, *hands()[:2])
     sidemark.reject_proposals(hands()[1].SOPInstanceUID, by="QA", db=db)

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from postgres import on_both_databases
 from repair_samples import audit, contents, fix, put, results, undo
 from samples import L, R
 
@@ -26,6 +27,7 @@ def test_last_passes_over_runs_that_changed_nothing_and_then_goes_further_back(d
     assert [(run.written, run.undone) for run in sidemark.list_runs(db)] == [(0, 1), (0, 1)]
 
 
+@on_both_databases
 def test_a_study_is_restored_through_every_run_and_runs_only_in_order(db, archive):
     put(archive, "a/1", L, Laterality="")
     unmarked = put(archive, "a/2", Laterality="")

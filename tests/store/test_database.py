@@ -4,21 +4,25 @@ from io import BytesIO
 from pathlib import Path
 
 import pytest
+from postgres import on_both_databases
 from pydicom import dcmread
 from samples import L, limb, mode, store
 from sqlalchemy import create_engine, func, select
 
 import sidemark
+from sidemark.audit.statuses import weigh_upgraded
 from sidemark.errors import StoreError
 from sidemark.live.access.gate import Gate
+from sidemark.live.review.worklist import Queue, stream_queue
 from sidemark.live.settings import WebSettings
 from sidemark.store.alerts import list_alerts
 from sidemark.store.arrivals import filled_sides
 from sidemark.store.database import open_database, share_database
 from sidemark.store.deliveries import count_undelivered
-from sidemark.store.formats import VERSION_TABLE
+from sidemark.store.formats import FORMATS, VERSION_TABLE
 from sidemark.store.patients import studies_noted_for
 from sidemark.store.schema import files, findings, metadata, stations
+from sidemark.store.worklist import Filters
 
 
 def execute(db, script):
@@ -54,7 +58,7 @@ def shape(db):
         return {row for q in queries for row in connection.execute(f"WITH tables AS ({ours}) {q}")}
 
 
-@pytest.mark.parametrize("dump", [None, "format-1.sql", "format-2.sql", "format-3.sql"])
+@pytest.mark.parametrize("dump", [None, *(f"format-{each}.sql" for each in FORMATS)])
 def test_every_format_opens_with_all_its_rows_and_the_schema_that_the_code_uses(db, dump):
     execute(db, Path(__file__).with_name(dump).read_text() if dump else "")
     before = rows(db)
@@ -64,7 +68,7 @@ def test_every_format_opens_with_all_its_rows_and_the_schema_that_the_code_uses(
     with open_database(db, create=True) as connection:
         assert connection.exec_driver_sql("PRAGMA foreign_key_check").all() == []
         assert connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == 1
-    version = {VERSION_TABLE: [{"version_num": "4"}]}
+    version = {VERSION_TABLE: [{"version_num": FORMATS[-1]}]}
     assert {name: rows(db)[name] for name in before | version} == before | version
     metadata.create_all(create_engine(f"sqlite:///{db}-wanted"))
     assert shape(db) == shape(f"{db}-wanted")
@@ -128,6 +132,24 @@ def test_a_stored_database_of_format_3_keeps_its_fills_alerts_accounts_and_patie
         assert Gate(database, WebSettings()).sign_in("qa", "correct horse battery", "::1")
 
 
+def test_an_upgraded_database_lists_and_counts_its_findings_with_no_new_audit(db):
+    execute(db, Path(__file__).with_name("format-3.sql").read_text())
+    assert sidemark.export_findings(db).counts.files == len(list(sidemark.list_findings(db))) > 0
+    with open_database(db, write=True) as connection:
+        weigh_upgraded(connection)
+        waiting = stream_queue(connection, Queue.REVIEW, Filters())
+        assert [each.image.accession_number for each in waiting] == ["OPEN"]
+
+
+def test_a_stored_database_of_format_4_keeps_its_decisions_and_follows_changes(db):
+    execute(db, Path(__file__).with_name("format-4.sql").read_text())
+    decided = {Path(each.path).name: each.status for each in sidemark.list_proposals(db)}
+    assert decided == {"approved": "approved", "automatic": "automatic", "held": "pending"}
+    assert sidemark.export_findings(db).counts.automatic == 1
+    sidemark.clear_station("ROOM2", by="QA", db=db)
+    assert sidemark.export_findings(db).counts.automatic == 2
+
+
 def test_a_copy_read_before_format_3_is_still_a_copy(db, archive):
     image = limb(L, study_time="10:15")
     store(db, archive, {"a": image, "b": image})
@@ -148,6 +170,7 @@ def test_an_upgraded_database_never_gives_a_removed_files_id_to_another(db, arch
         assert connection.scalar(select(files.c.id)) > last
 
 
+@on_both_databases
 def test_the_service_and_a_job_write_in_turn(db, archive):
     store(db, archive, {"a": limb(L)})
     count_one = stations.update().values(left_studies=stations.c.left_studies + 1)
@@ -168,6 +191,7 @@ def test_the_database_and_its_companions_are_private(db, open_umask):
     assert set(modes.values()) == {0o600}
 
 
+@on_both_databases
 def test_a_second_writer_is_refused_and_a_reader_is_not(db, archive):
     store(db, archive, {"a": limb(L)})
     with open_database(db, write=True):

@@ -53,8 +53,6 @@ def test_odd_names_and_values_are_judged_and_ordered_as_in_sqlite(db, url, archi
 
 
 def test_a_path_too_long_for_an_index_is_reported_and_the_rest_go_on(url, archive):
-    with open_database(url, write=True, create=True):
-        pass
     store(url, archive, {"a": limb(L), "/".join(["long" * 50] * 12): limb(L)})
     totals = sidemark.export_findings(url)
     assert (totals.counts.files, totals.unlisted) == (1, 1)
@@ -73,6 +71,32 @@ def test_a_reader_keeps_its_snapshot_and_a_writer_waits_its_turn(url, archive, m
             job.commit()
         with database.writing() as writer:
             assert (reader.scalar(count), writer.scalar(count)) == (1, 0)
+
+
+def test_a_purge_leaves_no_trace_in_the_tables_or_their_statistics(postgres, url, archive):
+    def traces():
+        with open_database(url) as db:
+            sampled = db.exec_driver_sql("SELECT s::text FROM pg_stats s").scalars().all()
+        stored = [*postgres.stored_bytes(), *map(str.encode, sampled)]
+        return [name for name in names if any(name.encode() in each for each in stored)]
+
+    names = ["FIRST-EXAM", "SECOND-EXAM"]
+    images = {f"{n}/{v}": limb(L, study=n, accession_number=n) for n in names for v in "ab"}
+    store(url, archive, images)
+    sidemark.approve_proposals(f"1.{names[1]}", by="QA", db=url)
+    before = shape(url)
+    assert sidemark.purge(url, accessions=names[:1], apply=True).scrubbed
+    assert traces() == names[1:]
+    assert sidemark.purge(url, accessions=names[1:], apply=True).scrubbed
+    assert (traces(), shape(url)) == ([], before)
+
+
+def test_a_purge_reports_a_reader_that_still_sees_the_rows(url, archive, monkeypatch):
+    store(url, archive, {"a": limb(L)})
+    monkeypatch.setattr("sidemark.store.purging._READER_SECONDS", 0.1)
+    with open_database(url) as reader:
+        reader.execute(select(findings))
+        assert not sidemark.purge(url, studies=["1.1"], apply=True).scrubbed
 
 
 def test_a_second_service_is_refused(url):

@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
+from postgres import on_both_databases
 from samples import L, R, damaged, limb, marker, one_sided_station, store
 from sqlalchemy import select
 
@@ -92,8 +93,9 @@ def assert_as_if_judged_afresh(db):
     assert derived(db) == kept
 
 
-def test_any_history_leaves_what_judging_afresh_would(either_db, tmp_path):
-    history = History(either_db, tmp_path / "export", seed=0)
+@on_both_databases
+def test_any_history_leaves_what_judging_afresh_would(db, tmp_path):
+    history = History(db, tmp_path / "export", seed=0)
     for _ in range(20):
         for _ in range(history.random.randrange(6)):
             history.change_a_file()
@@ -101,8 +103,8 @@ def test_any_history_leaves_what_judging_afresh_would(either_db, tmp_path):
             history.audit(interrupted=True)
         history.audit()
         history.random.choice([history.decide, history.decide, history.hold_or_clear])()
-        with open_database(either_db, write=True) as db:
-            assert_as_if_judged_afresh(db)
+        with open_database(db, write=True) as connection:
+            assert_as_if_judged_afresh(connection)
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from postgres import on_both_databases
 from prometheus_client.parser import text_string_to_metric_families
 from samples import L, R, limb, store
-from site_samples import serving
+from site_samples import audit, decide, put, serving
 
 from sidemark.demo.pictures import left_leg
 from sidemark.live.status import Status
@@ -33,6 +34,7 @@ def test_an_alert_is_closed_in_the_name_of_who_closed_it(site, api, archive):
     assert api.post("/api/alerts/0/close", json={"closure": "repeated"}).status_code == 404
 
 
+@on_both_databases
 def test_health_and_metrics_follow_the_service(db, archive):
     store(db, archive, {"a": limb(L, recorded=R)})
     status = Status(("forwarding has stopped",), received=7, to_forward=2, judged={"ok": 5})
@@ -78,3 +80,20 @@ def test_every_route_of_the_schema_is_in_the_manual(api):
     routes = [f"`{method.upper()} {path}`" for path in paths for method in paths[path]]
     assert len(routes) > 10
     assert [route for route in routes if route not in manual] == []
+
+
+def test_postgresql_gives_the_answers_that_sqlite_does(db, url, archive):
+    for day, (name, shows) in enumerate({"a": "L", "b": "R", "c": ""}.items(), 1):
+        put(archive, name, shows, day=f"20240{day}15", Laterality="L" * (name == "b"))
+    paths = ("cases", "cases?queue=all&station=ROOM 1", "rates", "rates?since=2024-01-16")
+
+    def answers(place):
+        audit(place, archive)
+        with serving(place) as site, site.program() as api:
+            decide(api, site.ids()["a"], "L").raise_for_status()
+            site.alert(site.ids()["b"])
+            for page in ("/", "/alerts", "/history", "/dashboard", "/cases/1", "/api/labels.csv"):
+                api.get(page).raise_for_status()
+            return [api.get(f"/api/{path}").raise_for_status().json() for path in paths]
+
+    assert answers(url) == answers(db)

@@ -30,7 +30,9 @@ from sidemark.store.stations import Station, load_stations, record_event, replac
 
 _UNLISTED = Evidence(HeaderFacts(), error="the archive did not list it")
 """Stands in a study for whatever is missing from it, as a file that cannot be read."""
-_RULES = ("laterality/*.py", "audit/judging.py", "audit/proposals.py", "store/*.py")
+_RULES = (
+    "laterality/*.py", "store/*.py", "audit/judging.py", "audit/proposals.py", "audit/statuses.py",
+)  # fmt: skip
 Votes = defaultdict[str, Counter[Side | None]]
 """For each station, how many of its studies read each side."""
 

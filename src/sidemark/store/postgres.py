@@ -12,10 +12,10 @@ from typing import cast
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.errors import LockNotAvailable
+from psycopg.errors import DeadlockDetected, LockNotAvailable
 from psycopg.pq import TransactionStatus
 from psycopg.types.string import StrDumperUnknown
-from sqlalchemy import Connection, Engine, NullPool, create_engine, event
+from sqlalchemy import Connection, Engine, NullPool, create_engine, event, select
 from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.exc import DBAPIError
 
@@ -141,9 +141,11 @@ class Postgres:
             time.sleep(0.1)
         db.exec_driver_sql(f"SET lock_timeout = '{seconds}s'")
         try:
+            _forget_samples_of_empty_tables(db)
             db.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(metadata.tables)}")
+            db.exec_driver_sql("VACUUM FULL pg_statistic")  # the planner's earlier samples
         except DBAPIError as error:
-            if not isinstance(error.orig, LockNotAvailable):
+            if not isinstance(error.orig, LockNotAvailable | DeadlockDetected):
                 raise
             return False
         return True
@@ -171,6 +173,15 @@ class Postgres:
         # The server's detail can quote a row. The client's own errors come without parts.
         failure = cast(psycopg.Error, error.orig)
         return failure.diag.message_primary or str(failure).partition("\n")[0]
+
+
+def _forget_samples_of_empty_tables(db: Connection) -> None:
+    """ANALYZE leaves those as they were, but setting a column's type drops its statistics."""
+    for table in metadata.tables.values():
+        texts = [each for each in table.c if each.type.python_type in (str, bytes)]
+        if texts and not db.scalar(select(select(table).exists())):
+            same = (f'ALTER "{each.name}" TYPE {each.type.compile(db.dialect)}' for each in texts)
+            db.exec_driver_sql(f"ALTER TABLE {table.name} {', '.join(same)}")
 
 
 def _key(role: str) -> str:

@@ -18,7 +18,7 @@ _EVIDENCE = (
 )  # fmt: skip
 _NOTE = "INSERT INTO changes (file_id, study_instance_uid, sop_instance_uid) SELECT"
 # A whole audit that takes the place of the last one leaves its files together as they were.
-_REGROUPED = """NOT EXISTS (
+_REGROUPED = """OLD.scan_id != NEW.scan_id AND NOT EXISTS (
     SELECT 1 FROM scans earlier, scans later WHERE earlier.id = OLD.scan_id
     AND later.id = NEW.scan_id AND earlier.root = later.root AND earlier.finished_at IS NOT NULL)"""
 
@@ -83,11 +83,10 @@ def _noting(differs: str) -> tuple[tuple[str, str, str], ...]:
         ("files_insert", "INSERT ON files", new),
         ("files_delete", "DELETE ON files", old),
         (
-            "files_update",
-            f"UPDATE OF {', '.join(_EVIDENCE)} ON files",
-            f"{old} AND {changed}; {new} AND {changed}",
+            "files_update",  # naming columns here would keep a purge from altering them
+            "UPDATE ON files",
+            f"{old} AND {changed}; {new} AND ({changed} OR {_REGROUPED})",
         ),
-        ("files_move", "UPDATE OF scan_id ON files", f"{new} AND {_REGROUPED}"),
         ("markers_insert", "INSERT ON state_markers", f"{_NOTE} NULL, NULL, NEW.sop_instance_uid"),
         ("markers_delete", "DELETE ON state_markers", f"{_NOTE} NULL, NULL, OLD.sop_instance_uid"),
     )
