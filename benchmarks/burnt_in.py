@@ -55,6 +55,8 @@ class Planted:
 class Case:
     number: int
     file: Path
+    marker: str
+    """The table's label."""
     with_strings: bool
 
 
@@ -68,6 +70,15 @@ class Result:
     body_changed: float = 0
     seconds: float = 0
     withheld: str = ""
+
+    @property
+    def uncovered(self) -> set[Side]:
+        """Sides that the reader missed until the text had gone, and that the label confirms."""
+        return {side for side in self.after - self.before if self.case.marker in (side, "both")}
+
+    @property
+    def invented(self) -> set[Side]:
+        return self.after - self.before - self.uncovered
 
     def summary(self) -> str:
         sides = " to ".join("".join(sorted(each)) or "-" for each in (self.before, self.after))
@@ -186,7 +197,7 @@ def body(pixels: Gray) -> np.ndarray:
     return cv2.resize(small, pixels.shape[::-1]) > level / 2
 
 
-def trial(case: Case, fonts: list[Path], pictures: Path | None) -> Result:
+def trial(case: Case, fonts: list[Path], seed: int, pictures: Path | None) -> Result:
     pixels = load_radiograph(case.file).pixels
     if case.with_strings and case.number % FULL_SIZE_EVERY == 0:
         pixels = scaled(pixels, FULL_SIZE)
@@ -194,7 +205,7 @@ def trial(case: Case, fonts: list[Path], pictures: Path | None) -> Result:
     given, planted = pixels, []
     if case.with_strings:
         boxes = [marker.box for marker in before if marker.box]
-        given, planted = with_strings(pixels, boxes, fonts, default_rng(case.number))
+        given, planted = with_strings(pixels, boxes, fonts, default_rng([seed, case.number]))
     start = time.process_time()
     try:
         after = released(given)
@@ -230,21 +241,24 @@ def report(title: str, results: list[Result]) -> None:
     for trait in sorted({trait for traits, _ in strings for trait in traits}):
         row(f"... {trait}", [left <= MOST_INK_LEFT for traits, left in strings if trait in traits])
     row("Markers still read", [side in r.after for r in results for side in r.before])
-    row("Images with a side that was not read before", [bool(r.after - r.before) for r in results])
+    row("Images with a new side that is not their label", [bool(r.invented) for r in results])
+    row("Images whose labelled marker is read only after", [bool(r.uncovered) for r in results])
     if not strings:
         shares = [result.body_changed for result in results]
         row("Images with no pixel of the body changed", [share == 0 for share in shares])
+        row("Images with under 1% of the body changed", [share < 0.01 for share in shares])
         print(f"\nOf the body's area: mean {np.mean(shares):.3%}, most {max(shares):.2%} changed.")
     print(f"\nMedian time: {np.median([result.seconds for result in results]):.1f} s of one core.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("labels", type=Path, help="a table with the columns file and split")
+    parser.add_argument("labels", type=Path, help="a table with the columns file, marker and split")
     parser.add_argument("--splits", nargs="+", default=["test", "external"])
     parser.add_argument("--images", type=int, default=300, help="to burn strings into")
     parser.add_argument("--plain", type=int, default=100, help="more, to clean as they are")
     parser.add_argument("--skip", type=int, default=0, help="images that were studied before")
+    parser.add_argument("--seed", type=int, default=0, help="of the strings")
     parser.add_argument("--fonts", type=Path, default=Path("/usr/share/fonts"))
     parser.add_argument("--pictures", type=Path, help="a folder for each image, before and after")
     parser.add_argument("--workers", type=int, default=2)
@@ -259,12 +273,14 @@ def main() -> None:
     ]
     files = [options.labels.parent / file for turn in zip(*shuffled, strict=False) for file in turn]
     chosen = enumerate(files[options.skip :][: options.images + options.plain])
-    cases = [Case(number, file, number < options.images) for number, file in chosen]
+    markers = {options.labels.parent / row["file"]: row["marker"] for row in rows}
+    cases = [Case(number, file, markers[file], number < options.images) for number, file in chosen]
     if options.pictures:
         options.pictures.mkdir(parents=True, exist_ok=True)
     results = []
     with ProcessPoolExecutor(options.workers) as pool:
-        for result in pool.map(partial(trial, fonts=fonts, pictures=options.pictures), cases):
+        run = partial(trial, fonts=fonts, seed=options.seed, pictures=options.pictures)
+        for result in pool.map(run, cases):
             results.append(result)
             print(result.summary(), file=sys.stderr)
     for title, planted in (("With strings", True), ("As they are", False)):

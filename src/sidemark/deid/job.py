@@ -23,6 +23,7 @@ from sidemark.deid.reports import check_reports, check_table, release_reports, r
 from sidemark.deid.summary import write_summary
 from sidemark.errors import OutputError, SourceError, WorkerError
 from sidemark.laterality.alphabets import Alphabet
+from sidemark.laterality.reading import Method
 from sidemark.store.private import make_private_folder, refuse_inside, spelt_out
 
 _SECONDS_PER_FILE = 600
@@ -51,7 +52,7 @@ def deidentify(
     The source is only ever read. A file that cannot be cleaned is withheld, and the rest go on.
     `warn` is told at once of a new key.
     """
-    settings = ReaderSettings(Path(model) if model else None, Alphabet(alphabet))
+    settings = ReaderSettings(Path(model) if model else None, Alphabet(alphabet), Method.DETECTOR)
     dest, key_file = Path(dest), spelt_out(key_file)
     folder = Path(summary) if summary else _default_summary(key_file, dest)
     texts = [Path(given) for given in (reports, table) if given]

@@ -6,10 +6,13 @@ import pytest
 from dicom.dicom_samples import SHARED_DATA, add_overlay, image, needs_shared
 from PIL import Image, ImageDraw, ImageFont
 
+from sidemark.deid.pixels.blanking import painted_over
 from sidemark.deid.pixels.cleaner import PixelCleaner
+from sidemark.deid.pixels.rereading import settled
 from sidemark.demo.pictures import chest, right_leg, trimmed, unmarked_leg
 from sidemark.dicom.files import read_header
 from sidemark.dicom.pixels import decode
+from sidemark.dicom.radiograph import Radiograph
 from sidemark.errors import UnreadableError
 from sidemark.vision.inputs import scaled
 from sidemark.vision.reader import Reader
@@ -118,6 +121,40 @@ def test_an_initial_in_a_name_is_no_marker(cleaner, reader, leg):
     assert reader.read(decode(ds)).side is None
 
 
+@pytest.mark.parametrize("name", ["Lee", "Russo", "R Ng", "Li, R", "JOHN    L    SMITH"])
+def test_a_short_or_widely_spaced_name_leaves_no_side(cleaner, reader, leg, name):
+    where = burn(leg, name, 10, 30, 22)
+    ds = release(cleaner, image(leg, 8))
+    assert (ds.pixel_array[where] < 255).all()
+    assert reader.read(decode(ds)).side is None
+
+
+def test_a_side_that_only_blanking_would_make_goes_too(reader, leg):
+    letter = burn(leg, "E", 30, 30, 48)
+    rows, columns = np.nonzero(letter)
+    arms = np.zeros_like(letter)
+    arms[: rows.max() - 5, columns.min() + 5 : 90] = True
+    assert reader.read(Radiograph(leg)).side is None
+    assert reader.read(Radiograph(painted_over(arms, leg))).side == "L"
+    gone, _ = settled(reader, leg, arms, [], [])
+    assert reader.read(Radiograph(painted_over(gone, leg))).side is None
+
+
+def test_a_large_letter_shelters_no_name(cleaner, reader, leg):
+    letter, name = burn(leg, "L", 20, 10, 130), burn(leg, "Ormerod", 50, 85, 12)
+    after = release(cleaner, image(leg, 8)).pixel_array
+    assert (after[name] < 255).all()
+    assert (after[letter] == 255).mean() > 0.9
+
+
+def test_the_edge_hides_no_name_and_costs_no_marker(cleaner, reader, leg):
+    names = [burn(leg, "ORMEROD", -22, 200, 20), burn(leg, "17.03.1961", 20, len(leg) - 16, 20)]
+    burn(leg, "RIGHT", leg.shape[1] - 66, 30, 30)
+    ds = release(cleaner, image(leg, 8))
+    assert (ds.pixel_array[np.any(names, axis=0)] < 255).all()
+    assert reader.read(decode(ds)).side == "R"
+
+
 def test_every_frame_is_cleaned(cleaner, leg):
     frames = np.stack([leg, leg])
     where = burn(frames[1], "ORMEROD", 20, 200)
@@ -157,4 +194,10 @@ def test_a_real_chest_loses_its_name_and_dates_and_still_reads_left(cleaner, rea
     cleaned = cleaner.clean(ds)
     cleaned.apply_to(ds)
     assert cleaned.after[:100, :850].max() < 200 < cleaned.before[:100, :850].max()
+    assert cleaned.after[1630:1730, 2090:2125].max() < 200 < cleaned.before[1630:1730, 2100].max()
     assert reader.read(decode(ds)).side == "L"
+
+
+@needs_shared
+def test_a_real_chest_without_text_is_not_taken_for_a_letter(cleaner):
+    assert cleaner.clean(read_header(SHARED_DATA / "dicom" / "no-preamble-chest")).blanked == ()

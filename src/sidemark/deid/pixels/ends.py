@@ -1,5 +1,8 @@
 """Follows a line past its ends. The detector often stops where the background changes."""
 
+import itertools
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -15,6 +18,8 @@ _REACH = 12
 _WIDEST_GAP = 0.7 * _HEIGHT
 _WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
 _LEAST_CONTRAST = 25
+_WIDEST_BREAK = 2.5
+"""In line heights: an initial and its two spaces."""
 
 
 def to_its_ends(line: Strip, pixels: Gray) -> Strip:
@@ -29,8 +34,36 @@ def to_its_ends(line: Strip, pixels: Gray) -> Strip:
     for columns in sorted(characters, key=lambda columns: -columns.stop):
         if start - columns.stop < _WIDEST_GAP:
             start = min(start, columns.start)
+    # Past the image's edge, a character that it cuts is drawn out into endless strokes.
+    centres = line.to_image(np.outer(np.arange(band.shape[1]) - middle, (1 / zoom, 0)))
+    beyond = np.abs(centres - np.clip(centres, 0, pixels.shape[::-1])).max(1)
+    seen = np.flatnonzero(beyond <= beyond.min() + line.height / 2)
+    start, end = max(start, seen[0]), min(end, seen[-1])
     x, y = line.to_image(np.array([((start + end) / 2 - middle) / zoom, 0])).tolist()
     return replace(line, x=x, y=y, length=(end - start) / zoom)
+
+
+def bridges(lines: Sequence[Strip]) -> list[Strip]:
+    """Whole lines, for those found in two pieces. An initial may lie between them."""
+    pairs = itertools.combinations(sorted(lines, key=lambda line: -line.length), 2)
+    return [
+        Strip.around(np.vstack([line.corners, piece.corners])).grown(-0.5, -0.5)
+        for line, piece in pairs
+        if _is_broken_off(piece, line)
+    ]
+
+
+def _is_broken_off(piece: Strip, line: Strip) -> bool:
+    along, across = np.abs(line.offsets(np.array([piece.x, piece.y])))
+    gap = along - (line.length + piece.length) / 2
+    return bool(
+        line.length > 2.2 * line.height
+        and piece.length > 1.5 * piece.height
+        and 0.7 < piece.height / line.height < 1.4
+        and abs(math.sin(piece.angle - line.angle)) < 0.15
+        and across < 0.25 * line.height
+        and -line.height < gap < _WIDEST_BREAK * line.height
+    )
 
 
 def _characters(band: Gray, known: slice) -> list[slice]:

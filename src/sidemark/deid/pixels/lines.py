@@ -36,10 +36,17 @@ class CloseUp:
 
 
 def in_overview(ocr: Ocr, pixels: Gray) -> list[Line]:
-    zoom = min(_MOST_ENLARGEMENT, _OVERVIEW_SIDE / math.sqrt(pixels.size))
+    zoom = _overview_zoom(pixels)
     small = scaled(pixels, zoom * max(pixels.shape))
     heat = ocr.heat(np.pad(small, _BORDER, "edge"))[_BORDER:-_BORDER, _BORDER:-_BORDER]
     return [replace(line, strip=line.strip.zoomed(1 / zoom)) for line in _lines(heat)]
+
+
+def turned_overview(pixels: Gray) -> CloseUp:
+    """The detector misses more of the text that runs up or down."""
+    rows, columns = pixels.shape
+    whole = Strip((columns - 1) / 2, (rows - 1) / 2, rows, columns, math.pi / 2)
+    return CloseUp(whole, _overview_zoom(pixels))
 
 
 def in_close_ups(ocr: Ocr, pixels: Gray, close_ups: Sequence[CloseUp]) -> list[Line]:
@@ -61,6 +68,10 @@ def in_close_ups(ocr: Ocr, pixels: Gray, close_ups: Sequence[CloseUp]) -> list[L
 def stretched(pixels: Gray) -> Gray:
     low, high = int(pixels.min()), int(pixels.max())
     return np.asarray(cv2.convertScaleAbs(pixels - low, alpha=255 / max(high - low, _LEAST_RANGE)))
+
+
+def _overview_zoom(pixels: Gray) -> float:
+    return min(_MOST_ENLARGEMENT, _OVERVIEW_SIDE / math.sqrt(pixels.size))
 
 
 def _heats(ocr: Ocr, tiles: list[tuple[CloseUp, Gray]]) -> Iterator[tuple[CloseUp, Floats]]:

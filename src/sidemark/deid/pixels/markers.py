@@ -12,6 +12,7 @@ from sidemark.deid.pixels.transcripts import Transcriber, Transcript, Word
 from sidemark.deid.pixels.wording import (
     SHORT_SIDES,
     SPELT_OUT_SIDES,
+    begins_a_side,
     is_coded_side,
     is_radiographic,
     may_be_a_name,
@@ -40,6 +41,8 @@ class Kept:
     """Round its ink."""
     joined: bool = False
     """Whether it runs into other characters, so that it may be one of someone's initials."""
+    under: tuple[Strip, ...] = ()
+    """Text that goes even where it lies within the outline."""
 
     @classmethod
     def letter(cls, letter: Letter, *, joined: bool = False) -> Self:
@@ -52,6 +55,11 @@ class Kept:
         margin = _MARGIN * word.strip.height
         return cls(word.strip.corners, word.strip.grown(-margin / 2, -margin), joined)
 
+    def yielding_to(self, lines: Sequence[Strip]) -> Self:
+        """A large letter, or a shadow that passes for one, must not shelter a name."""
+        smaller = (line for line in lines if line.height < self.strip.height)
+        return replace(self, under=tuple(line.grown(0, -0.1 * line.height) for line in smaller))
+
     def widened(self) -> Self:
         """For a letter whose ink was traced short."""
         turns = np.linspace(0, 2 * np.pi, 16, endpoint=False)
@@ -60,7 +68,11 @@ class Kept:
 
 
 def kept_mask(markers: Sequence[Kept], shape: tuple[int, ...]) -> Mask:
-    return mask_of((marker.outline for marker in markers), shape)
+    kept = np.zeros(shape, np.bool_)
+    for marker in markers:
+        text = mask_of((line.corners for line in marker.under), shape)
+        kept |= mask_of([marker.outline], shape) & ~text
+    return kept
 
 
 def side_markers(
@@ -91,7 +103,15 @@ def _in_its_line(
     if not letter.read and any(line.holds(place.x, place.y) for line in long):
         return None
     hosts = [line for line in lines if letter.is_level_with(line, pixels)]
-    if not hosts or letter.ring is not None:
+    if letter.ring is not None:
+        return Kept.letter(letter)
+    if any(
+        _is_in_a_name(letter, transcriber.best(line), level=line in hosts)
+        for line in lines
+        if line in hosts or line.holds(place.x, place.y)
+    ):
+        return None
+    if not hosts:
         return Kept.letter(letter)
     line = max(hosts, key=lambda line: line.length)
     said = transcriber.best(line)
@@ -104,6 +124,8 @@ def _in_its_line(
         return None
     if own and own.text in SPELT_OUT_SIDES:
         return Kept.word(own)
+    if own and letter.read and begins_a_side(own.text) and own.strip.leaves(pixels.shape):
+        return Kept.letter(letter, joined=True)
     if own is None or len(own.text) == 1:
         # Part of a date, or a crossed t, can pass for a letter that is turned.
         is_side = own is None or own.text in SHORT_SIDES
@@ -112,6 +134,18 @@ def _in_its_line(
         return Kept.word(own, joined=True)
     # Left alone, one of three initials would become a marker, and might name the wrong side.
     return Kept.letter(letter, joined=True) if letter.read and is_coded_side(own.text) else None
+
+
+def _is_in_a_name(letter: Letter, said: Transcript, *, level: bool) -> bool:
+    """Lee, Russo and R Ng are shaped like a marker with initials, but for their small letters."""
+    own = [word for word in said.words if word.strip.holds(letter.place.x, letter.place.y)]
+    words = said.words if level else own
+    sides = [word.text for word in words if word.text in SHORT_SIDES]
+    return said.confidence >= _PLAIN and any(
+        word.titled
+        and not (is_radiographic(word.text) or begins_a_side(word.text) or sides == [word.text])
+        for word in words
+    )
 
 
 def _is_a_holder(line: Strip, said: Transcript, letter: Letter, pixels: Gray) -> bool:

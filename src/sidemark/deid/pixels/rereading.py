@@ -22,20 +22,26 @@ def settled(
 ) -> tuple[Mask, Mask]:
     """What to blank and what to keep, so that no side is read that the image did not have.
 
-    It has the sides that are read on it as it is, or with only its `running` text painted over.
+    It has the sides that are read on it as it is, and those of the `markers` that are read with
+    only its `running` text painted over.
     Raises `UnreadableError` if repairs do not get there.
     """
     kept = kept_mask(markers, text.shape)
     gone = text & ~kept
     if not gone.any():
         return gone, kept
-    views = [pixels, without((line.corners for line in running), pixels)] if running else [pixels]
-    before = (each for view in views for each in _read(reader, view))
-    spared = [(side, place) for side, place in before if _is_spared(place, gone, markers)]
+    spared = [
+        (side, place)
+        for side, place in _read(reader, pixels)
+        if _is_kept(place, markers) or not gone[int(place.y), int(place.x)]
+    ]
+    if running and markers:
+        uncrowded = _read(reader, without((line.corners for line in running), pixels))
+        spared += [(side, place) for side, place in uncrowded if _is_kept(place, markers)]
     after = _read(reader, painted_over(gone, pixels))
 
     lost = [place for side, place in spared if side not in dict(after)]
-    if clipped := [each for each in markers if any(each.strip.holds(at.x, at.y) for at in lost)]:
+    if clipped := [each for each in markers if any(_is_kept(at, [each]) for at in lost)]:
         wider = kept | kept_mask([each.widened() for each in clipped], text.shape)
         mended = _read(reader, painted_over(text & ~wider, pixels))
         if dict(mended).keys() - dict(after).keys():
@@ -57,6 +63,5 @@ def _read(reader: Reader, pixels: Gray) -> _Sighted:
     return [(marker.side, Strip.of_box(marker.box)) for marker in markers if marker.box]
 
 
-def _is_spared(place: Strip, gone: Mask, markers: Sequence[Kept]) -> bool:
-    is_kept = any(marker.strip.holds(place.x, place.y) for marker in markers)
-    return is_kept or not gone[int(place.y), int(place.x)]
+def _is_kept(place: Strip, markers: Sequence[Kept]) -> bool:
+    return any(marker.strip.holds(place.x, place.y) for marker in markers)

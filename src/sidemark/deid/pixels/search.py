@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sidemark.deid.pixels.blanking import without
-from sidemark.deid.pixels.ends import to_its_ends
+from sidemark.deid.pixels.ends import bridges, to_its_ends
 from sidemark.deid.pixels.letters import letters_in
-from sidemark.deid.pixels.lines import CloseUp, Line, in_close_ups, in_overview
+from sidemark.deid.pixels.lines import CloseUp, Line, in_close_ups, in_overview, turned_overview
 from sidemark.deid.pixels.markers import Kept, side_markers
 from sidemark.deid.pixels.ocr import Ocr
 from sidemark.deid.pixels.shapes import Strip
@@ -18,9 +18,13 @@ from sidemark.vision.reader import Reader
 
 _FAINT, _WEAK, _CLOSE, _FAIR, _STRONG = 0.35, 0.45, 0.55, 0.65, 0.8
 """The detector's scores."""
+_CERTAIN = 0.92
+"""Above the score of any plate with screws."""
+_LARGE, _TALL, _HUGE = 0.04, 0.065, 0.125
+"""A line's height as a share of the image. The taller, the likelier it is an implant or a spine."""
 _HOLDER_REACH = 3.2
 """How far from a side letter its initials may lie, in its heights."""
-_RUNNING = 2.7
+_LONG, _RUNNING = 2.2, 2.7
 """Length over height."""
 _BEST_HEIGHT = 20
 """Of characters, in the detector's pixels."""
@@ -44,14 +48,23 @@ class TextSearch:
     def in_image(self, pixels: Gray) -> Found:
         read = Transcriber(self._ocr, pixels)
         lines = in_overview(self._ocr, pixels)
-        text = [to_its_ends(line.strip, pixels) for line in lines if _is_text(line, read)]
+        found = [line for line in lines if _is_text(line, read)]
+        found = [line for line in found if not _is_anatomy(line, read, pixels)]
+        text = [to_its_ends(line.strip, pixels) for line in found]
 
         rest = without((strip.corners for strip in text), pixels)
         closer = in_close_ups(self._ocr, pixels, _worth_a_close_up(rest))
-        closer = [line for line in closer if not _is_covered(line.strip, text)]
-        text += [to_its_ends(line.strip, pixels) for line in closer if _is_legible(line, read)]
+        closer += in_close_ups(self._ocr, rest, [turned_overview(rest)])
+        text += [
+            to_its_ends(line.strip, pixels)
+            for line in closer
+            if not _is_covered(line.strip, text)
+            and _is_legible(line, read)
+            and not _is_anatomy(line, read, pixels)
+        ]
+        text += bridges(text)
 
-        running = [strip for strip in text if strip.length > _RUNNING * strip.height]
+        running = [strip for strip in text if _is_running(strip)]
         markers = side_markers(letters_in(self._reader, pixels, running), text, pixels, read)
         # Initials are found best where the side letter does not draw the detector's eye.
         bare = without((marker.outline for marker in markers), pixels)
@@ -62,15 +75,17 @@ class TextSearch:
             if line.score >= _WEAK
             and not _is_covered(line.strip, text)
             and (_continues(line.strip, text) or _is_on_a_holder(line.strip, markers))
+            and line.strip.height < _HUGE * max(pixels.shape)
         ]
         text = [strip for strip in text if not any(_frames(strip, each) for each in markers)]
         grown = [strip.grown(0.2 * strip.height, 0.04 * strip.height) for strip in text]
-        return Found(grown, markers, running)
+        plain = [line.strip for line in found if line.score >= _STRONG and _is_running(line.strip)]
+        return Found(grown, [marker.yielding_to(plain) for marker in markers], running)
 
 
 def _is_text(line: Line, read: Transcriber) -> bool:
     """One character alone names nobody, and may be a marker that the reader does not know."""
-    long = line.strip.length > 2.2 * line.strip.height
+    long = line.strip.length > _LONG * line.strip.height
     if line.score < (_FAINT if long else _WEAK):
         return False
     if long and line.score >= _STRONG:
@@ -84,6 +99,19 @@ def _is_text(line: Line, read: Transcriber) -> bool:
     )
 
 
+def _is_anatomy(line: Line, read: Transcriber, pixels: Gray) -> bool:
+    """The detector takes screws, vertebrae and even a whole chest for large, illegible text."""
+    share = line.strip.height / max(pixels.shape)
+    if share < _LARGE or (share < _HUGE and line.score >= _CERTAIN):
+        return False
+    if share < _TALL and line.strip.length < _LONG * line.strip.height:
+        return False  # lead initials, which are hard to read
+    return not any(
+        len(said.text) >= 2 and said.telling and said.confidence >= (0.75 if share < _TALL else 0.9)
+        for said in read.readings(line.strip)
+    )
+
+
 def _is_legible(line: Line, read: Transcriber) -> bool:
     """Enlarged and stretched, the grain of bone looks like text, but it does not read as any."""
     return line.score >= _CLOSE and any(map(_is_convincing, read.readings(line.strip)))
@@ -93,6 +121,10 @@ def _is_convincing(said: Transcript) -> bool:
     if said.telling >= 2:
         return said.confidence >= (0.8 if len(said.text) > 3 else 0.93)
     return said.telling == 1 and len(said.text) >= 2 and said.confidence >= 0.99
+
+
+def _is_running(strip: Strip) -> bool:
+    return strip.length > _RUNNING * strip.height
 
 
 def _is_covered(strip: Strip, text: Sequence[Strip]) -> bool:

@@ -61,6 +61,10 @@ class Strip:
         along, across = np.abs(self.offsets(np.array([x, y])))
         return bool(along <= self.length / 2 and across <= self.height / 2)
 
+    def leaves(self, shape: tuple[int, ...]) -> bool:
+        """Whether a corner lies outside an image of this shape."""
+        return bool(((self.corners < 0) | (self.corners > shape[::-1])).any())
+
     def grown(self, along: float, across: float) -> Self:
         return replace(self, length=self.length + 2 * along, height=self.height + 2 * across)
 

@@ -28,6 +28,8 @@ class Word:
     text: str
     """In capitals."""
     strip: Strip
+    titled: bool
+    """Whether it began with a capital and ended small, as a name does and initials do not."""
 
 
 @dataclass(frozen=True)
@@ -92,4 +94,5 @@ def _words(characters: list[Character], line: Strip) -> Iterator[Word]:
             start, end = ((each.place - 0.5) * line.length for each in (run[0], run[-1]))
             x, y = line.to_image(np.array([(start + end) / 2, 0])).tolist()
             strip = replace(line, x=x, y=y, length=end - start + 2 * _HALF_A_LETTER * line.height)
-            yield Word("".join(each.text for each in run).upper(), strip)
+            text = "".join(each.text for each in run)
+            yield Word(text.upper(), strip, text[0].isupper() and text[-1].islower())

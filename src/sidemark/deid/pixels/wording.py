@@ -40,5 +40,12 @@ def is_coded_side(text: str) -> bool:
     return any(rest.isdigit() or rest in _ON_MARKERS for rest in rests)
 
 
+def begins_a_side(text: str) -> bool:
+    """What the image's edge may leave of LEFT or RIGHT. Its last character may be half gone."""
+    return len(text) >= 3 and any(
+        side.startswith(text[: max(3, len(text) - 1)]) for side in SPELT_OUT_SIDES
+    )
+
+
 def is_radiographic(text: str) -> bool:
     return text in _ON_MARKERS or any(word.part for word in words.split(text))
