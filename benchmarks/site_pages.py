@@ -9,6 +9,7 @@ uses it again.
 import argparse
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 import httpx
@@ -116,8 +117,8 @@ def time_jobs(place):
         }
         for name, options in jobs.items():
             print(f"{seconds(sidemark.export_findings, place, **options):6.2f} s  {name}")
-    listing = sidemark.list_proposals(place, status="automatic")
-    print(f"{seconds(next, listing):6.2f} s  the first study for `review` or `fix`")
+    first = islice(sidemark.list_proposals(place, status="automatic"), 10_000)
+    print(f"{seconds(list, first):6.2f} s  10,000 proposals, as `review` and `fix` read them")
 
 
 def main():

@@ -95,14 +95,14 @@ def assert_as_if_judged_afresh(db):
 
 @on_both_databases
 def test_any_history_leaves_what_judging_afresh_would(db, tmp_path):
-    history = History(db, tmp_path / "export", seed=0)
-    for _ in range(20):
-        for _ in range(history.random.randrange(6)):
+    history = History(db, tmp_path / "export", seed=2)
+    for changes in (20, *[0, 1, 0, 3] * 4):  # few, or they would hide a mark that is missing
+        for _ in range(changes):
             history.change_a_file()
         if history.random.random() < 0.3:
             history.audit(interrupted=True)
         history.audit()
-        history.random.choice([history.decide, history.decide, history.hold_or_clear])()
+        history.random.choice([history.decide] * 3 + [history.hold_or_clear])()
         with open_database(db, write=True) as connection:
             assert_as_if_judged_afresh(connection)
 
