@@ -101,7 +101,7 @@ def ensemble_threshold(side: Scored) -> float:
         return math.floor(reached * 10_000) / 10_000
     confidences, answers = chances.max(1)
     wrong = confidences[(answers > 0) & (answers != side.targets)].tolist()
-    threshold = min(1.0, math.floor(max([0.5, *wrong]) * 10_000 + 1) / 10_000)
+    threshold = min(1.0, round(max([0.5, *wrong]) + 1e-4, 4))
     log.warning(
         "no threshold gives a true-positive fraction of 99%%, so in the ensemble the classifier "
         "decides only from %s, above its surest wrong side",
