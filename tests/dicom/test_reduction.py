@@ -30,7 +30,7 @@ def scene(rows=100, columns=140, bits=12):
 
 
 def j2k(values, **options):
-    return imagecodecs.jpeg2k_encode(values, codecformat="j2k", reversible=True, **options)
+    return imagecodecs.jpeg2k_encode(values, **{"codecformat": "j2k", "reversible": True} | options)
 
 
 def by_pillow(values, **options):
@@ -47,6 +47,7 @@ def holding(ds, frame):
 
 ENCODERS = {
     "exact depth": lambda values, bits: j2k(values, bitspersample=bits),
+    "wrapped": lambda values, bits: j2k(values, bitspersample=bits, codecformat="jp2"),
     "whole cells": lambda values, bits: j2k(values),
     "high throughput": lambda values, bits: imagecodecs.htj2k_encode(values),
     "tiles": lambda values, bits: by_pillow(values, tile_size=(64, 64), num_resolutions=4),
@@ -66,13 +67,29 @@ def test_a_reduced_image_is_the_same_picture(rows, columns, bits, encoder, photo
     ds = holding(image(values, bits, photometric), ENCODERS[encoder](values, bits))
     whole, small = decode(ds), decode(ds, DETAIL)
     assert (whole.reduced_from, whole.pixels.shape) == (None, (rows, columns))
-    if encoder in ("exact depth", "high throughput") and bits in (8, 16):
+    if encoder in ("exact depth", "wrapped") or bits in (8, 16):
         assert small.reduced_from == (rows, columns)
     assert small.pixels.size >= DETAIL**2
     height, width = small.pixels.shape
     assert small.stored_box((0, 0, width, height)) == (0, 0, columns, rows)
     expected = cv2.resize(whole.pixels, (width, height), interpolation=cv2.INTER_AREA)
     assert np.percentile(np.abs(small.pixels - expected.astype(int)), 90) <= 8
+
+
+@pytest.mark.parametrize("detail", [None, DETAIL])
+@pytest.mark.parametrize("options", [{}, {"reversible": False, "level": 0.01}])
+def test_ringing_does_not_turn_white_to_black(options, detail):
+    values = np.zeros((160, 160), np.uint16)
+    values[:, 81:] = 65535
+    pixels = decode(holding(image(values, 16), imagecodecs.htj2k_encode(values, **options)), detail)
+    middle = pixels.pixels.shape[1] // 2
+    assert pixels.pixels[:, :middle].max() < 128 < pixels.pixels[:, middle + 1 :].min()
+
+
+@pytest.mark.parametrize(("photometric", "black"), [("MONOCHROME1", 4095), ("MONOCHROME2", 0)])
+def test_black_padding_allows_a_reduction(photometric, black):
+    ds = image(scene(), 12, photometric, PixelPaddingValue=black)
+    assert decode(holding(ds, j2k(scene(), bitspersample=12)), DETAIL).reduced_from
 
 
 @pytest.mark.parametrize(
@@ -83,10 +100,20 @@ def test_a_reduced_image_is_the_same_picture(rows, columns, bits, encoder, photo
         holding(image(scene(), PixelRepresentation=1), j2k(scene())),
         holding(add_overlay(image(scene()), np.tri(30, dtype=bool)), j2k(scene())),
         holding(image(scene()), j2k(scene() | 0x1000)),
+        holding(image(scene()), j2k(scene() | np.pad(np.full((4, 4), 0x8000, "u2"), [[48], [68]]))),
         holding(image(scene()), by_pillow(scene(), num_resolutions=1)),
         holding(image(scene(70, 70)), j2k(scene(70, 70))),
     ],
-    ids=["padding", "white padding", "signed", "overlay", "spare bits", "one resolution", "small"],
+    ids=[
+        "padding",
+        "white padding",
+        "signed",
+        "overlay",
+        "spare bits",
+        "a few spare bits",
+        "one resolution",
+        "small",
+    ],
 )
 def test_what_a_reduction_could_change_is_decoded_whole(ds):
     assert np.array_equal(decode(ds, DETAIL).pixels, decode(ds).pixels)

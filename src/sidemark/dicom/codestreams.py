@@ -40,16 +40,13 @@ class Jpeg2000Header:
     signed: bool
     offset: bool
     """Whether the image lies away from the origin of its grid."""
-    high_throughput: bool
 
     @classmethod
     def of(cls, data: bytes, shape: tuple[int, int, int]) -> Self:
         """Raises unless the codestream is whole and of this shape."""
-        abilities, right, bottom, left, top, samples, depth = struct.unpack_from(
-            ">6xH4I16xHB", data
-        )
+        right, bottom, left, top, samples, depth = struct.unpack_from(">8x4I16xHB", data)
         _check(data, 0, (bottom - top, right - left, samples), shape)
-        return cls((depth & 0x7F) + 1, depth > 0x7F, left + top > 0, abilities & 0x4000 > 0)
+        return cls((depth & 0x7F) + 1, depth > 0x7F, left + top > 0)
 
 
 def decode_frame(data: bytes, shape: tuple[int, int, int], *, declared_rgb: bool) -> Decoded:
@@ -87,11 +84,8 @@ def _frame_header(data: bytes) -> int:
 
 def _decode_jpeg_2000(data: bytes, shape: tuple[int, int, int]) -> Decoded:
     header = Jpeg2000Header.of(data, shape)
-    if header.high_throughput and shape[2] == 1:  # OpenJPH is several times faster than OpenJPEG
-        array = imagecodecs.htj2k_decode(data)
-    else:
-        array = imagecodecs.jpeg2k_decode(data)
-    return Decoded(array, header.precision, is_rgb=False)
+    # For HTJ2K too: `htj2k_decode` is faster, but wraps a lossy overshoot of white to black.
+    return Decoded(imagecodecs.jpeg2k_decode(data), header.precision, is_rgb=False)
 
 
 def _check(data: bytes, at: int, found: tuple[int, ...], declared: tuple[int, ...]) -> None:

@@ -35,12 +35,13 @@ def decode(ds: Dataset, detail: int | None = None) -> Radiograph:
 def _bears_blending(ds: Dataset) -> bool:
     """Whether a value between two neighbours' means a tone between theirs."""
     photometric = code(ds, "PhotometricInterpretation")
-    black = None if _dense_is_low(ds, photometric, is_for_processing(ds)) else 0
+    inverted = _dense_is_low(ds, photometric, is_for_processing(ds)) != _descends(ds)
+    black = 2 ** min(integer(ds, "BitsStored", 0), 16) - 1 if inverted else 0
+    padding = [*numbers(ds, "PixelPaddingValue"), *numbers(ds, "PixelPaddingRangeLimit")]
     return (
         photometric.startswith("MONOCHROME")
         and not integer(ds, "PixelRepresentation", 0)
-        and all(value == black for value in numbers(ds, "PixelPaddingValue"))
-        and not numbers(ds, "PixelPaddingRangeLimit")
+        and all(value == black for value in padding)
         and not declares_overlay(ds)
     )
 
@@ -102,8 +103,11 @@ def _modality_values(ds: Dataset, values: NDArray[np.int64], photometric: str) -
     if items(ds, "ModalityLUTSequence"):
         return np.asarray(apply_modality_lut(values, ds), np.float64)
     # The range is scaled afterwards, so only the direction of a rescale matters.
-    descending = any(slope < 0 for slope in numbers(ds, "RescaleSlope"))
-    return values * (-1.0 if descending else 1.0)
+    return values * (-1.0 if _descends(ds) else 1.0)
+
+
+def _descends(ds: Dataset) -> bool:
+    return any(slope < 0 for slope in numbers(ds, "RescaleSlope"))
 
 
 def _dense_is_low(ds: Dataset, photometric: str, raw: bool) -> bool:
