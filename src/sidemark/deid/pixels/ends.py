@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from sidemark.deid.pixels.shapes import Strip, components
+from sidemark.deid.pixels.transcripts import Transcriber
 from sidemark.dicom.radiograph import Gray
 
 _HEIGHT = 30
@@ -18,8 +19,9 @@ _REACH = 12
 _WIDEST_GAP = 0.7 * _HEIGHT
 _WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
 _LEAST_CONTRAST = 25
-_WIDEST_BREAK = 2.5
-"""In line heights: an initial and its two spaces."""
+_LEGIBLE = 0.85
+_WIDEST_SPACE, _WIDEST_BREAK = 0.7, 2.5
+"""In line heights. A break holds an initial and its two spaces."""
 
 
 def to_its_ends(line: Strip, pixels: Gray) -> Strip:
@@ -39,8 +41,25 @@ def to_its_ends(line: Strip, pixels: Gray) -> Strip:
     beyond = np.abs(centres - np.clip(centres, 0, pixels.shape[::-1])).max(1)
     seen = np.flatnonzero(beyond <= beyond.min() + line.height / 2)
     start, end = max(start, seen[0]), min(end, seen[-1])
-    x, y = line.to_image(np.array([((start + end) / 2 - middle) / zoom, 0])).tolist()
-    return replace(line, x=x, y=y, length=(end - start) / zoom)
+    return _between((start - middle) / zoom, (end - middle) / zoom, line)
+
+
+def to_its_last_words(line: Strip, transcriber: Transcriber) -> Strip:
+    """Over bone, or after a wide space, the recogniser sees an end that the ink does not show."""
+    said = transcriber.best(line.grown(_WIDEST_BREAK * line.height, 0))
+    if said.confidence < _LEGIBLE:
+        return line
+    spans = [line.offsets(word.strip.corners)[:, 0] for word in said.words]
+    start, end = -line.length / 2, line.length / 2
+    for span in sorted(spans, key=lambda span: abs(span.mean())):
+        if max(span.min() - end, start - span.max()) < _WIDEST_SPACE * line.height:
+            start, end = min(start, span.min()), max(end, span.max())
+    return _between(start, end, line)
+
+
+def _between(start: float, end: float, line: Strip) -> Strip:
+    x, y = line.to_image(np.array([(start + end) / 2, 0])).tolist()
+    return replace(line, x=x, y=y, length=float(end - start))
 
 
 def bridges(lines: Sequence[Strip]) -> list[Strip]:

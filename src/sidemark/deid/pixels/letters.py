@@ -7,14 +7,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sidemark.deid.pixels.blanking import without
-from sidemark.deid.pixels.shapes import Mask, Strip, components, points_of
+from sidemark.deid.pixels.blanking import painted_over
+from sidemark.deid.pixels.shapes import Mask, Strip, components, mask_of, points_of
 from sidemark.dicom.radiograph import Gray
 from sidemark.vision.finder import Candidate
 from sidemark.vision.inputs import Floats
 from sidemark.vision.reader import Reader
 
 _LEAST_CHANCE = 0.5
+_MOST_PAINT = 0.3
+"""Of a letter. A long patch on a dark ground can be a stroke of an L."""
 _HEIGHT = 32
 """Of a letter, while its ink is traced."""
 _WIDER_THAN_A_STROKE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (19, 19))
@@ -84,7 +86,10 @@ def letters_in(reader: Reader, pixels: Gray, running: Sequence[Strip]) -> list[L
     """Names crowd the marker out of the reader's few looks, so it looks again without them."""
     letters = _sighted(reader, pixels)
     if running:
-        for letter in _sighted(reader, without((line.corners for line in running), pixels)):
+        patches = mask_of((line.corners for line in running), pixels.shape)
+        for letter in _sighted(reader, painted_over(patches, pixels)):
+            if patches[mask_of([letter.outline], pixels.shape)].mean() > _MOST_PAINT:
+                continue
             same = [each for each in letters if each.place.coincides(letter.place)]
             is_new = letter.read and not any(each.read for each in same)
             if is_new and not any(_is_remnant(line, letter.place) for line in running):

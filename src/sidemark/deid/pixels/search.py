@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sidemark.deid.pixels.blanking import without
-from sidemark.deid.pixels.ends import bridges, to_its_ends
+from sidemark.deid.pixels.ends import bridges, to_its_ends, to_its_last_words
 from sidemark.deid.pixels.letters import letters_in
 from sidemark.deid.pixels.lines import CloseUp, Line, in_close_ups, in_overview, turned_overview
 from sidemark.deid.pixels.markers import Kept, side_markers
@@ -62,6 +62,7 @@ class TextSearch:
             and _is_legible(line, read)
             and not _is_anatomy(line, read, pixels)
         ]
+        text = [to_its_last_words(each, read) if _is_running(each) else each for each in text]
         text += bridges(text)
 
         running = [strip for strip in text if _is_running(strip)]
