@@ -2,7 +2,7 @@
 
     python benchmarks/site_pages.py DB
 
-DB is a new SQLite file, or the URL of an empty PostgreSQL database. It takes 2 GB, and a later run
+DB is a new SQLite file, or the URL of an empty PostgreSQL database. It takes 1.2 GB, and a later run
 uses it again.
 """
 

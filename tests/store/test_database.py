@@ -1,4 +1,6 @@
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from io import BytesIO
 from pathlib import Path
@@ -217,6 +219,15 @@ def test_another_file_is_refused_and_left_as_it_was(db, prepare, message):
     with pytest.raises(StoreError, match=message), open_database(db, write=True, create=True):
         pass
     assert (db.read_bytes(), mode(db)) == before
+
+
+def test_an_audit_with_no_upgrade_or_report_loads_neither_alembic_nor_jinja(db, archive):
+    script = f"""
+import sys, sidemark
+sidemark.audit_folder({str(archive)!r}, db={str(db)!r})
+assert not {{"alembic", "jinja2", "psycopg"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_reading_makes_no_database(db):
