@@ -2,8 +2,8 @@
 
     python benchmarks/site_pages.py DB
 
-DB is a new SQLite file, or the URL of an empty PostgreSQL database. It takes 1.2 GB, and a later run
-uses it again.
+DB is a new SQLite file, or the URL of an empty PostgreSQL database. It takes 1.2 GB, and a later
+run uses it again.
 """
 
 import argparse
