@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -144,6 +145,36 @@ def test_a_worker_with_another_model_is_refused(running, export, db, tmp_path):
         sidemark.audit_folder(
             export, db=db, model=model, scheduler=running.url, progress=replace_the_model
         )
+
+
+def test_a_worker_without_sidemark_logs_no_name(dask, export, db):
+    def join_late(step, done, total):
+        if step == "Reading" and len(dask.processes) == 1:
+            hide = "import sys; sys.modules['sidemark'] = None; del sys.argv[1:4]"
+            dask.add_worker(sys.executable, "-c", f"{hide}; import dask.cli; dask.cli.run_cli()")
+
+    with pytest.raises(WorkerError, match="ModuleNotFoundError"):
+        sidemark.audit_folder(export, db=db, scheduler=dask.url, progress=join_late)
+    assert "No module named" in dask.log.read_text()
+    assert "SECRET" not in dask.log.read_text()
+
+
+def test_results_that_died_with_the_only_worker_are_waited_for_aloud(dask):
+    workers = [dask.add_worker()]
+
+    def replace_it(step, done, total):
+        if len(workers) == 1 and workers[0].poll():
+            workers.append(dask.add_worker())
+
+    def items():
+        yield "fine"
+        while cluster._done.empty():
+            time.sleep(0.05)
+        workers[0].kill()
+
+    with cluster_at(dask.url, READER, replace_it) as cluster:
+        assert [how for how, _ in cluster.map(misbehave, items())] == ["fine"]
+    assert len(workers) == 2
 
 
 def test_a_worker_never_reads_another_file_of_the_same_name(export):

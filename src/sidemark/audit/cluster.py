@@ -1,10 +1,13 @@
 """Work handed to a Dask cluster, a bounded amount at a time."""
 
+import asyncio
 import logging
+import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from queue import Empty, SimpleQueue
@@ -14,6 +17,7 @@ from uuid import uuid4
 
 import dask
 from distributed import Client, Future, KilledWorker
+from distributed.utils import silence_logging_cmgr
 
 from sidemark.audit.afar import run_afar
 from sidemark.audit.progress import Progress
@@ -38,9 +42,11 @@ def open_cluster(url: str, reader: ReaderSettings, progress: Progress) -> Iterat
         raise SettingError(
             "the scheduler's address must be like tcp://HOST:8786 or tls://HOST:8786"
         )
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are reported from here
-    # An object from an archive travels inside its task.
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 GB"}):
+    with (
+        silence_logging_cmgr(logging.CRITICAL + 1),  # failures are reported from here
+        # An object from an archive travels inside its task.
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 GB"}),
+    ):
         try:
             client = Client(url, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, TypeError, ValueError, RuntimeError) as error:
@@ -49,6 +55,19 @@ def open_cluster(url: str, reader: ReaderSettings, progress: Progress) -> Iterat
             yield Cluster(client, url, reader, progress)
         finally:
             client.close()
+
+
+@dataclass(frozen=True)
+class _Sealed:
+    """Unpickling it performs the task. Sent as bytes, a task loads even where Sidemark is missing.
+
+    Dask would log the start of one that does not, and with it a file's name or an image's header.
+    """
+
+    task: Callable[[], object]
+
+    def __reduce__(self) -> tuple[Callable[[], object], tuple[()]]:
+        return self.task, ()
 
 
 class Cluster:
@@ -71,10 +90,10 @@ class Cluster:
         flying: dict[Future[Any], tuple[Item, int]] = {}
 
         def submit(item: Item, resubmissions: int = 0) -> None:
-            task = partial(self._run, partial(function, item))
+            task = pickle.dumps(_Sealed(partial(self._run, partial(function, item))))
             with self._reaching():
                 # Dask's own key would be made from the file's name, and shown on its dashboard.
-                future = self._client.submit(task, key=f"sidemark-{uuid4().hex}")
+                future = self._client.submit(pickle.loads, task, key=f"sidemark-{uuid4().hex}")
             flying[future] = item, resubmissions
             future.add_done_callback(self._done.put)
 
@@ -101,15 +120,29 @@ class Cluster:
         try:
             futures = [self._done.get(timeout=_SECONDS_BETWEEN_LOOKS)]
         except Empty:
-            if not self._count_threads():
-                self._progress("Waiting for a Dask worker", 0, None)
+            self._look_for_workers()
             return []
         futures += [self._done.get() for _ in range(self._done.qsize())]
+        # Results that died with their worker are made again, so this too can wait for a worker.
         with self._reaching():
-            try:
-                return list(zip(futures, self._client.gather(futures), strict=True))
-            except KilledWorker:
-                return [(future, _outcome(future)) for future in futures]
+            loop = self._client.loop.asyncio_loop  # type: ignore[union-attr]
+            gathering = asyncio.run_coroutine_threadsafe(self._outcomes(futures), loop)
+        while not wait([gathering], _SECONDS_BETWEEN_LOOKS).done:
+            self._look_for_workers()
+        with self._reaching():
+            return list(zip(futures, gathering.result(), strict=True))
+
+    async def _outcomes(self, futures: list["Future[Any]"]) -> list[Any]:
+        try:
+            return list(await self._client.gather(futures, asynchronous=True))
+        except KilledWorker as error:
+            if len(futures) == 1:
+                return [error]
+        return [outcome for each in futures for outcome in await self._outcomes([each])]
+
+    def _look_for_workers(self) -> None:
+        if not self._count_threads():
+            self._progress("Waiting for a Dask worker", 0, None)
 
     def _count_threads(self) -> int:
         if monotonic() - self._counted_at >= _SECONDS_BETWEEN_LOOKS:
@@ -134,13 +167,6 @@ class Cluster:
             return WorkerError(f"lost the Dask scheduler at {self._url}; {_CARRY_ON}")
         # Only the type: the message can quote a task, and so a file's name.
         return WorkerError(
-            f"the Dask cluster failed with {type(error).__name__}: check that the scheduler and "
-            f"every worker have the same Sidemark and Dask as this machine; {_CARRY_ON}"
+            f"the Dask cluster failed with {type(error).__name__}: check that every worker has "
+            f"the same Sidemark as this machine, and the scheduler too the same Dask; {_CARRY_ON}"
         )
-
-
-def _outcome(future: "Future[Any]") -> Any:
-    try:
-        return future.result()
-    except KilledWorker as error:
-        return error
