@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from sidemark.errors import SidemarkError as SidemarkError
+from sidemark.extras import has_extra, require_extra
 
 if TYPE_CHECKING:
     from sidemark.audit.archive import audit_archive as audit_archive
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from sidemark.audit.holds import hold_station as hold_station
     from sidemark.audit.holds import list_stations as list_stations
     from sidemark.audit.read import read_images as read_images
-    from sidemark.cli.serve import serving as serving
+    from sidemark.cli.serving import serving as serving
     from sidemark.dataset.exchange import export_boxes as export_boxes
     from sidemark.dataset.exchange import import_boxes as import_boxes
     from sidemark.dataset.job import build_dataset as build_dataset
@@ -78,17 +79,20 @@ _JOBS = {
     "remove_account": "live.access.accounts",
     "revoke_access": "live.access.accounts",
     "run_demo": "demo.job",
-    "serving": "cli.serve",
+    "serving": "cli.serving",
     "sign_off_sample": "repair.sample",
     "train": "training.job",
     "undo_fix": "repair.undo",
     "withdraw_decisions": "repair.review",
 }
+_EXTRAS = {"deidentify": "deid", "evaluate": "evaluate", "run_demo": "demo", "train": "train"}
 
 
 def __getattr__(name: str) -> object:
     if name not in _JOBS:
         raise AttributeError(f"module 'sidemark' has no attribute '{name}'")
+    if name in _EXTRAS and not has_extra(_EXTRAS[name]):
+        return lambda *_, **__: require_extra(_EXTRAS[name])  # not raised here, for help(sidemark)
     return getattr(import_module(f"sidemark.{_JOBS[name]}"), name)
 
 

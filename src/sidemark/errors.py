@@ -9,6 +9,10 @@ class SettingError(SidemarkError, ValueError):
     """A job was called with a value that it does not take."""
 
 
+class ExtraError(SidemarkError):
+    """A job needs libraries that were not installed with Sidemark."""
+
+
 class UnreadableError(SidemarkError):
     """A file or its pixels cannot be decoded. The message is the cause, without the path."""
 

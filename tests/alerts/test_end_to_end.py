@@ -13,7 +13,7 @@ from samples import radiograph, write
 from webhook import Webhook
 
 import sidemark
-from sidemark.cli.serve import serving
+from sidemark.cli.serving import serving
 from sidemark.demo.pictures import left_leg, unmarked_leg
 from sidemark.live.settings import Settings
 

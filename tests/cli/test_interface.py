@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import typer
 from typer.testing import CliRunner
 
 import sidemark
+from sidemark import extras
 from sidemark.cli import app
 from sidemark.store.findings import EXPORTED
 
@@ -69,6 +71,43 @@ def test_every_function_and_field_is_in_the_reference(page, names):
 )
 def test_a_wrong_call_exits_with_2(call):
     assert CliRunner().invoke(app, call).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("audit a --modality CR", "--modality needs an archive's URL"),
+        ("dataset build a b --key-file k --since 2024-01-01", "--since needs an archive's URL"),
+        ("export --ca-file a", "--ca-file needs an archive's URL"),
+        ("evaluate --labels a --predictions b --summary-only", "--summary-only needs --report"),
+        ("serve --reviewers 1", "--reviewers needs --dataset"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused_in_one_form(call, message):
+    done = CliRunner().invoke(app, call)
+    assert (done.exit_code, done.stderr) == (2, f"sidemark: {message}\n")
+
+
+def test_every_extra_is_known():
+    project = tomllib.loads((DOCS.parent / "pyproject.toml").read_text())["project"]
+    assert set(extras.MODULES) == set(project["optional-dependencies"]) - {"dev"}
+
+
+@pytest.mark.parametrize(
+    ("extra", "call"),
+    [
+        ("cluster", "audit . --db ../a.db --scheduler tcp://127.0.0.1:1"),
+        ("deid", "deid a b --key-file k"),
+        ("demo", "demo"),
+        ("evaluate", "evaluate --labels a --predictions b"),
+    ],
+)
+def test_a_missing_extra_is_named(extra, call, archive, monkeypatch):
+    monkeypatch.chdir(archive)
+    monkeypatch.setitem(sys.modules, extras.MODULES[extra][0], None)
+    done = CliRunner().invoke(app, call)
+    assert done.exit_code == 1
+    assert f"pip install '.[{extra}]'" in done.stderr
 
 
 @pytest.mark.parametrize("setting", [{"alphabet": "X/Y"}, {"workers": -1}, {"pictures": -1}])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sidemark.archives.folder import Entry, path_under, walk
 from sidemark.audit.examine import header_alone
+from sidemark.audit.progress import Progress, unwatched
 from sidemark.audit.settings import ReaderSettings, network_for, reader_for
 from sidemark.audit.workers import Failure, Workers
 from sidemark.errors import NotDicomError, UnreadableError
@@ -78,6 +79,7 @@ def read_images(
     fracture: bool = False,
     overlays: str | Path | None = None,
     workers: int | None = None,
+    progress: Progress = unwatched,
 ) -> Iterator[ImageReading]:
     """Read each file, and every image under each folder, in order.
 
@@ -96,7 +98,8 @@ def read_images(
         make_private_folder(Path(overlays))
     with Workers(workers) as pool:
         job = partial(_read, settings, fractures, bool(overlays))
-        for (path, _), outcome in pool.map(job, _entries(paths)):
+        for done, ((path, _), outcome) in enumerate(pool.map(job, _entries(paths)), 1):
+            progress("Reading", done, None)
             if isinstance(outcome, Failure):
                 yield ImageReading(path, error=outcome.cause)
             elif outcome:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,8 @@ from sidemark.audit.examine import examine, header_alone, salvaged
 from sidemark.audit.progress import Progress
 from sidemark.audit.settings import ReaderSettings
 from sidemark.audit.workers import Failure, Workers
-from sidemark.errors import SidemarkError, WorkerError
+from sidemark.errors import WorkerError
+from sidemark.extras import require_extra
 from sidemark.laterality.evidence import Examination
 
 if TYPE_CHECKING:
@@ -29,8 +29,7 @@ def cluster_at(
 ) -> AbstractContextManager["Cluster | None"]:
     if scheduler is None:
         return nullcontext()
-    if not find_spec("distributed"):
-        raise SidemarkError("this needs the 'cluster' extra: in a clone, pip install '.[cluster]'")
+    require_extra("cluster")
     from sidemark.audit.cluster import open_cluster
 
     return open_cluster(scheduler, reader, progress)

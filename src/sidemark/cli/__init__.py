@@ -3,9 +3,10 @@
 import atexit
 import gc
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from sidemark.cli import (
     accounts,
@@ -26,18 +27,37 @@ from sidemark.cli import (
 from sidemark.cli.terminal import complain
 from sidemark.errors import SettingError, SidemarkError
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SidemarkError as error:
+            complain(str(error))
+            raise typer.Exit(2 if isinstance(error, SettingError) else 1) from None
+
+
 app = typer.Typer(
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so patient data
     rich_markup_mode=None,
 )
-for command in (demo.demo, audit.audit, audit.export, fix.fix, undo.undo, read.read, train.train):
+for command in (
+    demo.demo,
+    audit.audit,
+    audit.export,
+    fix.fix,
+    undo.undo,
+    serve.serve,
+    purge.purge,
+    read.read,
+    deid.deid,
+    train.train,
+    evaluate.evaluate,
+):
     app.command()(command)
-app.command()(serve.serve)
-app.command()(purge.purge)
-app.command()(deid.deid)
-app.command()(evaluate.evaluate)
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(review.app, name="review")
 app.add_typer(stations.app, name="stations")
@@ -64,9 +84,6 @@ def main() -> None:
     atexit.register(gc.freeze)  # tidying the libraries' objects would take a fifth of a short run
     try:
         app(prog_name="sidemark")
-    except SidemarkError as error:
-        complain(str(error))
-        raise SystemExit(2 if isinstance(error, SettingError) else 1) from None
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         raise SystemExit(1) from None

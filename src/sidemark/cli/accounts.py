@@ -8,7 +8,7 @@ import typer
 
 import sidemark
 from sidemark.audit.text import counted
-from sidemark.cli.options import DatabaseOverSettings, Json
+from sidemark.cli.options import DatabaseOverSettings, Json, SettingsFile
 from sidemark.cli.terminal import print_json, say
 
 app = typer.Typer(
@@ -16,15 +16,6 @@ app = typer.Typer(
 )
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The account.")]
-Settings = Annotated[
-    Path | None,
-    typer.Option(
-        "--settings",
-        envvar="SIDEMARK_SETTINGS",
-        metavar="FILE",
-        help="The settings that name the database.",
-    ),
-]
 _ROLES = "viewer, or approver, who may also decide, close alerts and export."
 
 
@@ -36,7 +27,7 @@ def add(
         bool, typer.Option("--no-password", help="For a program, which will use only tokens.")
     ] = False,
     db: DatabaseOverSettings = None,
-    settings: Settings = None,
+    settings: SettingsFile = None,
 ) -> None:
     """Make an account. The password is asked for, or read from standard input."""
     path = _database(db, settings)
@@ -45,7 +36,9 @@ def add(
 
 
 @app.command("list")
-def list_(db: DatabaseOverSettings = None, settings: Settings = None, json: Json = False) -> None:
+def list_(
+    db: DatabaseOverSettings = None, settings: SettingsFile = None, json: Json = False
+) -> None:
     """Show each account's role, sessions and tokens."""
     accounts = sidemark.list_accounts(_database(db, settings))
     for each in accounts:
@@ -61,7 +54,7 @@ def list_(db: DatabaseOverSettings = None, settings: Settings = None, json: Json
 
 
 @app.command()
-def password(name: Name, db: DatabaseOverSettings = None, settings: Settings = None) -> None:
+def password(name: Name, db: DatabaseOverSettings = None, settings: SettingsFile = None) -> None:
     """Set a new password, and end the account's sessions."""
     sidemark.change_account(name, password=_password(), db=_database(db, settings))
     say(f"Changed the password of {name}.")
@@ -72,7 +65,7 @@ def role(
     name: Name,
     role: Annotated[str, typer.Argument(metavar="ROLE", help=_ROLES)],
     db: DatabaseOverSettings = None,
-    settings: Settings = None,
+    settings: SettingsFile = None,
 ) -> None:
     """Change a role. Sessions and tokens follow it at once."""
     sidemark.change_account(name, role=role, db=_database(db, settings))
@@ -84,7 +77,7 @@ def token(
     name: Name,
     days: Annotated[int, typer.Option("--days", metavar="N", help="Until it expires.")] = 365,
     db: DatabaseOverSettings = None,
-    settings: Settings = None,
+    settings: SettingsFile = None,
 ) -> None:
     """Print a new API token with the account's role."""
     say(sidemark.issue_token(name, days=days, db=_database(db, settings)))
@@ -92,14 +85,14 @@ def token(
 
 
 @app.command()
-def revoke(name: Name, db: DatabaseOverSettings = None, settings: Settings = None) -> None:
+def revoke(name: Name, db: DatabaseOverSettings = None, settings: SettingsFile = None) -> None:
     """End all of an account's sessions and tokens."""
     ended = sidemark.revoke_access(name, db=_database(db, settings))
     say(f"Ended {counted(ended, 'session or token', 'sessions and tokens')}.")
 
 
 @app.command()
-def remove(name: Name, db: DatabaseOverSettings = None, settings: Settings = None) -> None:
+def remove(name: Name, db: DatabaseOverSettings = None, settings: SettingsFile = None) -> None:
     """Remove an account. Its decisions and its lines in the log stay."""
     sidemark.remove_account(name, db=_database(db, settings))
     say(f"Removed {name}.")
@@ -114,10 +107,11 @@ def log(
         str | None, typer.Option("--study", metavar="UID", help="Only views of this study.")
     ] = None,
     since: Annotated[
-        str | None, typer.Option("--since", metavar="DATE", help="From this day, in UTC.")
+        str | None,
+        typer.Option("--since", metavar="DATE", help="Only lines from this YYYY-MM-DD, in UTC."),
     ] = None,
     db: DatabaseOverSettings = None,
-    settings: Settings = None,
+    settings: SettingsFile = None,
     json: Json = False,
 ) -> None:
     """Show who signed in, and what they viewed and exported, oldest first."""

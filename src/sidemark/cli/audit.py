@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sidemark
-from sidemark.archives import is_url
-from sidemark.archives.settings import Selection
 from sidemark.audit.report import DEFAULT_PICTURES
-from sidemark.cli import archive_options as reach
 from sidemark.cli import options
+from sidemark.cli.archive_options import AN_ARCHIVE, Query, Reach, Source
+from sidemark.cli.groups import with_groups
+from sidemark.cli.progress import showing_progress
 from sidemark.cli.terminal import print_json, say
 from sidemark.laterality.alphabets import Alphabet
 from sidemark.laterality.votes import StudyRule
@@ -21,23 +21,6 @@ if TYPE_CHECKING:
     from sidemark.audit.folder import AuditResult
     from sidemark.store.totals import Totals
 
-Source = Annotated[
-    str,
-    typer.Argument(
-        metavar="SOURCE",
-        help="A folder, a DICOMweb URL, or a DIMSE peer as dicom://AE_TITLE@HOST:PORT.",
-    ),
-]
-Since = Annotated[
-    str | None, typer.Option("--since", metavar="DATE", help="An archive's studies from this day.")
-]
-Until = Annotated[
-    str | None, typer.Option("--until", metavar="DATE", help="An archive's studies up to this day.")
-]
-Modalities = Annotated[
-    list[str] | None,
-    typer.Option("--modality", metavar="CODES", help="An archive's studies with these, as CR,DX."),
-]
 Scheduler = Annotated[
     str | None,
     typer.Option(
@@ -56,8 +39,9 @@ Rule = Annotated[
 ]
 
 
+@with_groups
 def audit(
-    context: typer.Context,
+    *,
     source: Source,
     db: options.Database = options.DATABASE,
     report: options.Report = None,
@@ -71,35 +55,25 @@ def audit(
     study_rule: Rule = None,
     workers: options.WorkerCount = None,
     scheduler: Scheduler = None,
-    since: Since = None,
-    until: Until = None,
-    modality: Modalities = None,
-    credentials: reach.CredentialsFile = None,
-    ca_file: reach.CaFile = None,
-    plain_http: reach.PlainHttp = False,
-    ae_title: reach.AeTitle = reach.AE_TITLE,
-    move_port: reach.MovePort = None,
-    rate: reach.Rate = None,
-    hours: reach.WorkingHours = None,
-    retries: reach.Retries = reach.RETRIES,
-    timeout: reach.Timeout = reach.TIMEOUT,
+    query: Query,
+    reach: Reach,
 ) -> None:
     """Compare each radiograph's marker with its header.
 
     Nothing in SOURCE is changed. Run it again to carry on after a stop, or to take in new images.
     """
-    from sidemark.cli.progress import showing_progress
-
-    _check_report_options(report, summary_only)
+    options.check_report(report, summary_only)
     job: Callable[..., AuditResult]
-    if is_url(source):
-        from sidemark.audit.archive import audit_archive
-
-        reach.as_usage_error(lambda: Selection.of(since, until, modality or ()))
-        chosen = partial(audit_archive, since=since, until=until, modalities=modality or ())
-        job = partial(chosen, settings=reach.archive_settings(context))
+    if settings := reach.settings_for(source):
+        job = partial(
+            sidemark.audit_archive,
+            settings=settings,
+            since=query.since,
+            until=query.until,
+            modalities=query.modality or (),
+        )
     else:
-        reach.refuse_for_folder(context, "since", "until", "modality")
+        query.refuse(needs=AN_ARCHIVE)
         job = sidemark.audit_folder
     with showing_progress() as progress:
         result = job(
@@ -117,12 +91,13 @@ def audit(
             scheduler=scheduler,
             progress=progress,
         )
-    again = reach.archive_words(context)
+    again = reach.words()
     present(result.totals, db, source, report, json=json, examined=result.examined, again=again)
 
 
+@with_groups
 def export(
-    context: typer.Context,
+    *,
     source: Annotated[
         str | None,
         typer.Argument(metavar="SOURCE", help="Only the findings of this folder or archive."),
@@ -134,23 +109,11 @@ def export(
     summary_only: options.SummaryOnly = False,
     pictures: options.PictureCount = DEFAULT_PICTURES,
     workers: options.WorkerCount = None,
-    credentials: reach.CredentialsFile = None,
-    ca_file: reach.CaFile = None,
-    plain_http: reach.PlainHttp = False,
-    ae_title: reach.AeTitle = reach.AE_TITLE,
-    move_port: reach.MovePort = None,
-    rate: reach.Rate = None,
-    hours: reach.WorkingHours = None,
-    retries: reach.Retries = reach.RETRIES,
-    timeout: reach.Timeout = reach.TIMEOUT,
+    reach: Reach,
 ) -> None:
     """Write the findings of earlier audits, without auditing again."""
-    from sidemark.cli.progress import showing_progress
-
-    _check_report_options(report, summary_only)
-    if not is_url(source):
-        reach.refuse_for_folder(context)
-    settings = reach.archive_settings(context) if is_url(source) else None
+    options.check_report(report, summary_only)
+    settings = reach.settings_for(source)
     with showing_progress() as progress:
         totals = sidemark.export_findings(
             db,
@@ -163,7 +126,7 @@ def export(
             settings=settings,
             progress=progress,
         )
-    present(totals, db, source, report, json=json, again=reach.archive_words(context))
+    present(totals, db, source, report, json=json, again=reach.words())
 
 
 def present(
@@ -184,8 +147,3 @@ def present(
             print_json(finding.as_json())
     for line in (*summary(totals, db, examined), next_step(totals, db, source, report, again)):
         say(line, aside=json)
-
-
-def _check_report_options(report: Path | None, summary_only: bool) -> None:
-    if summary_only and not report:
-        raise typer.BadParameter("it needs --report", param_hint="--summary-only")

@@ -9,29 +9,26 @@ import typer
 import sidemark
 from sidemark.archives import is_url
 from sidemark.audit.text import counted
-from sidemark.cli import archive_options as reach
 from sidemark.cli import options
-from sidemark.cli.audit import Modalities, Since, Source, Until
+from sidemark.cli.archive_options import AN_ARCHIVE, Query, Reach, Source
+from sidemark.cli.groups import with_groups
+from sidemark.cli.progress import showing_progress
 from sidemark.cli.terminal import print_json, say
 from sidemark.dataset import BoxFormat
 from sidemark.laterality.alphabets import Alphabet
 
-app = typer.Typer(
-    no_args_is_help=True, help="Curate a data set to train and evaluate on.", rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, help="Curate a data set to train and evaluate on.")
 
 Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="The data set.")]
 
 
 @app.command()
+@with_groups
 def build(
-    context: typer.Context,
+    *,
     source: Source,
     folder: Folder,
-    key_file: Annotated[
-        Path,
-        typer.Option(metavar="FILE", help="The key of the pseudonyms. It is made if it is absent."),
-    ],
+    key_file: options.KeyFile,
     sample: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Take so many studies at random.")
     ] = None,
@@ -53,32 +50,21 @@ def build(
     external: Annotated[
         bool, typer.Option("--external", help="Put new patients in the split 'external'.")
     ] = False,
-    json: options.Json = False,
+    json: options.JsonObject = False,
     alphabet: options.Letters = Alphabet.L_R,
     model: options.ModelFolder = None,
     workers: options.WorkerCount = None,
-    since: Since = None,
-    until: Until = None,
-    modality: Modalities = None,
-    credentials: reach.CredentialsFile = None,
-    ca_file: reach.CaFile = None,
-    plain_http: reach.PlainHttp = False,
-    ae_title: reach.AeTitle = reach.AE_TITLE,
-    move_port: reach.MovePort = None,
-    rate: reach.Rate = None,
-    hours: reach.WorkingHours = None,
-    retries: reach.Retries = reach.RETRIES,
-    timeout: reach.Timeout = reach.TIMEOUT,
+    query: Query,
+    reach: Reach,
 ) -> None:
     """Make a data set from a folder or an archive, or add to one.
 
     Nothing in SOURCE is changed. Run it again to carry on after a stop: corrections are kept.
     """
-    from sidemark.cli.progress import showing_progress
     from sidemark.dataset.summary import in_words
 
     if not is_url(source):
-        reach.refuse_for_folder(context, "since", "until", "modality")
+        query.refuse(needs=AN_ARCHIVE)
     with showing_progress() as progress:
         made = sidemark.build_dataset(
             source,
@@ -90,10 +76,10 @@ def build(
             seed=seed,
             name=name,
             external=external,
-            settings=reach.archive_settings(context) if is_url(source) else None,
-            since=since,
-            until=until,
-            modalities=modality or (),
+            settings=reach.settings_for(source),
+            since=query.since,
+            until=query.until,
+            modalities=query.modality or (),
             model=model,
             alphabet=alphabet,
             workers=workers,
@@ -126,14 +112,23 @@ def contradictions(folder: Folder, json: options.Json = False) -> None:
 @app.command()
 def export(
     folder: Folder,
-    format: Annotated[BoxFormat, typer.Option(case_sensitive=False, help="Of the boxes.")],
+    format: Annotated[
+        BoxFormat,
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            metavar="FORMAT",
+            help=f"Of the boxes: {', '.join(BoxFormat)}.",
+        ),
+    ],
     output: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
     proposed: Annotated[
         bool, typer.Option("--proposed", help="Add the other images, with the model's boxes.")
     ] = False,
 ) -> None:
     """Write the images and their boxes as COCO or YOLO."""
-    done = sidemark.export_boxes(folder, output, format, proposed=proposed)
+    with showing_progress(resumable=False) as progress:
+        done = sidemark.export_boxes(folder, output, format, proposed=proposed, progress=progress)
     boxes = counted(done.boxes, "box", "boxes")
     say(f"Wrote {counted(done.images, 'image')} and {boxes} to {output}.")
     if done.left_out:

@@ -10,9 +10,12 @@ import typer
 
 import sidemark
 from sidemark.cli.audit import present
-from sidemark.cli.serve import Serving, serve_until_stopped
+from sidemark.cli.foreground import serve_until_stopped
+from sidemark.cli.progress import showing_progress
+from sidemark.cli.serving import Serving
 from sidemark.cli.terminal import say
 from sidemark.demo import DEFAULT_FOLDER
+from sidemark.errors import SettingError
 
 _ACCOUNT = "demo"
 
@@ -34,10 +37,8 @@ def demo(
     ] = None,
 ) -> None:
     """Make a small archive with known faults, and audit it."""
-    from sidemark.cli.progress import showing_progress
-
     if not serve and (dicom_port, http_port) != (None, None):
-        raise typer.BadParameter("a port needs --serve")
+        raise SettingError("--dicom-port and --http-port need --serve")
     with showing_progress() as progress:
         made = sidemark.run_demo(folder, history=serve, progress=progress)
     say(f"Made and audited {made.archive}")

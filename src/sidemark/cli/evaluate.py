@@ -1,7 +1,6 @@
 """`sidemark evaluate`."""
 
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,9 +8,10 @@ import typer
 
 import sidemark
 from sidemark.audit.text import counted
-from sidemark.cli.options import Report, SummaryOnly, WorkerCount
+from sidemark.cli.options import JsonObject, Report, SummaryOnly, WorkerCount, check_report
+from sidemark.cli.progress import showing_progress
 from sidemark.cli.terminal import print_json, say
-from sidemark.errors import SidemarkError
+from sidemark.errors import SettingError
 from sidemark.evaluation import DEFAULT_BOUND, DEFAULT_PICTURES, DEFAULT_SAMPLE, DEFAULT_THRESHOLD
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def evaluate(
     predictions: Annotated[
         Path, typer.Option(metavar="FILE.jsonl", help="What read --json or audit --json printed.")
     ],
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    json: JsonObject = False,
     report: Report = None,
     outcome: Annotated[str, typer.Option(metavar="COLUMN", help="What to score.")] = "marker",
     split: Annotated[
@@ -66,39 +66,36 @@ def evaluate(
     workers: WorkerCount = None,
 ) -> None:
     """Score predictions against a label table."""
-    if summary_only and not report:
-        raise typer.BadParameter("--summary-only needs --report")
+    check_report(report, summary_only)
     conditions: dict[str, list[str]] = {}
     for condition in where or ():
         column, equals, value = condition.partition("=")
         if not (equals and column.strip()):
-            raise typer.BadParameter("it must be COLUMN=VALUE", param_hint="--where")
+            raise SettingError("--where must be COLUMN=VALUE")
         conditions.setdefault(column, []).append(value)
-    if not all(map(find_spec, ("scipy", "matplotlib"))):
-        raise SidemarkError(
-            "this needs the 'evaluate' extra: in a clone, pip install '.[evaluate]'"
+    with showing_progress(resumable=False) as progress:
+        result = sidemark.evaluate(
+            labels,
+            predictions,
+            outcome=outcome,
+            splits=split or (),
+            where=conditions,
+            skip_missing=skip_missing,
+            threshold=threshold,
+            bound=bound,
+            report=report,
+            summary_only=summary_only,
+            pictures=pictures,
+            model=model,
+            draw_review=draw_review,
+            sample=sample,
+            review=review,
+            workers=workers,
+            progress=progress,
         )
     from sidemark.evaluation.cases import some_of
     from sidemark.evaluation.job import sheet_page
 
-    result = sidemark.evaluate(
-        labels,
-        predictions,
-        outcome=outcome,
-        splits=split or (),
-        where=conditions,
-        skip_missing=skip_missing,
-        threshold=threshold,
-        bound=bound,
-        report=report,
-        summary_only=summary_only,
-        pictures=pictures,
-        model=model,
-        draw_review=draw_review,
-        sample=sample,
-        review=review,
-        workers=workers,
-    )
     if json:
         print_json(result.as_json())
     else:

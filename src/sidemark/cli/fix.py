@@ -1,6 +1,7 @@
 """`sidemark fix`."""
 
 from collections import Counter
+from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any
 
@@ -8,10 +9,15 @@ import typer
 
 import sidemark
 from sidemark.audit.text import counted
-from sidemark.cli import archive_options as reach
-from sidemark.cli import filters, options
-from sidemark.cli.outcomes import command, progress_beside_outcomes, show
+from sidemark.cli import options
+from sidemark.cli.archive_options import AN_ARCHIVE, Reach, Url, require_url
+from sidemark.cli.filters import Filters
+from sidemark.cli.groups import with_groups
+from sidemark.cli.hints import command
+from sidemark.cli.outcomes import show
+from sidemark.cli.progress import showing_progress
 from sidemark.cli.terminal import say
+from sidemark.errors import SettingError
 from sidemark.repair.status import Result, Undo
 
 _WAY_BACK = {
@@ -23,9 +29,10 @@ _WAY_BACK = {
 }
 
 
+@with_groups
 def fix(
-    context: typer.Context,
-    archive: reach.Url = None,
+    *,
+    archive: Url = None,
     db: options.Database = options.DATABASE,
     apply: Annotated[bool, typer.Option("--apply", help="Write, and not only plan.")] = False,
     in_place: Annotated[
@@ -38,51 +45,36 @@ def fix(
     output: Annotated[
         str | None, typer.Option(metavar="DIR", help="Write corrected copies into this folder.")
     ] = None,
-    since: filters.Since = None,
-    until: filters.Until = None,
-    station: filters.Station = None,
-    body_part: filters.BodyPart = None,
+    filters: Filters,
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Stop after this many whole studies.")
     ] = None,
     json: options.Json = False,
-    credentials: reach.CredentialsFile = None,
-    ca_file: reach.CaFile = None,
-    plain_http: reach.PlainHttp = False,
-    ae_title: reach.AeTitle = reach.AE_TITLE,
-    move_port: reach.MovePort = None,
-    rate: reach.Rate = None,
-    hours: reach.WorkingHours = None,
-    retries: reach.Retries = reach.RETRIES,
-    timeout: reach.Timeout = reach.TIMEOUT,
+    reach: Reach,
 ) -> None:
     """Write the automatic and the approved sides. Without --apply, only print the plan.
 
     Never use --in-place on a PACS's own storage folder: its index would no longer match its
     files. Those images must be corrected through the PACS, by giving its URL.
     """
-    reach.require_url(archive)
-    if archive is None:
-        reach.refuse_for_folder(context, "new_uid")
-    elif output is not None:
-        raise typer.BadParameter("it is for folders, and not an archive", param_hint="--output")
+    require_url(archive)
+    settings = reach.settings_for(archive)
+    if new_uid and archive is None:
+        raise SettingError(f"--new-uid needs {AN_ARCHIVE}")
+    if archive and output is not None:
+        raise SettingError("--output is for folders, and not an archive")
     other = "--new-uid" if archive else "--output DIR"
     ways = in_place + new_uid + (output is not None)
     if ways > 1:
-        raise typer.BadParameter("choose one", param_hint=f"--in-place and {other.split()[0]}")
+        raise SettingError(f"choose one of --in-place and {other}")
     if apply and not ways:
-        raise typer.BadParameter(f"it needs --in-place or {other}", param_hint="--apply")
-    chosen: dict[str, Any] = {"since": since, "until": until, "station": station}
-    chosen |= {"body_part": body_part, "limit": limit, "output": output}
+        raise SettingError(f"--apply needs --in-place or {other}")
+    chosen: dict[str, Any] = asdict(filters) | {"limit": limit, "output": output}
     each, tell = partial(show, json=json), partial(say, aside=json)
     if archive:
-        chosen |= {
-            "archive": archive,
-            "settings": reach.archive_settings(context),
-            "new_uid": new_uid,
-        }
+        chosen |= {"archive": archive, "settings": settings, "new_uid": new_uid}
         tell(_before_writing(archive, db, new_uid))
-    with progress_beside_outcomes() as progress:
+    with showing_progress() as progress:
         if apply:
             result = sidemark.apply_fix(
                 db, in_place=in_place, each=each, progress=progress, **chosen
@@ -100,7 +92,7 @@ def fix(
     if run and new_uid:
         tell("Next: audit again to verify.")
     elif run:
-        there = [archive, *reach.archive_words(context)] if archive else []
+        there = [archive, *reach.words()] if archive else []
         back = command(db, "undo", *there, "--run", run)
         tell(f"Next: audit again to verify. To take it back: {back}")
     elif counts[Result.PLANNED]:

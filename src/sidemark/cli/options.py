@@ -5,11 +5,16 @@ from typing import Annotated
 
 import typer
 
+from sidemark.errors import SettingError
 from sidemark.laterality.alphabets import Alphabet
 from sidemark.laterality.reading import Method
 from sidemark.store import DEFAULT_DATABASE
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines on standard output.")]
+JsonObject = Annotated[
+    bool, typer.Option("--json", help="Print one JSON object on standard output.")
+]
+LETTERS_HELP = f"The letters on this site's markers: {', '.join(Alphabet)}."
 Letters = Annotated[
     Alphabet,
     typer.Option(
@@ -17,7 +22,7 @@ Letters = Annotated[
         envvar="SIDEMARK_ALPHABET",
         case_sensitive=False,
         metavar="LETTERS",
-        help=f"The letters on this site's markers: {', '.join(Alphabet)}.",
+        help=LETTERS_HELP,
     ),
 ]
 ModelFolder = Annotated[
@@ -46,6 +51,22 @@ DatabaseOverSettings = Annotated[
     str | None,
     typer.Option("--db", metavar="PATH_OR_URL", help=f"{_DATABASE_HELP}  [default: {DATABASE}]"),
 ]
+SettingsFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--settings",
+        envvar="SIDEMARK_SETTINGS",
+        metavar="FILE",
+        help="The service's settings, as TOML, which may name the database.",
+    ),
+]
+KeyFile = Annotated[
+    Path,
+    typer.Option(
+        "--key-file", metavar="FILE", help="The pseudonyms' secret key. It is made on first use."
+    ),
+]
+Person = Annotated[str, typer.Option("--by", metavar="NAME", help="Who decided, for the record.")]
 Report = Annotated[
     Path | None, typer.Option("--report", metavar="FILE.html", help="Write the report.")
 ]
@@ -61,3 +82,8 @@ PictureCount = Annotated[
 Table = Annotated[
     Path | None, typer.Option("--csv", metavar="FILE.csv", help="Write every finding as a table.")
 ]
+
+
+def check_report(report: Path | None, summary_only: bool) -> None:
+    if summary_only and not report:
+        raise SettingError("--summary-only needs --report")

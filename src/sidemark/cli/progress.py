@@ -12,15 +12,16 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
-def showing_progress() -> Iterator[Progress]:
+def showing_progress(*, resumable: bool = True) -> Iterator[Progress]:
+    """A job that starts afresh each time is mostly short, so a log hears only of a long one."""
     try:
         if sys.stderr.isatty():
             with _bar() as progress:
                 yield progress
         else:
-            yield _Lines()
+            yield _Lines(quiet_seconds=0 if resumable else _SECONDS_BETWEEN_LINES)
     except KeyboardInterrupt:
-        complain("stopped: run the same command again to carry on")
+        complain("stopped: run the same command again to carry on" if resumable else "stopped")
         raise
 
 
@@ -30,9 +31,12 @@ def _bar() -> Iterator[Progress]:
     from rich.console import Console
 
     columns = ("{task.description}", bars.BarColumn(), bars.MofNCompleteColumn())
-    console = Console(stderr=True)
     with bars.Progress(
-        *columns, bars.TimeRemainingColumn(), console=console, transient=True
+        *columns,
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),  # to print above the bar, if that is where it goes
     ) as display:
         steps: dict[str, bars.TaskID] = {}
 
@@ -48,12 +52,18 @@ def _bar() -> Iterator[Progress]:
 
 
 class _Lines:
-    def __init__(self) -> None:
-        self._step, self._due = "", 0.0
+    def __init__(self, quiet_seconds: float) -> None:
+        self._step = ""
+        self._first = self._due = time.monotonic() + quiet_seconds
 
     def __call__(self, step: str, done: int, total: int | None) -> None:
-        if step != self._step or done == total or time.monotonic() >= self._due:
-            self._step, self._due = step, time.monotonic() + _SECONDS_BETWEEN_LINES
-            count = f": {done:,} of {total:,}" if total else f": {done:,}" if done else ""
-            if total != 0:
-                print(step + count, file=sys.stderr)
+        now = time.monotonic()
+        overdue = now >= self._due
+        if total == 0 or now < self._first or not (step != self._step or done == total or overdue):
+            return
+        if total:
+            print(f"{step}: {done:,} of {total:,}", file=sys.stderr)
+        else:
+            # A count of one, with no total beside it, would pass for the result.
+            print(f"{step}: {done:,}" if done > 1 else step, file=sys.stderr)
+        self._step, self._due = step, now + _SECONDS_BETWEEN_LINES

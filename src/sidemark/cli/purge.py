@@ -1,6 +1,5 @@
 """`sidemark purge`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,6 +7,7 @@ import typer
 import sidemark
 from sidemark.audit.text import counted
 from sidemark.cli import options
+from sidemark.cli.progress import showing_progress
 from sidemark.cli.terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -43,20 +43,14 @@ def purge(
     ] = None,
     apply: Annotated[bool, typer.Option("--apply", help="Remove, and not only count.")] = False,
     db: options.DatabaseOverSettings = None,
-    settings: Annotated[
-        Path | None,
-        typer.Option(
-            envvar="SIDEMARK_SETTINGS", metavar="FILE", help="The settings that name the database."
-        ),
-    ] = None,
-    json: options.Json = False,
+    settings: options.SettingsFile = None,
+    json: options.JsonObject = False,
 ) -> None:
     """Remove what Sidemark keeps of a patient, or of old studies.
 
     That is their rows, received files and kept originals, for good. Audited folders and archives
     are not touched. It can run beside `serve`.
     """
-    from sidemark.cli.progress import showing_progress
     from sidemark.live.settings_file import load_settings
 
     with showing_progress() as progress:

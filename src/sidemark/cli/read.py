@@ -7,6 +7,7 @@ import typer
 
 import sidemark
 from sidemark.cli.options import Json, Letters, ModelFolder, ReadingMethod, WorkerCount
+from sidemark.cli.progress import showing_progress
 from sidemark.cli.terminal import complain, print_json, say
 from sidemark.laterality.alphabets import Alphabet
 from sidemark.laterality.reading import Doubt, Limbs, Reading
@@ -42,27 +43,29 @@ def read(
 ) -> None:
     """Read the side marker and the anatomy on each image."""
     found = failed = False
-    for result in sidemark.read_images(
-        *paths,
-        model=model,
-        alphabet=alphabet,
-        method=method,
-        fracture=fracture,
-        overlays=overlay,
-        workers=workers,
-    ):
-        found = True
-        if json:
-            print_json(result.as_json())
-        elif result.reading:
-            say(f"{result.path}: {_in_words(result.reading)}")
-            if result.fracture:
-                say(f"  fracture: {_chance_in_words(result.fracture)}")
-            if result.overlay:
-                say(f"  picture: {result.overlay}")
-        if result.error:
-            complain(f"{result.path}: {result.error}")
-            failed = True
+    with showing_progress(resumable=False) as progress:
+        for result in sidemark.read_images(
+            *paths,
+            model=model,
+            alphabet=alphabet,
+            method=method,
+            fracture=fracture,
+            overlays=overlay,
+            workers=workers,
+            progress=progress,
+        ):
+            found = True
+            if json:
+                print_json(result.as_json())
+            elif result.reading:
+                say(f"{result.path}: {_in_words(result.reading)}")
+                if result.fracture:
+                    say(f"  fracture: {_chance_in_words(result.fracture)}")
+                if result.overlay:
+                    say(f"  picture: {result.overlay}")
+            if result.error:
+                complain(f"{result.path}: {result.error}")
+                failed = True
     if not found:
         complain("no DICOM, PNG, JPEG or TIFF files were found")
     raise typer.Exit(1 if failed else 0)

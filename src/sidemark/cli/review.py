@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,12 +10,14 @@ import typer
 
 import sidemark
 from sidemark.audit.text import counted
-from sidemark.cli import archive_options as reach
-from sidemark.cli.filters import BodyPart, Since, Station, Until
-from sidemark.cli.options import DATABASE, Database, Json, WorkerCount
-from sidemark.cli.outcomes import command
-from sidemark.cli.stations import Person
+from sidemark.cli.archive_options import Reach
+from sidemark.cli.filters import Filters
+from sidemark.cli.groups import with_groups
+from sidemark.cli.hints import command
+from sidemark.cli.options import DATABASE, Database, Json, Person, WorkerCount
+from sidemark.cli.progress import showing_progress
 from sidemark.cli.terminal import complain, print_json, say
+from sidemark.errors import SettingError
 from sidemark.laterality.sides import Side
 from sidemark.laterality.status import Status
 from sidemark.laterality.wording import SIDE_WORDS
@@ -36,11 +39,19 @@ Everything = Annotated[bool, typer.Option("--all", help="Every image that the ac
 
 
 @app.callback(invoke_without_command=True)
+@with_groups
 def review(
+    *,
     context: typer.Context,
     db: Database = DATABASE,
     status: Annotated[
-        Status | None, typer.Option(case_sensitive=False, help="Only proposals in this state.")
+        Status | None,
+        typer.Option(
+            "--status",
+            case_sensitive=False,
+            metavar="STATUS",
+            help=f"Only proposals with this one: {', '.join(Status)}.",
+        ),
     ] = None,
     sample: Annotated[
         int | None,
@@ -54,49 +65,34 @@ def review(
             metavar="FILE.html", help=f"The sample's page.  [default: {DEFAULT_SAMPLE_PAGE}]"
         ),
     ] = None,
-    since: Since = None,
-    until: Until = None,
-    station: Station = None,
-    body_part: BodyPart = None,
+    filters: Filters,
     json: Json = False,
     workers: WorkerCount = None,
     archive: Annotated[
         str | None,
         typer.Option(metavar="URL", help="The archive to fetch the sample's pictures from."),
     ] = None,
-    credentials: reach.CredentialsFile = None,
-    ca_file: reach.CaFile = None,
-    plain_http: reach.PlainHttp = False,
-    ae_title: reach.AeTitle = reach.AE_TITLE,
-    move_port: reach.MovePort = None,
-    rate: reach.Rate = None,
-    hours: reach.WorkingHours = None,
-    retries: reach.Retries = reach.RETRIES,
-    timeout: reach.Timeout = reach.TIMEOUT,
+    reach: Reach,
 ) -> None:
     """List, sample, approve and reject proposals. With no command, list them."""
-    from sidemark.cli.progress import showing_progress
-
     if context.invoked_subcommand:
         sources = (context.get_parameter_source(name) for name in context.params)
         if any(source and source.name == "COMMANDLINE" for source in sources):
-            raise typer.BadParameter(f"give the options after `{context.invoked_subcommand}`")
+            raise SettingError(f"give the options after `{context.invoked_subcommand}`")
         return
-    chosen = _filters(since, until, station, body_part)
+    chosen = asdict(filters)
     if archive is None:
-        reach.refuse_for_folder(context, needs="--archive URL")
+        reach.refuse(needs="--archive URL")
     if sample is None:
         if report or archive:
-            raise typer.BadParameter(
-                "it needs --sample", param_hint="--report" if report else "--archive"
-            )
+            raise SettingError(f"{'--report' if report else '--archive'} needs --sample")
         _list(db, status, chosen, json)
         return
     if status:
-        raise typer.BadParameter("a sample is of automatic proposals", param_hint="--status")
+        raise SettingError("--status does not go with --sample, which is of automatic proposals")
     if archive is not None:
-        chosen |= {"archive": archive, "settings": reach.archive_settings(context)}
-    with showing_progress() as progress:
+        chosen |= {"archive": archive, "settings": reach.settings()}
+    with showing_progress(resumable=False) as progress:
         page = report or DEFAULT_SAMPLE_PAGE
         drawn = sidemark.draw_sample(
             sample, db=db, report=page, workers=workers, progress=progress, **chosen
@@ -105,64 +101,71 @@ def review(
 
 
 @app.command()
+@with_groups
 def approve(
+    *,
     by: Person,
     images: Images = None,
     side: Annotated[
-        Side | None, typer.Option(case_sensitive=False, help="In place of the proposed side.")
+        Side | None,
+        typer.Option(
+            "--side",
+            case_sensitive=False,
+            metavar="SIDE",
+            help=f"In place of the proposed side: {', '.join(Side)}.",
+        ),
     ] = None,
     reason: Reason = "",
     everything: Everything = False,
-    since: Since = None,
-    until: Until = None,
-    station: Station = None,
-    body_part: BodyPart = None,
+    filters: Filters,
     db: Database = DATABASE,
 ) -> None:
     """Let `fix` write these proposals. A conflict or an overwrite needs --reason."""
-    chosen = _filters(since, until, station, body_part)
-    chosen["everything"] = everything
     decided = sidemark.approve_proposals(
-        *images or (), by=by, reason=reason, side=side, db=db, **chosen
+        *images or (),
+        by=by,
+        reason=reason,
+        side=side,
+        db=db,
+        everything=everything,
+        **asdict(filters),
     )
     _present(decided, "approved")
 
 
 @app.command()
+@with_groups
 def reject(
+    *,
     by: Person,
     images: Images = None,
     reason: Reason = "",
     everything: Everything = False,
-    since: Since = None,
-    until: Until = None,
-    station: Station = None,
-    body_part: BodyPart = None,
+    filters: Filters,
     db: Database = DATABASE,
 ) -> None:
     """Keep `fix` from writing a side into these images."""
-    chosen = _filters(since, until, station, body_part)
-    chosen["everything"] = everything
-    decided = sidemark.reject_proposals(*images or (), by=by, reason=reason, db=db, **chosen)
+    decided = sidemark.reject_proposals(
+        *images or (), by=by, reason=reason, db=db, everything=everything, **asdict(filters)
+    )
     _present(decided, "rejected")
 
 
 @app.command()
+@with_groups
 def withdraw(
+    *,
     by: Person,
     images: Images = None,
     reason: Reason = "",
     everything: Everything = False,
-    since: Since = None,
-    until: Until = None,
-    station: Station = None,
-    body_part: BodyPart = None,
+    filters: Filters,
     db: Database = DATABASE,
 ) -> None:
     """Take back approvals and rejections. To take back what was written, use `undo`."""
-    chosen = _filters(since, until, station, body_part)
-    chosen["everything"] = everything
-    decided = sidemark.withdraw_decisions(*images or (), by=by, reason=reason, db=db, **chosen)
+    decided = sidemark.withdraw_decisions(
+        *images or (), by=by, reason=reason, db=db, everything=everything, **asdict(filters)
+    )
     _present(decided, "undecided again")
 
 
@@ -192,10 +195,6 @@ def sign_off(
         say(f"Next: {advice}.", aside=json)
     else:
         say(f"Next: plan a small first batch: {command(db, 'fix', '--limit', 5)}", aside=json)
-
-
-def _filters(*values: str | None) -> dict[str, Any]:
-    return dict(zip(("since", "until", "station", "body_part"), values, strict=True))
 
 
 def _list(db: str, status: Status | None, chosen: dict[str, Any], json: bool) -> None:

@@ -1,34 +1,13 @@
 """`sidemark serve`."""
 
-import logging
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from sidemark.audit.text import counted, printable
 from sidemark.cli import options
-from sidemark.cli.outcomes import command
+from sidemark.cli.foreground import review_until_stopped, serve_until_stopped
 from sidemark.errors import SettingError
-
-if TYPE_CHECKING:
-    from sidemark.live.settings import Settings
-    from sidemark.live.status import Status
-
-_log = logging.getLogger("sidemark")
-_STOPS = (signal.SIGINT, signal.SIGTERM)
-
-
-@dataclass(frozen=True)
-class Serving:
-    dicom_port: int
-    url: str
-    status: Callable[[], "Status"]
 
 
 def _port(what: str, default: int) -> typer.models.OptionInfo:
@@ -44,13 +23,10 @@ def serve(
         list[str] | None,
         typer.Option(metavar="APPRISE_URL", help="Where alerts go. May be repeated."),
     ] = None,
-    settings: Annotated[
-        Path | None,
-        typer.Option(envvar="SIDEMARK_SETTINGS", metavar="FILE", help="A TOML file of settings."),
-    ] = None,
+    settings: options.SettingsFile = None,
     model: options.ModelFolder = None,
     alphabet: Annotated[
-        str | None, typer.Option(metavar="LETTERS", help="The letters on this site's markers.")
+        str | None, typer.Option(metavar="LETTERS", help=options.LETTERS_HELP)
     ] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Processes to use.  [default: 2]")
@@ -72,7 +48,7 @@ def serve(
         ),
     ] = None,
 ) -> None:
-    """Check images as they arrive, raise alerts, and serve the review site.
+    """Check images as they arrive, with alerts and a review site.
 
     Both ports listen on this machine only, unless the settings open them. Ctrl-C or SIGTERM stops
     it, and the next start carries on with whatever was queued.
@@ -94,134 +70,6 @@ def serve(
         notify=notify,
     )
     if dataset:
-        _review_until_stopped(loaded, dataset, reviewers)
+        review_until_stopped(loaded, dataset, reviewers)
     else:
         serve_until_stopped(loaded)
-
-
-@contextmanager
-def reviewing(settings: "Settings", dataset: Path, reviewers: int | None) -> Iterator[str]:
-    """The site on a data set, for the length of the block. Gives its address."""
-    from sidemark.dataset.review.desk import open_desk
-    from sidemark.dataset.review.scribe import keeping_written
-    from sidemark.live.status import Status
-    from sidemark.store.database import share_database
-    from sidemark.web.server import serve_site
-
-    def status() -> Status:
-        return Status(("the label table cannot be written",) if desk.problem else ())
-
-    with (
-        open_desk(dataset, reviewers) as desk,
-        keeping_written(desk),
-        share_database(settings.db) as database,
-        serve_site(settings, database, status, desk) as port,
-    ):
-        _log.info(
-            "%s to review, by %s each",
-            counted(len(desk.items().ordered), "image"),
-            counted(desk.reviewers, "reviewer"),
-        )
-        yield settings.web.public_url(port)
-
-
-def _review_until_stopped(settings: "Settings", dataset: Path, reviewers: int | None) -> None:
-    wait = _until_signalled()
-    with reviewing(settings, dataset, reviewers) as url:
-        _announce_site(settings, url)
-        wait()
-    _log.info("stopped, with the label table up to date")
-
-
-@contextmanager
-def serving(settings: "Settings") -> Iterator[Serving]:
-    """The receiver, the site and the alerts, for the length of the block."""
-    from sidemark.live.alerts.delivery import delivering_alerts
-    from sidemark.live.service import running
-    from sidemark.store.database import share_database
-
-    with ExitStack() as stack:
-        database = stack.enter_context(share_database(settings.db))
-        service = stack.enter_context(running(settings, database))
-        from sidemark.web.server import serve_site  # slow to load, and senders should not wait
-
-        port = stack.enter_context(serve_site(settings, database, service.status))
-        url = settings.web.public_url(port)
-        stack.enter_context(
-            delivering_alerts(database, settings.alerts, url, service.monitor, service.judged_until)
-        )
-        yield Serving(service.dicom_port, url, service.status)
-
-
-def serve_until_stopped(
-    settings: "Settings", ready: Callable[[Serving], None] = lambda _: None
-) -> None:
-    wait = _until_signalled()
-    with serving(settings) as served:
-        _announce(settings, served)
-        ready(served)
-        wait()
-    left = served.status()
-    _log.info("stopped, with %d to judge and %d to forward", left.to_judge, left.to_forward)
-
-
-def _until_signalled() -> Callable[[], None]:
-    """Logs to standard error. A second signal ends the process at once, which loses nothing."""
-    _log_plainly()
-    stop = threading.Event()
-
-    def asked_to_stop(*_: object) -> None:
-        for each in _STOPS:
-            signal.signal(each, signal.SIG_DFL)
-        stop.set()
-
-    def wait() -> None:
-        while not stop.wait(1):  # a signal that another thread took does not end a wait
-            pass
-        _log.info("stopping")
-
-    for each in _STOPS:
-        signal.signal(each, asked_to_stop)
-    return wait
-
-
-def _announce(settings: "Settings", served: Serving) -> None:
-    dicom, forward = settings.dicom, settings.forward
-    over = " over TLS" if dicom.certificate else ""
-    _log.info(
-        "receiving as %s on %s port %d%s", dicom.ae_title, dicom.host, served.dicom_port, over
-    )
-    if forward.to:
-        filling = ", filling in safe sides" if forward.fill else ""
-        _log.info("forwarding to %s%s", forward.to.url, filling)
-    if not (settings.alerts.notify or settings.alerts.routes):
-        _log.info("alerts are shown on the site only: --notify sends them too")
-    _announce_site(settings, served.url)
-
-
-def _announce_site(settings: "Settings", url: str) -> None:
-    _log.info("the review site is at %s", url)
-    _log.info(
-        "to make an account: %s",
-        command(str(settings.db), "accounts", "add", "NAME", "--role", "approver"),
-    )
-
-
-class _Plain(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return "\n  ".join(map(printable, super().format(record).split("\n")))
-
-
-def _log_plainly() -> None:
-    from sidemark.live.status import cause_for_log
-
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Plain("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    _log.addHandler(handler)
-    _log.setLevel(logging.INFO)
-
-    def without_its_message(failure: threading.ExceptHookArgs) -> None:
-        if failure.exc_value:
-            _log.error("a thread ended: %s", cause_for_log(failure.exc_value))
-
-    threading.excepthook = without_its_message

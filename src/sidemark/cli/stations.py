@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sidemark
-from sidemark.cli.options import DATABASE, Database, Json
+from sidemark.cli.options import DATABASE, Database, Json, Person
 from sidemark.cli.terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, help="See, clear or place holds on X-ray stations.")
 
 Name = Annotated[str, typer.Argument(metavar="STATION", help="As `stations list` shows it.")]
-Person = Annotated[str, typer.Option("--by", metavar="NAME", help="Who decided, for the record.")]
 Note = Annotated[str, typer.Option("--note", metavar="TEXT", help="Why, for the record.")]
 
 

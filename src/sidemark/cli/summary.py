@@ -1,14 +1,12 @@
 """The few lines that end an audit: the totals, any hold, and the next step."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sidemark.archives import is_url
 from sidemark.audit.summary import OUTCOMES, gap_notices, hold_notice, omissions
 from sidemark.audit.text import counted
-from sidemark.cli.options import DATABASE
-from sidemark.store.address import db_option
+from sidemark.cli.hints import command
 from sidemark.store.totals import Totals
 
 
@@ -26,7 +24,7 @@ def summary(totals: Totals, db: str, examined: int | None = None) -> Iterator[st
     yield from gap_notices(totals, most=10)
     for station in totals.held:
         yield hold_notice(station)
-        clear = _command(db, "stations clear", station.label, "--by", "YOUR NAME")
+        clear = command(db, "stations clear", "--by", "YOUR NAME", subject=station.label)
         yield f"  After checking its images: {clear}"
 
 
@@ -39,13 +37,5 @@ def next_step(
         return "Next: no DICOM files were found, so check that this is the folder of the export."
     if report:
         return f"Next: open {report.absolute()} in a browser."
-    write = _command(db, "export", source, "--report", "report.html", *again)
+    write = command(db, "export", "--report", "report.html", *again, subject=source)
     return f"Next: write a report with pictures: {write}"
-
-
-def _command(db: str, name: str, subject: str | None, *options: str) -> str:
-    """As it can be pasted into a shell."""
-    words = [*options, *(db_option(db) if db != DATABASE else [])]
-    if subject is not None:
-        words = [*words, "--", subject] if subject.startswith("-") else [subject, *words]
-    return f"sidemark {name} {shlex.join(words)}"

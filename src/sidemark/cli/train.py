@@ -1,13 +1,13 @@
 """`sidemark train`."""
 
 import logging
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sidemark.errors import SidemarkError
+import sidemark
+from sidemark.cli.terminal import say
 
 
 def train(
@@ -25,12 +25,8 @@ def train(
     ] = None,
 ) -> None:
     """Train and calibrate a model from a label table. Run it again to carry on after a stop."""
-    if not all(map(find_spec, ("torch", "timm", "onnxscript", "lightning", "matplotlib"))):
-        raise SidemarkError("training needs the 'train' extra: in a clone, pip install '.[train]'")
-    from sidemark.training.job import train as train_model
-
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of each layer that is cut off
     logging.getLogger("sidemark").setLevel(logging.INFO)
-    model = train_model(recipe, labels, output, base)
-    print(f"The model is in {model.folder}. Use it with --model.")
+    model = sidemark.train(recipe, labels, output, base)
+    say(f"The model is in {model.folder}. Use it with --model.")

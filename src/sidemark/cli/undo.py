@@ -7,16 +7,21 @@ import typer
 
 import sidemark
 from sidemark.audit.text import counted
-from sidemark.cli import archive_options as reach
 from sidemark.cli import options
-from sidemark.cli.outcomes import command, progress_beside_outcomes, show
+from sidemark.cli.archive_options import Reach, Url, require_url
+from sidemark.cli.groups import with_groups
+from sidemark.cli.hints import command
+from sidemark.cli.outcomes import show
+from sidemark.cli.progress import showing_progress
 from sidemark.cli.terminal import print_json, say
+from sidemark.errors import SettingError
 from sidemark.repair.status import Result
 
 
+@with_groups
 def undo(
-    context: typer.Context,
-    archive: reach.Url = None,
+    *,
+    archive: Url = None,
     db: options.Database = options.DATABASE,
     last: Annotated[
         bool, typer.Option("--last", help="The last run that changed something.")
@@ -30,15 +35,7 @@ def undo(
     ] = None,
     list_: Annotated[bool, typer.Option("--list", help="Show the runs, and undo none.")] = False,
     json: options.Json = False,
-    credentials: reach.CredentialsFile = None,
-    ca_file: reach.CaFile = None,
-    plain_http: reach.PlainHttp = False,
-    ae_title: reach.AeTitle = reach.AE_TITLE,
-    move_port: reach.MovePort = None,
-    rate: reach.Rate = None,
-    hours: reach.WorkingHours = None,
-    retries: reach.Retries = reach.RETRIES,
-    timeout: reach.Timeout = reach.TIMEOUT,
+    reach: Reach,
 ) -> None:
     """Take back what `fix` wrote.
 
@@ -47,13 +44,13 @@ def undo(
     credentials.
     """
     if list_ == bool(last or run or study) or (last and run):
-        raise typer.BadParameter("choose --last, --run N, --study UID or --list")
+        raise SettingError("choose --last, --run N, --study UID or --list")
     if list_:
         _list_runs(db, json)
         return
-    reach.require_url(archive)
-    settings = reach.archive_settings(context)
-    with progress_beside_outcomes() as progress:
+    require_url(archive)
+    settings = reach.settings()
+    with showing_progress() as progress:
         result = sidemark.undo_fix(
             db,
             last=last,

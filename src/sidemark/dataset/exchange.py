@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sidemark.audit.progress import Progress, unwatched
 from sidemark.dataset import BoxFormat
 from sidemark.dataset.annotations import LETTERS, Annotated, Drawn
 from sidemark.dataset.coco import read_coco, write_coco
@@ -53,7 +54,12 @@ class Imported:
 
 
 def export_boxes(
-    folder: str | Path, output: str | Path, format: BoxFormat | str, *, proposed: bool = False
+    folder: str | Path,
+    output: str | Path,
+    format: BoxFormat | str,
+    *,
+    proposed: bool = False,
+    progress: Progress = unwatched,
 ) -> Exported:
     """The images with boxes, and those with no marker, into the new folder `output`.
 
@@ -83,14 +89,17 @@ def export_boxes(
         splits[row["split"].lower()].append(Annotated(name, width, height, inside))
     if not splits:
         raise DataSetError(f"{data.labels} has no boxes yet; --proposed exports the model's")
+    counts = [len(image.boxes) for images in splits.values() for image in images]
+    copied = 0
     make_private_folder(output)
     for split, images in splits.items():
         make_private_folder(target := output / "images" / split)
         for path in (data.image(image.name) for image in images):
             with path.open("rb") as source, private_file(target / path.name) as copy:
                 shutil.copyfileobj(source, copy)
+            copied += 1
+            progress("Copying", copied, len(counts))
     (write_coco if format == BoxFormat.COCO else write_yolo)(output, splits)
-    counts = [len(image.boxes) for images in splits.values() for image in images]
     deidentified = data.manifest.get("deidentified", False)
     return Exported(len(counts), sum(counts), by_model, len(rows) - len(counts), deidentified)
 

@@ -1,7 +1,7 @@
 """The demo's pixels: two real radiographs from pydicom-data, and variations on the leg."""
 
 from functools import cache
-from importlib.metadata import PackageNotFoundError, distribution
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.dicom.radiograph import Gray
-from sidemark.errors import SidemarkError
 from sidemark.vision.inputs import scaled
 
 _SIZE = 880
@@ -51,8 +50,5 @@ def trimmed(leg: Gray) -> Gray:
 @cache
 def _sample(name: str) -> Gray:
     # By path, since pydicom's own lookup goes to the network for what it does not find.
-    try:
-        path = distribution("pydicom-data").locate_file(f"data_store/data/{name}")
-    except PackageNotFoundError:
-        raise SidemarkError("the demo needs its images: pip install pydicom-data") from None
+    path = distribution("pydicom-data").locate_file(f"data_store/data/{name}")
     return scaled(load_radiograph(Path(str(path))).pixels, _SIZE)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from sidemark.audit.progress import Progress, unwatched
 from sidemark.errors import OutputError, SettingError
 from sidemark.evaluation import DEFAULT_BOUND, DEFAULT_PICTURES, DEFAULT_SAMPLE, DEFAULT_THRESHOLD
 from sidemark.evaluation.cases import Choice, join
@@ -34,6 +35,7 @@ def evaluate(
     sample: int = DEFAULT_SAMPLE,
     review: str | Path | None = None,
     workers: int | None = None,
+    progress: Progress = unwatched,
 ) -> Evaluation:
     """Score the JSON Lines of `read` or `audit` against a label table.
 
@@ -51,8 +53,10 @@ def evaluate(
     _check_outputs([report, sheet, sheet and sheet_page(sheet)], [table, source, review])
 
     choice = Choice(splits, _conditions(where or {}), skip_missing)
+    progress("Matching", 0, None)
     joined = join(table, source, column_name(outcome), choice, threshold)
     revised = revise(joined.cases, joined.outcome, Path(review)) if review else None
+    progress("Scoring", 0, None)
     result = evaluation(joined, bound, revised)
     if report or sheet:
         from sidemark.evaluation.report import page  # the figures alone need no plots or decoders
@@ -62,11 +66,13 @@ def evaluate(
                 pieces = page.summary_page(result)
             else:
                 folder = Path(model) if model else None
-                pieces = page.full_page(result, joined, table, pictures, folder, workers)
+                pieces = page.full_page(result, joined, table, pictures, folder, workers, progress)
             _write(Path(report), pieces)
         if sheet:
             drawn = draw(joined.cases, sample)
-            _write(sheet_page(sheet), page.review_page(joined, drawn, sheet, table, workers))
+            _write(
+                sheet_page(sheet), page.review_page(joined, drawn, sheet, table, workers, progress)
+            )
             write_sheet(sheet, drawn)
     return result
 

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
+from sidemark.audit.progress import Progress
 from sidemark.audit.report.templating import templates_of
 from sidemark.audit.text import counted
 from sidemark.audit.workers import Workers
@@ -39,6 +40,7 @@ def full_page(
     pictures: int,
     model: Path | None,
     workers: int | None,
+    progress: Progress,
 ) -> Iterator[str]:
     errors, head = worst_first(joined), head_behind(joined, model)
     shown, sides = errors[:pictures], result.outcome == MARKER
@@ -50,11 +52,13 @@ def full_page(
     ]
     examples = mapped(joined.cases, errors, pictures) if head else []
     places = [places_of(case, table) for case in examples]
-    maps = _drawn(partial(draw_map, head), places, workers) if head else ()
+    maps = (
+        _drawn(partial(draw_map, head), places, workers, progress, "Drawing maps") if head else ()
+    )
     return _figures(
         "errors.html",
         result,
-        cards=zip(shown, _drawn(draw, subjects, workers), strict=True),
+        cards=zip(shown, _drawn(draw, subjects, workers, progress), strict=True),
         pictured=len(shown),
         maps=list(zip(examples, maps, strict=True)),
         needs_model=not head and not model and any(c.chances for c in joined.cases),
@@ -62,7 +66,12 @@ def full_page(
 
 
 def review_page(
-    joined: Joined, drawn: Mapping[str, Case], sheet: Path, table: Path, workers: int | None
+    joined: Joined,
+    drawn: Mapping[str, Case],
+    sheet: Path,
+    table: Path,
+    workers: int | None,
+    progress: Progress,
 ) -> Iterator[str]:
     """Shows neither labels nor predictions."""
     subjects = [Subject(places_of(case, table), _REVIEW_SIZE) for case in drawn.values()]
@@ -74,16 +83,22 @@ def review_page(
         words=[*in_order(classes), UNSURE],
         sheet=sheet.name,
         count=len(drawn),
-        cards=zip(drawn.values(), _drawn(draw, subjects, workers), strict=True),
+        cards=zip(drawn.values(), _drawn(draw, subjects, workers, progress), strict=True),
     )
 
 
 def _drawn(
-    artist: Callable[[Item], object], subjects: Sequence[Item], workers: int | None
+    artist: Callable[[Item], object],
+    subjects: Sequence[Item],
+    workers: int | None,
+    progress: Progress,
+    step: str = "Drawing",
 ) -> Iterator[object]:
     """Each subject's pictures, or the `Failure` that says why it has none."""
     with Workers(workers) as pool:
-        yield from (pictures for _, pictures in pool.map(artist, subjects, ahead=2))
+        for done, (_, pictures) in enumerate(pool.map(artist, subjects, ahead=2), 1):
+            progress(step, done, len(subjects))
+            yield pictures
 
 
 def _figures(template: str, result: Evaluation, **details: object) -> Iterator[str]:

@@ -1,0 +1,24 @@
+"""What a log shows of a job's progress."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from sidemark.cli import progress
+
+STEPS = [(0, "Listing", 1, None), (1, "Reading", 0, 9), (2, "Reading", 1, 9), (12, "Reading", 5, 9)]
+
+
+@pytest.mark.parametrize(
+    ("resumable", "lines"),
+    [(True, ["Listing", "Reading: 0 of 9", "Reading: 5 of 9"]), (False, ["Reading: 5 of 9"])],
+)
+def test_a_log_gets_a_line_now_and_then(resumable, lines, monkeypatch, capsys):
+    second = 0
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: second))
+    with progress.showing_progress(resumable=resumable) as show:
+        for at, *step in STEPS:
+            second = at
+            show(*step)
+    out, err = capsys.readouterr()
+    assert (out, err.splitlines()) == ("", lines)
