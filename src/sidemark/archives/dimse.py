@@ -2,11 +2,9 @@
 
 import socket
 import ssl
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from pydicom import Dataset, config, uid
 from pydicom.datadict import dictionary_VR
@@ -16,10 +14,13 @@ from pynetdicom.ae import ApplicationEntity
 from pynetdicom.association import Association
 from pynetdicom.dsutils import split_dataset
 from pynetdicom.events import Event
-from pynetdicom.pdu_primitives import P_DATA
 from pynetdicom.presentation import PresentationContext
 
 from sidemark.archives.addresses import Address, Reference, is_uid
+from sidemark.archives.associations import (
+    keep_responses_for_the_caller,
+    send_no_faster_than_the_socket,
+)
 from sidemark.archives.copies import temporary_copy
 from sidemark.archives.errors import ArchiveError, RefusedError, UnavailableError
 from sidemark.archives.protocol import Answer, Delivery, Level, Row, row_of, silence_loggers
@@ -64,7 +65,6 @@ _STORED_WITH_WARNING = (0xB000, 0xB006, 0xB007)
 _CUT_SHORT = (0xFE00, 0xB001)
 _SECONDS_TO_PART = 2
 _KINDS_AT_ONCE = 16
-_PDUS_AHEAD = 64
 _BROKE_OFF = "the archive broke off or fell silent, as some do to an AE title that they do not know"
 
 
@@ -254,8 +254,8 @@ class Dimse:
         if not (association.is_established or association.rejected_contexts):
             over = " over TLS, or a certificate is not trusted" if self._tls else ""
             raise UnavailableError(f"the archive cannot be reached{over}")
-        _keep_responses_for_the_caller(association)
-        _send_no_faster_than_the_socket(association)
+        keep_responses_for_the_caller(association)
+        send_no_faster_than_the_socket(association)
         return association
 
     def _connected(self, event: Event) -> None:
@@ -304,26 +304,3 @@ def _identifier(level: Level, keys: Mapping[str, str]) -> Dataset:
         vr = dictionary_VR(keyword)
         identifier.add(DataElement(keyword, vr, value or None, validation_mode=config.IGNORE))
     return identifier
-
-
-def _keep_responses_for_the_caller(association: Association) -> None:
-    """Between two requests in quick succession, pynetdicom's own thread can fail to pause.
-
-    It then polls for a message, takes the response, and leaves the request to time out.
-    """
-    get = association.dimse.get_msg
-    association.dimse.get_msg = lambda block=False: get(True) if block else (None, None)  # type: ignore[method-assign]
-
-
-def _send_no_faster_than_the_socket(association: Association) -> None:
-    """pynetdicom would queue a whole object in memory, and time the archive from then."""
-    dul, send = association.dul, association.dul.send_pdu
-
-    def paced(primitive: Any) -> None:
-        while isinstance(primitive, P_DATA) and dul.to_provider_queue.qsize() > _PDUS_AHEAD:
-            if not dul.is_alive():
-                raise RuntimeError  # as pynetdicom does when the association has ended
-            time.sleep(0.001)
-        send(primitive)
-
-    dul.send_pdu = paced  # type: ignore[method-assign]

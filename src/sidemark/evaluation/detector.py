@@ -9,7 +9,7 @@ import numpy as np
 from sidemark.evaluation.cases import Case
 from sidemark.evaluation.outcomes import FAILED, UNKNOWN
 from sidemark.evaluation.scores import SIDES
-from sidemark.laterality.reading import Box
+from sidemark.laterality.reading import overlap
 
 _OVERLAPS = [percent / 100 for percent in range(50, 100, 5)]
 _RECALLS = np.linspace(0, 1, 101)
@@ -37,7 +37,7 @@ def detector(cases: Sequence[Case]) -> Detector | None:
     if not (boxes := {side: letters.count(side) for side in SIDES if side in letters}):
         return None
     precisions = {
-        side: [_average_precision(boxed, side, many, overlap) for overlap in _OVERLAPS]
+        side: [_average_precision(boxed, side, many, least) for least in _OVERLAPS]
         for side, many in boxes.items()
     }
     loosest = {side: each[0] for side, each in precisions.items()}
@@ -45,8 +45,8 @@ def detector(cases: Sequence[Case]) -> Detector | None:
     return Detector(len(boxed), len(cases) - len(boxed), boxes, loosest, *means)
 
 
-def _average_precision(cases: Sequence[Case], side: str, boxes: int, overlap: float) -> float:
-    found = sorted((each for case in cases for each in _hits(case, side, overlap)), reverse=True)
+def _average_precision(cases: Sequence[Case], side: str, boxes: int, least: float) -> float:
+    found = sorted((each for case in cases for each in _hits(case, side, least)), reverse=True)
     if not found:
         return 0.0
     confidence, hit = np.array(found).T
@@ -57,21 +57,13 @@ def _average_precision(cases: Sequence[Case], side: str, boxes: int, overlap: fl
     return float(np.r_[best, 0][np.searchsorted(hits / boxes, _RECALLS)].mean())
 
 
-def _hits(case: Case, side: str, overlap: float) -> Iterator[tuple[float, bool]]:
+def _hits(case: Case, side: str, least: float) -> Iterator[tuple[float, bool]]:
     """Each detection's confidence, and whether it is the first to find a labelled box."""
     free = [box for letter, box in case.row.boxes if letter == side]
     markers = () if case.predicted == FAILED else case.prediction.markers or ()
     for marker in sorted(markers, key=lambda marker: -marker.confidence):
         if marker.side == side and marker.box:
-            best, box = max(((_iou(marker.box, box), box) for box in free), default=(0.0, None))
-            if box and best >= overlap:
+            best, box = max(((overlap(marker.box, box), box) for box in free), default=(0.0, None))
+            if box and best >= least:
                 free.remove(box)
-            yield marker.confidence, best >= overlap
-
-
-def _iou(one: Box, other: Box) -> float:
-    width = min(one[2], other[2]) - max(one[0], other[0])
-    height = min(one[3], other[3]) - max(one[1], other[1])
-    shared = max(width, 0) * max(height, 0)
-    areas = sum(abs((x1 - x0) * (y1 - y0)) for x0, y0, x1, y1 in (one, other))
-    return shared / (areas - shared)
+            yield marker.confidence, best >= least

@@ -13,6 +13,15 @@ Box = tuple[int, int, int, int]
 """x0, y0, x1, y1 in stored pixels."""
 
 
+def overlap(one: Box, other: Box) -> float:
+    """The intersection over union."""
+    width = min(one[2], other[2]) - max(one[0], other[0])
+    height = min(one[3], other[3]) - max(one[1], other[1])
+    shared = max(width, 0) * max(height, 0)
+    areas = sum(abs((x1 - x0) * (y1 - y0)) for x0, y0, x1, y1 in (one, other))
+    return shared / (areas - shared)
+
+
 class Method(StrEnum):
     """Which networks give an image its side."""
 

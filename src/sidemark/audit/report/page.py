@@ -1,11 +1,8 @@
 """Totals and findings to the page. Its size is bounded, however large the archive."""
 
-import base64
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
-from importlib.metadata import version
 from itertools import islice
 
 from sqlalchemy import Connection
@@ -16,7 +13,7 @@ from sidemark.audit.report.pictures import Pictures, Subject, draw_subject
 from sidemark.audit.report.sources import subjects
 from sidemark.audit.report.templating import templates_of
 from sidemark.audit.summary import OUTCOMES, gap_notices, hold_notice, omissions
-from sidemark.audit.text import counted, part_name, share
+from sidemark.audit.text import part_name, share
 from sidemark.audit.workers import Failure, Workers
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.wording import SIDE_WORDS
@@ -85,12 +82,9 @@ def _cards(
 def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
     environment = templates_of("sidemark.audit.report")
     environment.filters.update(
-        counted=counted,
-        number="{:,}".format,
         share_of=share,
         side=_side,
         part=part_name,
-        data_url=lambda jpeg: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
         hold_notice=hold_notice,
     )
     return environment.get_template(template).generate(
@@ -104,8 +98,6 @@ def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
         body_parts=_worst_first(totals.by_body_part),
         listed=LISTED,
         compared=COMPARED,
-        made=datetime.now().strftime("%Y-%m-%d %H:%M"),
-        version=version("sidemark"),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sidemark.dataset.review.answers import CHOICES, COLUMNS, Boxes, Labels
-from sidemark.laterality.reading import Box
+from sidemark.laterality.reading import Box, overlap
 
 SAME_BOX = 0.5
 """The intersection over union from which two boxes of one letter are the same box."""
@@ -37,13 +37,6 @@ class Agreement:
     corrected: int
     """Images where either reviewer departed from the original label."""
     corrected_alike: int
-
-
-def overlap(one: Box, other: Box) -> float:
-    width = max(0, min(one[2], other[2]) - max(one[0], other[0]))
-    height = max(0, min(one[3], other[3]) - max(one[1], other[1]))
-    both = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (one, other))
-    return width * height / (both - width * height)
 
 
 def match_boxes(first: Boxes, second: Boxes) -> list[Match]:

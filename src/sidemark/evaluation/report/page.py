@@ -1,16 +1,12 @@
 """The figures to a page, in the look of the audit's report."""
 
-import base64
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
 from sidemark.audit.progress import Progress
 from sidemark.audit.report.templating import templates_of
-from sidemark.audit.text import counted
 from sidemark.audit.workers import Workers
 from sidemark.evaluation import wording
 from sidemark.evaluation.cases import Case, Joined
@@ -135,17 +131,12 @@ def _compared(result: Evaluation) -> dict[str, Roc | None]:
 def _render(template: str, **details: object) -> Iterator[str]:
     environment = templates_of("sidemark.evaluation.report", "sidemark.audit.report")
     environment.filters.update(
-        counted=counted,
-        number="{:,}".format,
         percent=wording.percent,
         area=wording.area,
         at_most=wording.at_most,
-        data_url=lambda data, kind: f"data:image/{kind};base64,{base64.b64encode(data).decode()}",
     )
     environment.globals.update(wording=wording)
     return environment.get_template(template).generate(
         details,
         listed=LISTED,
-        made=datetime.now().strftime("%Y-%m-%d %H:%M"),
-        version=version("sidemark"),
     )
