@@ -3,6 +3,7 @@
 import socket
 import ssl
 import threading
+import time
 
 import pytest
 from live_samples import (
@@ -25,7 +26,7 @@ from pynetdicom import build_context
 from pynetdicom.dsutils import encode
 
 from sidemark.archives.remote import Retrieved
-from sidemark.archives.spool import Task, ticket
+from sidemark.archives.spool import Spool, Task, ticket
 from sidemark.live import backlog
 
 pytestmark = pytest.mark.usefixtures("no_model")
@@ -126,6 +127,13 @@ def test_the_archive_ends_with_the_version_that_came_last(db, stand_in, sent, re
     taken = [parsed(each).ImageLaterality for each in stand_in.taken]
     assert (set(taken), taken[-1]) == (set(sent), sent[-1])
     assert list(db.parent.glob("*-received/queue/*")) == []
+
+
+def test_the_queue_keeps_its_order_when_the_clocks_disagree(tmp_path):
+    queue, paths = backlog.Backlog(Spool(tmp_path), Task.FORWARD), [tmp_path / n for n in "ab"]
+    for path, behind in zip(paths, (0, 60), strict=True):
+        queue.add(path, time.time() - behind)
+    assert [queue.take().path for _ in paths] == paths
 
 
 def test_a_loop_is_broken(db, stand_in, caplog):

@@ -38,16 +38,20 @@ class Backlog:
         self._fresh: list[tuple[float, int, Item]] = []
         self._failed: list[tuple[float, int, Item]] = []
         self._numbers, self._changed, self._closed = count(), threading.Condition(), False
-        self.failing = 0
+        self.failing, self._latest = 0, -math.inf
         for arrived, path in spool.queued(task):
             self.add(path, arrived)
 
     def __len__(self) -> int:
-        return len(self._items)
+        with self._changed:  # or it could be asked between an item and its repeat
+            return len(self._items)
 
     def add(self, path: Path, arrived: float) -> None:
         with self._changed:
-            item = Item(path, arrived, time.monotonic() - max(time.time() - arrived, 0))
+            since = time.monotonic() - max(time.time() - arrived, 0)
+            # A pause between reading the two clocks, or a step in one, must not change the order.
+            self._latest = max(since, math.nextafter(self._latest, math.inf))
+            item = Item(path, arrived, self._latest)
             if path not in self._items:
                 self._enter(item, self._hold_seconds)
             elif len(self._versions[instance_of(path)]) > 1:
