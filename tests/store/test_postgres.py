@@ -109,7 +109,7 @@ def test_a_second_service_is_refused(url):
 
 def test_a_restart_of_the_server_ends_a_job_and_the_service_carries_on(postgres, url, archive):
     store(url, archive, {"a": limb(L)})
-    with share_database(url) as database:
+    with share_database(url) as database, database.only_service() as keep_lock:
         with database.reading():
             pass
         with pytest.raises(StoreError, match="cannot use"), open_database(url, write=True) as job:
@@ -118,6 +118,9 @@ def test_a_restart_of_the_server_ends_a_job_and_the_service_carries_on(postgres,
             job.execute(findings.delete())
         with database.reading() as db:
             assert len(db.execute(select(findings)).all()) == 1
+        keep_lock()
+        with pytest.raises(StoreError, match="in use"), database.only_service():
+            pass
 
 
 def test_the_side_folder_is_found_again_and_never_audited_or_replaced(url, tmp_path, monkeypatch):

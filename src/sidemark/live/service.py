@@ -14,7 +14,7 @@ from sidemark.archives.spool import Spool, Task, holds_objects, open_spool
 from sidemark.archives.tls import sending_context
 from sidemark.audit.text import counted
 from sidemark.audit.workers import Workers
-from sidemark.errors import ModelError, SettingError
+from sidemark.errors import ModelError, SettingError, StoreError
 from sidemark.laterality.findings import Verdict
 from sidemark.live.backlog import Backlog
 from sidemark.live.filling import Filler, unjudged_seconds
@@ -33,6 +33,7 @@ from sidemark.store.scans import audited_roots
 
 _SECONDS_PER_IMAGE = 60
 _SECONDS_BETWEEN_SWEEPS = 60
+_SECONDS_BETWEEN_LOCK_CHECKS = 5
 _SECONDS_TO_FINISH, _SECONDS_TO_STOP = 3, 10
 _FAILURES_TO_WAIT_FOR = 3
 """An object that has failed to be judged more often no longer holds up alerts."""
@@ -97,7 +98,7 @@ class Service:
             self.monitor.clear("removing old images")
 
     @contextmanager
-    def working(self, database: Database) -> Iterator[None]:
+    def working(self, database: Database, keep_lock: Callable[[], None]) -> Iterator[None]:
         settings, forwarding = self._settings, bool(self._settings.forward.to)
         with ExitStack() as stack:
             stack.callback(self._join)
@@ -123,6 +124,7 @@ class Service:
             for _ in range(settings.workers):
                 self._start("judging", judge.run)
             self._start("removing old images", self._keep_sweeping)
+            self._start("holding the database", partial(self._keep_locking, keep_lock))
             port = listening(settings.dicom, self._intake, forwarding=forwarding)
             self.dicom_port = stack.enter_context(port)
             yield
@@ -140,6 +142,15 @@ class Service:
         self.sweep()
         while not self._stopping.wait(_SECONDS_BETWEEN_SWEEPS):
             self.sweep()
+
+    def _keep_locking(self, keep_lock: Callable[[], None]) -> None:
+        while not self._stopping.wait(_SECONDS_BETWEEN_LOCK_CHECKS):
+            try:
+                keep_lock()
+            except StoreError as error:
+                self.monitor.report("holding the database", str(error))
+            else:
+                self.monitor.clear("holding the database")
 
     def _start(self, name: str, work: Callable[[], None]) -> None:
         thread = threading.Thread(target=work, name=name, daemon=True)
@@ -176,14 +187,14 @@ def running(settings: Settings, database: Database) -> Iterator[Service]:
             f"{earlier} still holds received images, which would never be forwarded or removed: "
             f"keep it as dicom.storage, or move it to {folder}"
         )
-    with open_spool(folder) as spool, database.only_service():
+    with open_spool(folder) as spool, database.only_service() as keep_lock:
         with database.connected() as db:
             if earlier != spool.storage:
                 set_storage_folder(db, spool.storage)
                 db.commit()
             settle_fills(db)
         service = Service(settings, spool)
-        with service.working(database):
+        with service.working(database, keep_lock):
             yield service
 
 

@@ -1,11 +1,11 @@
 """Opening the database: private, ours, up to date, and with one writing job at a time."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, Connection, Engine, false
+from sqlalchemy import ColumnElement, Connection, Engine, false, select
 from sqlalchemy.exc import DBAPIError
 
 from sidemark.errors import StoreError
@@ -101,10 +101,28 @@ class Database:
             yield connection
 
     @contextmanager
-    def only_service(self) -> Iterator[None]:
-        """A second one would take the first one's writes for interrupted, and put them back."""
-        with self.connected() as connection, self._backend.only_one(connection, "service"):
-            yield
+    def only_service(self) -> Iterator[Callable[[], None]]:
+        """A second one would take the first one's writes for interrupted, and put them back.
+
+        Gives a call that takes the lock again if it ended with its connection, or raises.
+        """
+        holder: Connection | None = None
+
+        def keep() -> None:
+            nonlocal holder
+            with suppress(DBAPIError):
+                if holder and holder.scalar(select(1)):
+                    return
+            holder = None
+            held.close()
+            connection = held.enter_context(self.connected())
+            with _explained(self._backend):
+                held.enter_context(self._backend.only_one(connection, "service"))
+            holder = connection
+
+        with ExitStack() as held:
+            keep()
+            yield keep
 
 
 @contextmanager
