@@ -174,3 +174,11 @@ def test_an_arrival_does_not_hide_that_an_audit_was_interrupted(db, archive):
         deliver(service, image("a"))
     with pytest.raises(StoreError, match="has not finished"):
         list(sidemark.plan_fix(db))
+
+
+def test_a_uid_that_comes_again_in_another_study_casts_doubt_on_both(db):
+    first = image("a", 1, "L")
+    with serving(db) as service:
+        deliver(service, first)
+        deliver(service, image("b", 1, "R", SOPInstanceUID=first.SOPInstanceUID))
+    assert [each.automatic for each in sidemark.list_findings(db)] == [False, False]

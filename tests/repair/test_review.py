@@ -8,8 +8,10 @@ from repair_samples import audit, fix, put, results, sides, statuses, undo
 from samples import L, R, mode
 
 import sidemark
+from sidemark.audit import judging
 from sidemark.errors import OutputError, SettingError, StoreError
 from sidemark.laterality.bounds import error_bound
+from sidemark.laterality.study import judge_study
 
 
 @pytest.fixture
@@ -163,3 +165,34 @@ def test_a_sample_shows_pictures_takes_vetoes_and_bounds_the_error(db, archive, 
 )
 def test_the_bound_is_clopper_and_pearsons(wrong, checked, bound):
     assert error_bound(wrong, checked) == pytest.approx(bound, abs=1e-5)
+
+
+@pytest.mark.parametrize("side", [None, R])
+def test_an_overruled_side_is_not_written_once_its_image_moves_to_another_study(db, archive, side):
+    path = put(archive, "a/1", L)
+    audit(db, archive)
+    if side:
+        sidemark.approve_proposals(path, side=side, reason="priors", by="QA", db=db)
+    else:
+        sidemark.reject_proposals(path, by="QA", db=db)
+    put(archive, "a/1", L, StudyInstanceUID="1.2.3")
+    audit(db, archive)
+    assert (statuses(db), fix(db)) == ({"a/1": "pending"}, {})
+    sidemark.approve_proposals(path, by="QA", db=db)
+    assert results(fix(db)) == {"a/1": "fixed"}
+
+
+def test_no_side_is_written_on_a_finding_that_this_release_would_not_make(db, archive, monkeypatch):
+    put(archive, "a/1", L)
+    put(archive, "a/2", R)
+    put(archive, "b/1", L)
+    with monkeypatch.context() as earlier:  # a release that judged each image by itself
+        earlier.setattr(judging, "_RULES_DIGEST", b"")
+        earlier.setattr(
+            judging, "judge_study", lambda s, *more: [judge_study([i], *more)[0] for i in s]
+        )
+        audit(db, archive)
+    assert set(statuses(db).values()) == {"automatic"}
+    assert results(fix(db)) == {"a/1": "left_alone", "a/2": "left_alone", "b/1": "fixed"}
+    audit(db, archive)
+    assert statuses(db) == {"a/1": "pending", "a/2": "pending"}

@@ -267,6 +267,7 @@ INSERT INTO "votes" VALUES(2,'ROOM1','L');
 INSERT INTO "votes" VALUES(3,'ROOM2','L');
 CREATE INDEX ix_station_events_station ON station_events (station);
 CREATE INDEX ix_decisions_location ON decisions (location);
+CREATE INDEX ix_decisions_sop_instance_uid ON decisions (sop_instance_uid);
 CREATE INDEX ix_decisions_study_instance_uid ON decisions (study_instance_uid);
 CREATE INDEX ix_files_scan_id ON files (scan_id);
 CREATE INDEX ix_files_sop_instance_uid ON files (sop_instance_uid);

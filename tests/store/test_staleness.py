@@ -130,6 +130,6 @@ def test_a_repeat_judges_only_changed_studies_unless_the_rules_changed(
     assert judged == []
     store(db, archive, images := images | {"new": limb(R, study="ROOM1-L-1")})
     assert judged == ["1.ROOM1-L-1"]
-    monkeypatch.setattr(judging, "_rules_digest", lambda: b"another release")
+    monkeypatch.setattr(judging, "_RULES_DIGEST", b"another release")
     store(db, archive, images)
     assert len(judged) == 1 + 3

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator
-from functools import cache
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -17,6 +17,7 @@ from sidemark.laterality.stations import station_votes
 from sidemark.laterality.study import judge_study
 from sidemark.laterality.votes import StudyRule
 from sidemark.store import staleness
+from sidemark.store.cases import Case
 from sidemark.store.connections import after_changing
 from sidemark.store.evidence import (
     StoredImage,
@@ -26,6 +27,7 @@ from sidemark.store.evidence import (
     studies_with_gaps,
 )
 from sidemark.store.findings import replace_findings
+from sidemark.store.schema import files
 from sidemark.store.stations import Station, load_stations, record_event, replace_votes, tally_votes
 
 _UNLISTED = Evidence(HeaderFacts(), error="the archive did not list it")
@@ -33,6 +35,10 @@ _UNLISTED = Evidence(HeaderFacts(), error="the archive did not list it")
 _RULES = (
     "laterality/*.py", "store/*.py", "audit/judging.py", "audit/proposals.py", "audit/statuses.py",
 )  # fmt: skip
+_SOURCES = [source for each in _RULES for source in sorted(Path(__file__).parents[1].glob(each))]
+_RULES_DIGEST = hashlib.sha256(b"".join(source.read_bytes() for source in _SOURCES)).digest()
+"""Of the code that turns evidence into findings, since it can change within a version. It is read
+on import, because an upgrade may replace the files during an audit."""
 Votes = defaultdict[str, Counter[Side | None]]
 """For each station, how many of its studies read each side."""
 
@@ -47,7 +53,7 @@ def judge_all(db: Connection, finishing: int | None = None, rule: StudyRule | No
     if finishing:
         keep_study_rule(db, finishing, rule)
     staleness.note_interrupted(db, finishing)
-    staleness.mark_for_rules(db, _rules_digest())
+    staleness.mark_for_rules(db, _RULES_DIGEST)
     db.commit()
     staleness.spread_changes(db)
     _judge_stale(db, finishing)
@@ -63,6 +69,18 @@ def judge_studies(db: Connection, which: Which, finishing: int | None) -> list[t
     """
     staleness.mark_stale(db, which)
     return _judge_studies(db, which, finishing)
+
+
+def judged_afresh(db: Connection, study: Sequence[Case]) -> list[Case]:
+    """By this code's rules, on the evidence and holds as they are now. Nothing is stored."""
+    uid = study[0].study_instance_uid
+    which = files.c.study_instance_uid == uid if uid else files.c.id == study[0].id
+    now = dict(_findings(db, which, load_studies(db, which), None))
+    return [
+        replace(case, evidence=now[case.id].evidence, ruling=now[case.id].ruling)
+        for case in study
+        if case.id in now
+    ]
 
 
 def count_votes(studies: Iterable[list[StoredImage]]) -> Votes:
@@ -83,14 +101,6 @@ def place_holds(db: Connection, stations: Iterable[Station]) -> list[Station]:
     return placed
 
 
-@cache
-def _rules_digest() -> bytes:
-    """Of the code that turns evidence into findings, since it can change within a version."""
-    package = Path(__file__).parents[1]
-    sources = (source for pattern in _RULES for source in sorted(package.glob(pattern)))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
-
-
 def _judge_stale(db: Connection, finishing: int | None) -> None:
     staleness.mark_for_holds(db)
     db.commit()
@@ -107,14 +117,20 @@ def _judge_studies(
     db: Connection, which: Which, finishing: int | None
 ) -> list[tuple[int, Finding]]:
     """Under the write lock."""
-    held = {name for name, station in load_stations(db).items() if station.held}
-    partial = studies_with_gaps(db, which)
     studies = load_studies(db, which)
-    judged = [each for study in studies for each in _judge(study, held, partial, finishing)]
+    judged = _findings(db, which, studies, finishing)
     replace_findings(db, which, judged)
     replace_votes(db, which, _votes(studies))
     weigh_decided(db, which)
     return judged
+
+
+def _findings(
+    db: Connection, which: Which, studies: Iterable[list[StoredImage]], finishing: int | None
+) -> list[tuple[int, Finding]]:
+    held = {name for name, station in load_stations(db).items() if station.held}
+    partial = studies_with_gaps(db, which)
+    return [each for study in studies for each in _judge(study, held, partial, finishing)]
 
 
 def _votes(studies: Iterable[list[StoredImage]]) -> Iterator[tuple[int, str, Side | None]]:

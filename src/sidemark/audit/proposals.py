@@ -11,7 +11,7 @@ from sidemark.laterality.findings import Verdict
 from sidemark.laterality.sides import Side
 from sidemark.laterality.status import Status
 from sidemark.store.cases import Case
-from sidemark.store.decisions import Action, Decision, decisions_on
+from sidemark.store.decisions import Action, Decision, decisions_elsewhere, decisions_on
 from sidemark.store.scans import in_archive
 from sidemark.store.stations import Station
 
@@ -81,7 +81,7 @@ def weigh_study(
     approvals = [decision for decision in latest.values() if decision.side]
     marked = sorted({case.evidence.marker for case in study if case.evidence.marker})
     received = [case for case in study if case.received]
-    return [
+    weighed = [
         _weigh(
             case,
             _as_received(case, received),
@@ -92,6 +92,21 @@ def weigh_study(
         )
         for case in study
     ]
+    automatic = {p.case.header.sop_instance_uid for p in weighed if p.status is Status.AUTOMATIC}
+    elsewhere = decisions_elsewhere(db, study[0].study_instance_uid, automatic - {""})
+    return [_unless_overruled(proposal, elsewhere) for proposal in weighed]
+
+
+def _unless_overruled(proposal: Proposal, elsewhere: Sequence[Decision]) -> Proposal:
+    """It may have been moved from that study, or only share a UID. A person must tell which."""
+    if proposal.status is Status.AUTOMATIC and any(
+        each.sop_instance_uid == proposal.case.header.sop_instance_uid
+        and (each.action is Action.REJECT or each.side not in (None, proposal.side))
+        for each in elsewhere
+    ):
+        note = "a person overruled this side for an image with its UID in another study"
+        return replace(proposal, status=Status.PENDING, note=note)
+    return proposal
 
 
 def _as_received(case: Case, received: Sequence[Case]) -> Case | None:

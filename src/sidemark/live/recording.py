@@ -49,7 +49,8 @@ def record(db: Connection, arrival: Arrival, alerts: AlertSettings) -> Recorded:
     study = found.evidence.header.study_instance_uid if found.evidence else ""
     file_id = record_arrival(db, arrival.path, arrival.stamp, arrival.at)
     note_patient(db, study, arrival.examined.patient_id)
-    which = bearing_on(db, file_id, study, {uid for uid, _ in found.state_markers})
+    own = found.evidence.header.sop_instance_uid if found.evidence else ""
+    which = bearing_on(db, file_id, study, {own, *(uid for uid, _ in found.state_markers)})
     before = count_votes(load_studies(db, which))
     save_examination(db, file_id, found, arrival.examiner)
     holds = _recount(db, before, count_votes(load_studies(db, which)))

@@ -1,7 +1,7 @@
 """The `fix` job: plan, and if asked to, write."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from itertools import chain
 from pathlib import Path
@@ -10,8 +10,9 @@ from sqlalchemy import Connection
 
 from sidemark.archives.errors import UnavailableError
 from sidemark.archives.settings import ArchiveSettings
-from sidemark.audit.judging import judge_all
+from sidemark.audit.judging import judge_all, judged_afresh
 from sidemark.audit.progress import Progress, unwatched
+from sidemark.audit.proposals import Proposal, weigh_study
 from sidemark.errors import SettingError
 from sidemark.repair.destination import Destination
 from sidemark.repair.folder import Folder
@@ -27,6 +28,9 @@ from sidemark.store.database import open_database
 from sidemark.store.journal import Entry, State, batches_in_doubt, count_written, studies_written
 from sidemark.store.runs import Begun, begin_run, end_run
 from sidemark.store.scans import require_finished_audit
+from sidemark.store.stations import load_stations
+
+_OUTDATED = "the rules, evidence or holds have changed since its study was judged: audit again"
 
 
 def plan_fix(
@@ -176,7 +180,21 @@ def _steps(
                 return
             continue
         unfinished.discard(key)
+        outdated = _outdated(db, study)
         for step in plan_study(study, selection, destination, in_doubt):
-            if limit and not isinstance(step, Outcome):
-                done.add(key)
-            yield step
+            if isinstance(step, Outcome):
+                yield step
+            elif any(change.side and change.proposal.case.id in outdated for change in step):
+                yield from (c.outcome(Result.LEFT_ALONE, _OUTDATED) for c in step if c.side)
+            else:
+                if limit:
+                    done.add(key)
+                yield step
+
+
+def _outdated(db: Connection, study: Sequence[Proposal]) -> set[int]:
+    """The cases that their stored finding clears for a side, and judging them now would not."""
+    if not (cleared := {(each.case.id, each.cleared) for each in study if each.cleared}):
+        return set()
+    now = weigh_study(db, judged_afresh(db, [each.case for each in study]), load_stations(db))
+    return {case_id for case_id, _ in cleared - {(each.case.id, each.cleared) for each in now}}

@@ -16,7 +16,7 @@ from sidemark.laterality.sides import Side
 from sidemark.laterality.status import Status
 from sidemark.repair.selection import Selection, stream_proposals
 from sidemark.store import DEFAULT_DATABASE
-from sidemark.store.cases import Case, studies_with, study_of
+from sidemark.store.cases import Case, studies_with
 from sidemark.store.database import open_database
 from sidemark.store.decisions import Action, record_decision
 from sidemark.store.scans import require_finished_audit, stored_names
@@ -145,7 +145,8 @@ def decide(
         return "nothing has been decided about it"
     person, why = printable(by.strip()), printable(reason.strip())
     record_decision(db, proposal.case, proposal.evidence, action, side, person, why)
-    weigh_again(db, [study_of(db, proposal.case.id)])
+    case = proposal.case
+    weigh_again(db, studies_with(db, [case.location], case.header.sop_instance_uid))
     return None
 
 

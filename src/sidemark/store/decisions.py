@@ -1,6 +1,7 @@
 """What people decided about images. Nothing is deleted: a later decision outranks an earlier."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -64,6 +65,14 @@ def decisions_on(db: Connection, study_instance_uid: str, location: str) -> list
     else:
         query = query.where(decisions.c.location == os.fsencode(location))
     return [_decision(row) for row in db.execute(query)]
+
+
+def decisions_elsewhere(db: Connection, study: str, uids: Collection[str]) -> list[Decision]:
+    """The latest that each other study has on an image with one of these SOP Instance UIDs."""
+    query = select(decisions).where(decisions.c.sop_instance_uid.in_(uids)).order_by(decisions.c.id)
+    found = map(_decision, db.execute(query) if uids else ())
+    latest = {(each.study_instance_uid, each.sop_instance_uid): each for each in found}
+    return [each for each in latest.values() if not study or each.study_instance_uid != study]
 
 
 def _decision(row: Row[*tuple[Any, ...]]) -> Decision:

@@ -168,7 +168,7 @@ decisions = Table(
     Column("id", Integer, primary_key=True),
     Column("location", LargeBinary, nullable=False, index=True),
     Column("study_instance_uid", Text, nullable=False, index=True),
-    Column("sop_instance_uid", Text, nullable=False),
+    Column("sop_instance_uid", Text, nullable=False, index=True),
     Column("stamp", Text, nullable=False),  # of the file that was seen; follows our own writes
     Column("evidence", Text, nullable=False),  # a digest of the finding that was seen
     Column("action", Text, nullable=False),

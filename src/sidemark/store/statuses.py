@@ -19,6 +19,7 @@ def has_decisions() -> Which:
     study = files.c.study_instance_uid
     return or_(
         exists().where(decisions.c.study_instance_uid == study),
+        exists().where(decisions.c.sop_instance_uid == files.c.sop_instance_uid),
         and_(study.is_(None), exists().where(decisions.c.location == files.c.location)),
     )
 

@@ -31,6 +31,7 @@ def _judging() -> None:
         "votes", _of_a_file(), Column("station", Text, nullable=False), Column("side", Text)
     )
     op.create_index("ix_votes_station", "votes", ["station", "side"])
+    op.create_index("ix_decisions_sop_instance_uid", "decisions", ["sop_instance_uid"])
 
 
 def _site() -> None:
