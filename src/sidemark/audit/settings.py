@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from sidemark.vision.reader import Reader
     from sidemark.vision.whole_image import WholeImageNetwork
 
+_REVISION = 1
+"""Raise it when the same file and model could give other evidence, so that audits read again."""
+
 
 @dataclass(frozen=True)
 class ReaderSettings:
@@ -37,7 +40,7 @@ class ReaderSettings:
             raise SettingError(
                 f"the shipped classifier knows only L/R, so {self.alphabet} needs the detector"
             )
-        return f"{version('sidemark')} {model.fingerprint} {self.alphabet} {method}"
+        return f"{version('sidemark')}+{_REVISION} {model.fingerprint} {self.alphabet} {method}"
 
 
 def _has_shipped_classifier(model: Model) -> bool:

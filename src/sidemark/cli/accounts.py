@@ -32,7 +32,7 @@ def add(
     """Make an account. The password is asked for, or read from standard input."""
     path = _database(db, settings)
     sidemark.add_account(name, role=role, password=None if no_password else _password(), db=path)
-    say(f"Added {name} to {path}, as {role}.")
+    say(f"Added {name}, as {role}.")
 
 
 @app.command("list")
