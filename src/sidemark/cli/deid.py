@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -10,20 +9,21 @@ import typer
 
 import sidemark
 from sidemark.audit.text import counted
-from sidemark.cli.options import Json, Letters, ModelFolder, WorkerCount
-from sidemark.cli.outcomes import progress_beside_outcomes
+from sidemark.cli.options import Json, KeyFile, Letters, ModelFolder, WorkerCount
+from sidemark.cli.progress import showing_progress
 from sidemark.cli.terminal import complain, print_json, say
 from sidemark.deid.outcomes import Outcome, Status
-from sidemark.errors import SidemarkError
 from sidemark.laterality.alphabets import Alphabet
 
 
 def deid(
-    source: Annotated[str, typer.Argument(help="A folder of DICOM files. It is only read.")],
-    dest: Annotated[Path, typer.Argument(help="A new folder, or one made with the same key.")],
-    key_file: Annotated[
-        Path, typer.Option(metavar="FILE", help="The secret key. It is made on first use.")
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A folder of DICOM files. It is only read.")
     ],
+    dest: Annotated[
+        Path, typer.Argument(metavar="DEST", help="A new folder, or one made with the same key.")
+    ],
+    key_file: KeyFile,
     reports: Annotated[
         Path | None,
         typer.Option(
@@ -49,9 +49,7 @@ def deid(
     model: ModelFolder = None,
     workers: WorkerCount = None,
 ) -> None:
-    """Make a copy of radiographs and their reports that identifies nobody."""
-    if not all(map(find_spec, ("anyascii", "dicomanonymizer", "philter_ucsf", "rapidocr"))):
-        raise SidemarkError("this needs the 'deid' extra: in a clone, pip install '.[deid]'")
+    """Make a de-identified copy of radiographs and their reports."""
     reasons: Counter[str] = Counter()
 
     def note(outcome: Outcome) -> None:
@@ -60,7 +58,7 @@ def deid(
         if outcome.reason:
             reasons[f"{outcome.status}: {outcome.reason}"] += 1
 
-    with progress_beside_outcomes() as progress:
+    with showing_progress() as progress:
         result = sidemark.deidentify(
             source,
             dest,
@@ -76,7 +74,7 @@ def deid(
             warn=_warn,
             progress=progress,
         )
-    counts, tell = result.counts, partial(say, aside=True) if json else say
+    counts, tell = result.counts, partial(say, aside=json)
     texts = [released for released in (result.reports, result.table) if released]
     # Exports name files after patients and this may go to a log, so only the summary names them.
     for reason, count in reasons.most_common():

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from sidemark.cli.progress import showing_progress as progress_beside_outcomes  # noqa: F401
 from sidemark.cli.terminal import complain, print_json, say
 from sidemark.repair.status import Result
 

@@ -25,8 +25,9 @@ def train(
     ] = None,
 ) -> None:
     """Train and calibrate a model from a label table. Run it again to carry on after a stop."""
+    job = sidemark.train  # Lightning sets up its logging as it is imported
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of each layer that is cut off
     logging.getLogger("sidemark").setLevel(logging.INFO)
-    model = sidemark.train(recipe, labels, output, base)
+    model = job(recipe, labels, output, base)
     say(f"The model is in {model.folder}. Use it with --model.")
