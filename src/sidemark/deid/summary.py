@@ -5,7 +5,6 @@ from itertools import chain, islice
 from pathlib import PurePosixPath
 
 from sidemark.audit.report.templating import templates_of
-from sidemark.audit.text import counted
 from sidemark.deid.outcomes import DeidResult, Outcome, Status
 from sidemark.store.private import private_file
 
@@ -30,7 +29,6 @@ def write_summary(result: DeidResult, outcomes: Iterable[Outcome], source: str, 
     pages += [f"page-{number + 1}.html" for number in range(1, -(-entries // _PER_PAGE))]
 
     environment = templates_of("sidemark.deid", "sidemark.audit.report")
-    environment.filters["counted"] = counted
     template = environment.get_template("deid.html")
     for number, name in enumerate(pages):
         shown = list(islice(listed, _PER_PAGE))

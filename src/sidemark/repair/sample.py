@@ -1,6 +1,5 @@
 """Checking a random sample of the automatic proposals, before trusting the rest."""
 
-import base64
 import random
 import shlex
 from collections.abc import Collection, Iterable
@@ -9,8 +8,6 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 from sqlalchemy import Connection
 
 from sidemark.archives.remote import open_archive
@@ -20,6 +17,7 @@ from sidemark.audit.progress import Progress, unwatched
 from sidemark.audit.proposals import Proposal
 from sidemark.audit.report.pictures import Pictures, draw_subject
 from sidemark.audit.report.sources import subjects
+from sidemark.audit.report.templating import templates_of
 from sidemark.audit.text import printable
 from sidemark.audit.workers import Failure, Workers
 from sidemark.errors import SettingError, StoreError
@@ -187,14 +185,7 @@ def _write_page(
     """It names the database, or its vetoes could go to another one's sample of that number."""
     name = str(db.absolute()) if isinstance(db, Path) else db.url
     packages = ("sidemark.repair", "sidemark.audit.report")  # the second has the style sheet
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package) for package in packages]),
-        autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
-        undefined=StrictUndefined,
-    )
-    environment.filters["base64"] = lambda jpeg: base64.b64encode(jpeg).decode()
-    page = environment.get_template("sample.html")
+    page = templates_of(*packages).get_template("sample.html")
     with private_file(sample.page) as stream:
         pieces = page.generate(sample=sample, cards=cards, words=SIDE_WORDS, db=shlex.quote(name))
         stream.writelines(piece.encode() for piece in pieces)

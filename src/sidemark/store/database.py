@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Engine, false, select
 from sqlalchemy.exc import DBAPIError
 
 from sidemark.errors import StoreError
+from sidemark.extras import require_extra
 from sidemark.store.address import parse_address
 from sidemark.store.backend import Backend
 from sidemark.store.connections import engine_for, take_snapshot, take_write_lock
@@ -139,10 +140,9 @@ def share_database(db: str | Path, *, create: bool = True) -> Iterator[Database]
 def _backend(db: str | Path) -> Backend:
     if isinstance(address := parse_address(db), Path):
         return Sqlite(address)
-    try:
-        from sidemark.store.postgres import Postgres
-    except ImportError:
-        raise StoreError("PostgreSQL needs its driver: pip install 'sidemark[postgres]'") from None
+    require_extra("postgres")
+    from sidemark.store.postgres import Postgres
+
     return Postgres(address)
 
 

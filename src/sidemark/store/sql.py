@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
 import sqlalchemy
-from sqlalchemy import ColumnElement, Connection, LargeBinary, Table, func
+from sqlalchemy import Connection, LargeBinary, Table
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -45,11 +45,6 @@ class JsonText(_Spelt):
 class AsBytes(_Spelt):
     inherit_cache, type = True, LargeBinary()
     sqlite, postgresql = "CAST({} AS BLOB)", "convert_to({}, 'UTF8')"
-
-
-def or_empty(text: ColumnElement[Any]) -> ColumnElement[str]:
-    """With a literal, since PostgreSQL groups only by the very same expression."""
-    return func.coalesce(text, sqlalchemy.literal_column("''"))
 
 
 def insert(db: Connection, table: Table) -> "Insert":

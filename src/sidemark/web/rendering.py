@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
 from sidemark.audit.report.templating import templates_of
-from sidemark.audit.text import counted, part_name, share
+from sidemark.audit.text import part_name, share
 from sidemark.web import label_words, words
 from sidemark.web.context import NO_NAME, narrowing, site_of
 
@@ -52,10 +52,7 @@ _PAGES = templates_of("sidemark.web")
 _PAGES.globals.update(style=_STYLE, script=_SCRIPT, words=words, NO_NAME=NO_NAME)
 _PAGES.globals.update(labelling_script=_LABELLING, label_words=label_words)
 _PAGES.filters.update(
-    counted=counted,
-    data_url=lambda jpeg: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
     exact=escape,  # for a value that must come back as it is, and not be read
-    number="{:,}".format,
     part=lambda term: part_name(term or ""),
     sentence=words.sentence,
     share_of=share,

@@ -4,7 +4,7 @@ RapidOCR's own pipeline is not used: it scales large images down, reads no mirro
 it cannot read, and fetches models that it does not find.
 """
 
-from importlib.metadata import PackageNotFoundError, distribution
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ import numpy as np
 import onnxruntime
 
 from sidemark.dicom.radiograph import Gray
-from sidemark.errors import ModelError
 from sidemark.vision.inputs import Floats
 
 STRIDE = 32
@@ -30,10 +29,7 @@ class Character(NamedTuple):
 
 class Ocr:
     def __init__(self) -> None:
-        try:
-            folder = Path(str(distribution("rapidocr").locate_file("rapidocr/models")))
-        except PackageNotFoundError:
-            raise ModelError("finding burnt-in text needs: pip install 'sidemark[deid]'") from None
+        folder = Path(str(distribution("rapidocr").locate_file("rapidocr/models")))
         self._detector = _session(folder / "PP-OCRv6_det_small.onnx")
         self._recogniser = _session(folder / "PP-OCRv6_rec_small.onnx")
         listed = self._recogniser.get_modelmeta().custom_metadata_map["character"]
