@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 from full_size import SYNTAXES, write_files
@@ -76,8 +77,16 @@ def main():
         )
 
     plain = folders["uncompressed"]
-    one, two = (min(audit(plain, cores) for _ in range(3)) for cores in (1, 2))
-    print(f"\nTwo workers on two cores: {one / two:.2f} times one on one, the best of 3 each")
+    repeated = arguments.scratch / "repeated"
+    repeated.mkdir(exist_ok=True)
+    for file, copy in product(plain.iterdir(), range(5)):
+        if not (link := repeated / f"{copy}-{file.name}").exists():
+            link.hardlink_to(file)
+    print()
+    for folder in (plain, repeated):
+        one, two = (min(audit(folder, cores) for _ in range(3)) for cores in (1, 2))
+        count = len(list(folder.iterdir()))
+        print(f"{count} files: two cores give {one / two:.2f} times one, the best of 3 each")
     for words in (["--help"], ["read", min(plain.iterdir())]):
         median = sorted(seconds(SIDEMARK, *words) for _ in range(5))[2]
         print(f"sidemark {words[0]}: {median:.2f} s, the median of 5")

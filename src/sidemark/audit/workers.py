@@ -25,6 +25,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 SECONDS_PER_FILE = 120
+_KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+}
+"""glibc would give each image's buffers back, and fetching them again takes a fifth of the time."""
 _GONE = (EOFError, BrokenPipeError, pickle.UnpicklingError)
 
 
@@ -153,7 +158,10 @@ def _start() -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,  # libraries quote header values in their warnings
-        env=os.environ | one_thread | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        env=_KEEP_FREED_MEMORY
+        | dict(os.environ)
+        | one_thread
+        | {"PYTHONPATH": os.pathsep.join(sys.path)},
         start_new_session=True,  # Ctrl-C must not look like a crash
     )
 
