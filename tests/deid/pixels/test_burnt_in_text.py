@@ -1,5 +1,7 @@
 """Text is judged by its own ink, which the tests know, and never by reading it again."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,7 +10,14 @@ from PIL import Image, ImageDraw, ImageFont
 
 from sidemark.deid.pixels.blanking import painted_over
 from sidemark.deid.pixels.cleaner import PixelCleaner
+from sidemark.deid.pixels.ends import to_its_last_words
+from sidemark.deid.pixels.initials import initials_beside
+from sidemark.deid.pixels.letters import letters_in
+from sidemark.deid.pixels.markers import Kept, kept_mask
+from sidemark.deid.pixels.ocr import Ocr
 from sidemark.deid.pixels.rereading import settled
+from sidemark.deid.pixels.shapes import Strip, mask_of
+from sidemark.deid.pixels.transcripts import Transcriber
 from sidemark.demo.pictures import chest, right_leg, trimmed, unmarked_leg
 from sidemark.dicom.files import read_header
 from sidemark.dicom.pixels import decode
@@ -102,6 +111,78 @@ def test_the_marker_stays_and_what_is_beside_it_goes(cleaner, reader, leg, marke
     assert (ds.pixel_array[gone] < 255).all()
     if len(marker) == 1:
         assert reader.read(decode(ds)).side == marker
+
+
+@pytest.mark.parametrize(
+    "initials",
+    [
+        [("M", 36, 40, 15), ("S", 36, 55, 15)],
+        [("MS", 34, 42, 16, 90)],
+        [("D", 50, 38, 20), ("G", 50, 57, 20)],
+    ],
+    ids=["stacked in the crook", "turned in the crook", "stacked beside the foot"],
+)
+def test_initials_go_from_within_the_letters_outline(cleaner, reader, leg, initials):
+    letter, gone = burn(leg, "L", 20, 25, 54), [burn(leg, *each) for each in initials]
+    ds = release(cleaner, image(leg, 8))
+    assert (ds.pixel_array[letter] == 255).all()
+    assert (ds.pixel_array[np.any(gone, axis=0)] < 255).all()
+    assert reader.read(decode(ds)).side == "L"
+
+
+def test_initials_set_aslant_are_followed_as_they_fade(reader, leg):
+    burn(leg, "L", 20, 25, 54)
+    steps = [("K", 22, 82, 255), ("D", 33, 96, 130), ("E", 44, 110, 130)]
+    gone = [burn(leg, text, x, y, 18, value=value) for text, x, y, value in steps]
+    [letter] = letters_in(reader, leg, [])
+    patches = initials_beside(letter, [], leg).patches
+    assert mask_of((patch.corners for patch in patches), leg.shape)[np.any(gone, axis=0)].all()
+
+
+def test_a_small_bone_and_a_wire_beside_the_letter_are_no_initials(reader):
+    pixels = np.full((320, 320), 30, np.uint8)
+    cv2.ellipse(pixels, (112, 168), (9, 4), 0, 0, 360, 255, -1)
+    pixels = cv2.GaussianBlur(pixels, (0, 0), 3)
+    pixels[110:150, 88:94] = 255
+    burn(pixels, "L", 100, 100, 54)
+    [letter] = letters_in(reader, pixels, [])
+    assert initials_beside(letter, [], pixels) is None
+
+
+def test_a_false_letter_shelters_no_initials_of_the_true_one(reader, leg):
+    letter, gone = burn(leg, "L", 20, 25, 54), burn(leg, "GA", 20, 80, 24)
+    [seen] = letters_in(reader, leg, [])
+    true = replace(Kept.letter(seen), initials=initials_beside(seen, [], leg))
+    over_both = Strip(35, 75, 80, 80, 0)
+    kept = kept_mask([true, Kept(over_both.corners, over_both)], leg.shape)
+    assert kept[letter].all()
+    assert not kept[gone].any()
+
+
+def test_a_line_is_read_on_to_its_end_and_no_further(leg):
+    found = burn(leg, "ORMEROD", 60, 20)
+    whole, apart = burn(leg, "ORMEROD JK", 60, 20), burn(leg, "No.", 12, 20)
+    piece = Strip.around(np.argwhere(found)[:, ::-1]).grown(2, 4)
+    line = mask_of([to_its_last_words(piece, Transcriber(Ocr(), leg)).corners], leg.shape)
+    assert line[whole].all()
+    assert not line[apart].any()
+
+
+def test_a_blanked_patch_is_not_taken_for_a_letter(reader):
+    # A patch takes the median of its rim, so on this hatching it is brighter than the ground.
+    pixels = np.where(np.indices((320, 320)).sum(0) % 3, 220, 0).astype(np.uint8)
+    lines = [Strip(100, 100, 90, 22, np.pi / 2), Strip(122, 134, 66, 22, 0)]
+    patches = mask_of((line.corners for line in lines), pixels.shape)
+    assert reader.read(Radiograph(painted_over(patches, pixels))).side == "L"
+    assert letters_in(reader, pixels, lines) == []
+
+
+def test_a_letter_that_a_patch_makes_of_another_shape_is_no_marker(reader, leg):
+    leg[30:90, 30:38] = leg[30:38, 30:70] = leg[57:63, 30:66] = 255
+    over_the_middle_arm = Strip(68, 59.5, 60, 8, 0)
+    patch = mask_of([over_the_middle_arm.corners], leg.shape)
+    assert reader.read(Radiograph(painted_over(patch, leg))).side == "L"
+    assert letters_in(reader, leg, [over_the_middle_arm]) == []
 
 
 def test_a_ringed_marker_stays_whole_beside_a_name(cleaner, leg):

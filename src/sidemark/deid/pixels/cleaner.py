@@ -9,7 +9,7 @@ from sidemark.deid.pixels.blanking import blank
 from sidemark.deid.pixels.encoding import encoded
 from sidemark.deid.pixels.forms import refuse_paperwork, refuse_wordy
 from sidemark.deid.pixels.frames import Frame, read_frames
-from sidemark.deid.pixels.markers import Kept, kept_mask
+from sidemark.deid.pixels.markers import Kept, initials_mask, kept_mask
 from sidemark.deid.pixels.overlays import OVERLAY_GROUPS, marker_plane
 from sidemark.deid.pixels.rereading import settled
 from sidemark.deid.pixels.search import TextSearch
@@ -92,4 +92,5 @@ class PixelCleaner:
         found = [self._search.in_image(view) for view in views]
         text = mask_of((strip.corners for each in found for strip in each.text), frame.gray.shape)
         refuse_wordy(len(found[0].text), text)
-        return text, [marker for each in found for marker in each.markers], found[0].running
+        markers = [marker for each in found for marker in each.markers]
+        return text | initials_mask(markers, text.shape), markers, found[0].running

@@ -98,7 +98,9 @@ def letters_in(reader: Reader, pixels: Gray, running: Sequence[Strip]) -> list[L
 
 
 def _is_remnant(line: Strip, place: Candidate) -> bool:
-    """Whether it may be what painting the line over has left of it."""
+    """Whether it may be what painting the line over has left of it, or made with it."""
+    if line.holds(place.x, place.y):
+        return True
     return place.height < line.height and line.grown(2 * line.height, 0).holds(place.x, place.y)
 
 

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from sidemark.deid.pixels.initials import Initials, initials_beside
 from sidemark.deid.pixels.letters import Letter
-from sidemark.deid.pixels.shapes import Mask, Strip, mask_of
+from sidemark.deid.pixels.shapes import Mask, Strip, mask_of, mask_within
 from sidemark.deid.pixels.transcripts import Transcriber, Transcript, Word
 from sidemark.deid.pixels.wording import (
     SHORT_SIDES,
@@ -43,12 +44,16 @@ class Kept:
     """Whether it runs into other characters, so that it may be one of someone's initials."""
     under: tuple[Strip, ...] = ()
     """Text that goes even where it lies within the outline."""
+    alone: bool = False
+    """Whether it is one letter, and neither a word nor in a ring."""
+    initials: Initials | None = None
 
     @classmethod
     def letter(cls, letter: Letter, *, joined: bool = False) -> Self:
         place = letter.place
         outline = letter.outline if letter.ring is None else letter.ring
-        return cls(outline, Strip(place.x, place.y, place.height, place.height, 0), joined)
+        strip = Strip(place.x, place.y, place.height, place.height, 0)
+        return cls(outline, strip, joined, alone=letter.ring is None)
 
     @classmethod
     def word(cls, word: Word, *, joined: bool = False) -> Self:
@@ -61,16 +66,23 @@ class Kept:
         return replace(self, under=tuple(line.grown(0, -0.1 * line.height) for line in smaller))
 
     def widened(self) -> Self:
-        """For a letter whose ink was traced short."""
+        """For a letter whose ink was traced short. What passed for initials may be the rest."""
         turns = np.linspace(0, 2 * np.pi, 16, endpoint=False)
         circle = _WHOLE_LETTER * self.strip.height * np.column_stack([np.cos(turns), np.sin(turns)])
-        return replace(self, outline=self.strip.to_image(circle))
+        return replace(self, outline=self.strip.to_image(circle), initials=None)
+
+
+def initials_mask(markers: Sequence[Kept], shape: tuple[int, ...]) -> Mask:
+    initials = [marker.initials for marker in markers if marker.initials]
+    patches = mask_of((patch.corners for each in initials for patch in each.patches), shape)
+    return patches & ~mask_within((each.letter for each in initials), shape)
 
 
 def kept_mask(markers: Sequence[Kept], shape: tuple[int, ...]) -> Mask:
     kept = np.zeros(shape, np.bool_)
+    initials = initials_mask(markers, shape)
     for marker in markers:
-        text = mask_of((line.corners for line in marker.under), shape)
+        text = initials | mask_of((line.corners for line in marker.under), shape)
         kept |= mask_of([marker.outline], shape) & ~text
     return kept
 
@@ -84,14 +96,24 @@ def side_markers(
         if (kept := _in_its_line(letter, lines, pixels, transcriber))
     ]
     clear = [letter for letter, kept in judged if letter.read and not kept.joined]
-    markers = [
-        kept
+    standing = [
+        (letter, kept)
         for letter, kept in judged
         if (letter in clear or not clear) and not any(_is_initial(letter, each) for each in clear)
     ]
-    wanted = SPELT_OUT_SIDES if markers else SPELT_OUT_SIDES | {"L", "R", "LT", "RT"}
-    others = [line for line in lines if not any(line.holds(k.strip.x, k.strip.y) for k in markers)]
-    return markers + list(_unread_sides(others, wanted, transcriber))
+    sides = [kept for _, kept in standing]
+    wanted = SPELT_OUT_SIDES if sides else SPELT_OUT_SIDES | {"L", "R", "LT", "RT"}
+    others = [line for line in lines if not any(line.holds(k.strip.x, k.strip.y) for k in sides)]
+    words = list(_unread_sides(others, wanted, transcriber))
+    return [_with_initials(kept, each, sides + words, pixels) for each, kept in standing] + words
+
+
+def _with_initials(kept: Kept, letter: Letter, sides: Sequence[Kept], pixels: Gray) -> Kept:
+    """A word or a ring would lose a part, and a doubtful letter may be a bone among bones."""
+    if not (kept.alone and letter.read):
+        return kept
+    others = [each.strip for each in sides if each is not kept]
+    return replace(kept, initials=initials_beside(letter, others, pixels))
 
 
 def _in_its_line(

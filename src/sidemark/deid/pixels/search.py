@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sidemark.deid.pixels.blanking import without
 from sidemark.deid.pixels.ends import bridges, to_its_ends, to_its_last_words
+from sidemark.deid.pixels.initials import HOLDER_REACH
 from sidemark.deid.pixels.letters import letters_in
 from sidemark.deid.pixels.lines import CloseUp, Line, in_close_ups, in_overview, turned_overview
 from sidemark.deid.pixels.markers import Kept, side_markers
@@ -22,8 +23,6 @@ _CERTAIN = 0.92
 """Above the score of any plate with screws."""
 _LARGE, _TALL, _HUGE = 0.04, 0.065, 0.125
 """A line's height as a share of the image. The taller, the likelier it is an implant or a spine."""
-_HOLDER_REACH = 3.2
-"""How far from a side letter its initials may lie, in its heights."""
 _LONG, _RUNNING = 2.2, 2.7
 """Length over height."""
 _BEST_HEIGHT = 20
@@ -143,7 +142,7 @@ def _continues(strip: Strip, text: Sequence[Strip]) -> bool:
 def _is_on_a_holder(strip: Strip, markers: Sequence[Kept]) -> bool:
     return any(
         math.dist((strip.x, strip.y), (marker.strip.x, marker.strip.y))
-        < _HOLDER_REACH * marker.strip.height
+        < HOLDER_REACH * marker.strip.height
         and strip.height < 3 * marker.strip.height
         for marker in markers
     )
@@ -157,7 +156,7 @@ def _frames(strip: Strip, marker: Kept) -> bool:
 
 
 def _holder(marker: Kept) -> CloseUp:
-    side = 2 * _HOLDER_REACH * marker.strip.height
+    side = 2 * HOLDER_REACH * marker.strip.height
     return CloseUp(Strip(marker.strip.x, marker.strip.y, side, side, 0), 32 / marker.strip.height)
 
 

@@ -112,6 +112,14 @@ def mask_of(outlines: Iterable[Floats], shape: tuple[int, ...]) -> Mask:
     return mask.view(np.bool_)
 
 
+def mask_within(contours: Iterable[Floats], shape: tuple[int, ...]) -> Mask:
+    """Of outlines that may be concave."""
+    mask = np.zeros(shape, np.uint8)
+    for contour in contours:
+        cv2.fillPoly(mask, [np.rint(contour).astype(np.int32)], (1,))
+    return mask.view(np.bool_)
+
+
 def boxes_of(mask: Mask) -> tuple[Box, ...]:
     windows = (window for window, _ in components(mask))
     return tuple((across.start, down.start, across.stop, down.stop) for down, across in windows)
