@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from orthanc import free_ports
 
 PASSWORD = "SECRET/pass@word"
 ENCODED = "SECRET%2Fpass%40word"
@@ -31,8 +31,7 @@ class Postgres:
         locale = "--locale C --locale-provider icu --icu-locale en"
         command = [self._programs / "initdb", *made.split(), *locale.split()]
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        (self.port,) = free_ports(1)
         self.start()
         self.administer(f"CREATE ROLE sidemark LOGIN PASSWORD '{PASSWORD}'")
         return self

@@ -31,6 +31,9 @@ class Dask:
         (port,) = free_ports(1)
         self.url, self.log, self.processes = f"tcp://127.0.0.1:{port}", folder / "dask.log", []
         self.scheduler = self._start("scheduler", "--port", port)
+        while "Scheduler at:" not in self.log.read_text():
+            assert self.scheduler.poll() is None, self.log.read_text()
+            time.sleep(0.05)
 
     def add_worker(self, *before):
         return self._start("worker", self.url, "--no-nanny", "--nthreads", 1, before=before)
