@@ -1,5 +1,6 @@
 """What runs on a Dask worker, and makes sure that it reads as the auditing machine would."""
 
+import operator
 import os
 import threading
 from collections.abc import Callable
@@ -35,15 +36,11 @@ def run_afar(reader: ReaderSettings, examiner: str, task: Callable[[], object]) 
             if _seat.pool:
                 _seat.pool.close()  # it holds the model of an earlier audit
             _seat.pool, _seat.checked = Workers(1), (reader, examiner)
-        return _seat.pool.call(_perform, task)
+        return _seat.pool.call(operator.call, task)
     except SidemarkError as error:
         return error
     except OSError as error:
         return WorkerError(f"a process cannot start: {error.strerror}")
-
-
-def _perform(task: Callable[[], object]) -> object:
-    return task()
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def build_dataset(
         _check_source(Path(source), folder, key_file, selection)
     draw = _draw(folder, key_file, split, seed)
     choice = Choice(read_accessions(Path(accessions)) if accessions else None, sample, draw["seed"])
-    reader = ReaderSettings(Path(model) if model else None, Alphabet(alphabet))
+    reader = ReaderSettings.of(model, alphabet, None)
     reader.identity()
     with ExitStack() as stack:
         pool, archive = stack.enter_context(Workers(workers)), None

@@ -52,7 +52,7 @@ def deidentify(
     The source is only ever read. A file that cannot be cleaned is withheld, and the rest go on.
     `warn` is told at once of a new key.
     """
-    settings = ReaderSettings(Path(model) if model else None, Alphabet(alphabet), Method.DETECTOR)
+    settings = ReaderSettings.of(model, alphabet, Method.DETECTOR)
     dest, key_file = Path(dest), spelt_out(key_file)
     folder = Path(summary) if summary else _default_summary(key_file, dest)
     texts = [Path(given) for given in (reports, table) if given]

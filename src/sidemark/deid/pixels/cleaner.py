@@ -55,7 +55,7 @@ class CleanedPixels:
 
 
 class PixelCleaner:
-    """Loads the networks, so make one for each process. Raises `ModelError` without the extra."""
+    """Loads the networks, so make one for each process."""
 
     def __init__(self, reader: Reader | None = None) -> None:
         self._reader = reader or Reader(method=Method.DETECTOR)
