@@ -130,7 +130,8 @@ def test_another_alphabet_reads_everything_again(db, archive):
 
 
 KILLED_AFTER_TWO = """
-import os, signal, sys, sidemark
+import os, signal, sys, sidemark.audit.folder
+sidemark.audit.folder._SECONDS_BETWEEN_SAVES = 0
 def progress(step, done, total):
     if (step, done) == ("Reading", 2):
         os.kill(os.getpid(), signal.SIGKILL)
@@ -145,7 +146,7 @@ def test_a_killed_audit_gives_no_findings_and_then_carries_on(db, archive):
     assert killed.returncode == -signal.SIGKILL
     with pytest.raises(StoreError, match="has not finished"):
         findings(db)
-    assert audit(archive, db).examined in (1, 2)  # the last half second's may not have been saved
+    assert audit(archive, db).examined == 1
     assert [(each.marker, each.automatic) for each in findings(db).values()] == [
         ("L", False),
         ("L", False),

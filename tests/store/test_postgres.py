@@ -171,7 +171,9 @@ def test_a_url_that_does_not_work_is_refused_without_its_password(url, spoil, tm
 def test_what_is_printed_or_written_holds_no_password(url, archive, tmp_path):
     store(url, archive, {"a": limb(L), "b": limb(R, recorded=L, study=2)})
     said = repr(Settings(db=url))
-    for words in ("export", "review", "fix", "undo --list", "stations list", "accounts list"):
+    accounts = ("accounts add bot --no-password", "accounts list")
+    for words in ("export", "review", "fix", "undo --list", "stations list", *accounts):
         said += CliRunner().invoke(app, [*words.split(), "--db", url]).output
     assert "--db postgresql://sidemark@127.0.0.1" in said
+    assert "Added bot" in said
     assert "SECRET" not in said
