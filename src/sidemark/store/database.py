@@ -46,7 +46,7 @@ _NOTE = "INSERT INTO changes (file_id, study_instance_uid, sop_instance_uid) SEL
 _REGROUPED = """OLD.scan_id != NEW.scan_id AND NOT EXISTS (
     SELECT 1 FROM scans earlier, scans later WHERE earlier.id = OLD.scan_id
     AND later.id = NEW.scan_id AND earlier.root = later.root AND earlier.finished_at IS NOT NULL)"""
-FORMATS = ("1", "2", "3", "4", "5")
+FORMATS = ("1", "2", "3", "4", "5", "6")
 VERSION_TABLE = "sidemark_version"
 _version = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))
 _JOB_SECONDS, _SERVICE_SECONDS = 300, 10  # how long each waits for the write lock
