@@ -18,7 +18,7 @@ def known(name="Okonkwo^Marta", born=date(1957, 8, 23), others=(), exam_days=())
 
 
 def cleaned(text, **patient):
-    return clean_report(text, known(**patient))
+    return clean_report(text, known(**patient)).text()
 
 
 def moved(year, month, day):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from report_samples import cleaned, known, moved
 
 from sidemark.deid.identifiers import IdentifierKind
-from sidemark.deid.reports.text import WithheldError, identifier_left
+from sidemark.deid.reports.cleaned import WithheldError
+from sidemark.deid.reports.text import identifier_left
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None)
 SPELLINGS = [

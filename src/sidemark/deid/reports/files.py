@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sqlite3
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -16,8 +16,9 @@ from typing import TypeVar
 from sidemark.common.tables import Table, TableError, column_name, read_table, write_csv
 from sidemark.common.text import spreadsheet_cell
 from sidemark.deid.identifiers import KnownPatient, KnownStudy, PatientIndex
+from sidemark.deid.reports.cleaned import CleanedReport, SiteWords, WithheldError
 from sidemark.deid.reports.known import KnownIdentifiers
-from sidemark.deid.reports.text import MAX_CHARACTERS, WithheldError, clean_report
+from sidemark.deid.reports.text import MAX_CHARACTERS, clean_report
 from sidemark.deid.reports.words import tidy
 from sidemark.errors import OutputError
 
@@ -48,6 +49,7 @@ _NUMBER_IN_TEXT = re.compile(
     r"^[ \t]*+acc(?:ession)?[ _]?(?:number|no\.?|#)? ?[:#][ \t]*+(\S++)", re.I | re.M
 )
 
+_LISTED_FOR_A_REASON = 1000
 _Fetch = Callable[[PatientIndex], tuple[KnownStudy, str]]
 
 
@@ -56,8 +58,28 @@ class ReleasedRows:
     path: Path
     count: int = 0  # rows of this batch that are in `path`
     withheld: list[tuple[str, str]] = field(default_factory=list)
-    """Each report's or row's place in the input, which can name a patient, and the reason."""
+    """The place in the input, which can name a patient, and the reason: the first 1,000 of each."""
+    reasons: Counter[str] = field(default_factory=Counter)  # of all that were withheld
     notes: list[str] = field(default_factory=list)  # for the user to read
+
+    def withhold(self, where: str, reason: str) -> None:
+        self.reasons[reason] += 1
+        if self.reasons[reason] <= _LISTED_FOR_A_REASON:
+            self.withheld.append((where, reason))
+
+
+@dataclass(frozen=True)
+class MatchedReport:
+    where: str  # its place in the input, which can name a patient
+    study: KnownStudy
+    cleaned: CleanedReport
+
+
+def unless_in_doubt(report: MatchedReport) -> str:
+    """Gives the text to release where no person is asked."""
+    if report.cleaned.doubts:
+        raise WithheldError("it waits for a person, as a word in it may be an identifier")
+    return report.cleaned.text()
 
 
 def check_reports(source: Path) -> None:
@@ -68,18 +90,28 @@ def check_reports(source: Path) -> None:
         raise TableError(f"{source} holds no .txt files")
 
 
-def release_reports(source: Path, dest: Path, patients: PatientIndex) -> ReleasedRows:
-    """Adds each report that has images, and that can be cleaned, to `dest/reports.csv`."""
+def release_reports(
+    source: Path,
+    dest: Path,
+    patients: PatientIndex,
+    site: SiteWords | None = None,
+    decide: Callable[[MatchedReport], str] = unless_in_doubt,
+) -> ReleasedRows:
+    """Adds each report that has images, and that can be cleaned, to `dest/reports.csv`.
+
+    `decide` gives each one's text, or raises `WithheldError`.
+    """
     released = ReleasedRows(dest / "reports.csv")
 
     def rows() -> Iterator[list[str]]:
         for where, fetch in _reports(source):
             try:
                 study, text = fetch(patients)
-                yield [study.accession, clean_report(text, KnownIdentifiers(study.patient))]
+                cleaned = clean_report(text, KnownIdentifiers(study.patient), site)
+                yield [study.accession, decide(MatchedReport(where, study, cleaned))]
                 released.count += 1
             except WithheldError as error:
-                released.withheld.append((where, str(error)))
+                released.withhold(where, str(error))
 
     add_rows(released.path, [ACCESSION, "text"], rows(), repeats=False)
     return released

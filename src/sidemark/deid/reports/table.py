@@ -13,6 +13,7 @@ from sidemark.common.text import counted, printable
 from sidemark.deid.identifiers import KnownPatient, PatientIndex
 from sidemark.deid.profile import listed
 from sidemark.deid.reports.ages import OLDEST_EVER, AgeHeading, revealing, unit_of_own_age
+from sidemark.deid.reports.cleaned import WithheldError
 from sidemark.deid.reports.dates import ORDERS, WrittenDate, find_dates, orders_shown
 from sidemark.deid.reports.files import (
     ACCESSION,
@@ -25,7 +26,7 @@ from sidemark.deid.reports.files import (
     study_of,
 )
 from sidemark.deid.reports.known import KnownIdentifiers
-from sidemark.deid.reports.text import WithheldError, identifier_left, is_birth_date, moved, redact
+from sidemark.deid.reports.text import identifier_left, is_birth_date, moved, redact
 from sidemark.deid.reports.vocabulary import EPONYMS, SURE_EPONYMS, TITLES
 from sidemark.deid.reports.words import WordKind, Words, fold, tidy
 from sidemark.deid.timeline import OLDEST
@@ -324,7 +325,7 @@ def _safe_columns(
         try:
             known = KnownIdentifiers(_match(row, patients)[0])
         except WithheldError as error:
-            released.withheld.append((f"{table.path}, line {line}", str(error)))
+            released.withhold(f"{table.path}, line {line}", str(error))
             continue
         released.count += 1
         for name, column in columns.items():

@@ -11,6 +11,7 @@ from datetime import date
 
 from sidemark.deid.profile import listed
 from sidemark.deid.reports import patterns, vocabulary
+from sidemark.deid.reports.cleaned import CleanedReport, Doubt, Edit, SiteWords, WithheldError
 from sidemark.deid.reports.dates import WrittenDate, find_dates, orders_shown
 from sidemark.deid.reports.known import LONG_CODE, KnownIdentifiers
 from sidemark.deid.reports.names import find_names, is_eponym
@@ -23,7 +24,6 @@ from sidemark.deid.reports.words import (
     OTHER_SCRIPT,
     PLACE,
     TAKEN,
-    Edit,
     Redaction,
     ReportWord,
     WordKind,
@@ -36,7 +36,6 @@ from sidemark.deid.reports.words import (
 )
 from sidemark.deid.timeline import OLDEST
 from sidemark.dicom.descriptions.remarks import sayings_in
-from sidemark.errors import SidemarkError
 from sidemark.laterality.sides import Saying
 
 # As `fold` spells them. Some are in the name lists, and any can follow a name.
@@ -72,11 +71,9 @@ _A_NAME = "a name from the images' headers"
 _BORN = re.compile(r"\b(?:d\.?o\.?b|born(?: on)?|birth ?(?:date|day)?|b\.)\W*$", re.IGNORECASE)
 
 
-class WithheldError(SidemarkError):
-    """A report or a row cannot be released. The message is the reason."""
-
-
-def clean_report(text: str, known: KnownIdentifiers) -> str:
+def clean_report(
+    text: str, known: KnownIdentifiers, site: SiteWords | None = None
+) -> CleanedReport:
     if len(text) > MAX_CHARACTERS:
         raise WithheldError(f"it is longer than {MAX_CHARACTERS:,} characters")
     text = tidy(text)
@@ -92,7 +89,16 @@ def clean_report(text: str, known: KnownIdentifiers) -> str:
         raise WithheldError("it has a word that is not English, and may be a name or a finding")
     if str(redaction).strip(" .") == NAME:
         raise WithheldError("all of it reads as a name")
-    return str(redaction)
+    site = site or SiteWords()
+    kept, removed = set(map(fold, site.keep)), set(map(fold, site.remove))
+    left = Words(redaction.rest).all
+    redaction.apply(Edit(word.start, word.end, NAME) for word in left if word.key in removed)
+    doubts = (
+        Doubt(word.start, word.end, "it is in no word list", word.key)
+        for word in left
+        if word.kind is WordKind.UNLISTED and len(word.key) > 12 and word.key not in kept | removed
+    )
+    return CleanedReport(text, "en", tuple(sorted(redaction.edits)), tuple(doubts))
 
 
 def redact(text: str, known: KnownIdentifiers) -> Redaction:

@@ -10,10 +10,10 @@ from functools import cache, lru_cache
 from importlib.metadata import distribution
 from pathlib import Path
 from string import ascii_lowercase
-from typing import NamedTuple
 
 from anyascii import anyascii
 
+from sidemark.deid.reports.cleaned import Edit as Edit
 from sidemark.deid.reports.vocabulary import ANATOMY, CUES, FINDINGS, HANDOVERS, PLAIN, TITLES
 
 # Vowel signs and accents are no letters to `re`.
@@ -94,12 +94,6 @@ class Words:
 
     def __len__(self) -> int:
         return len(self.all)
-
-
-class Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
 
 
 class Redaction:
