@@ -12,7 +12,6 @@ from sidemark import training
 from sidemark.common.files import file_digest
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.training import detector
-from sidemark.training.adaptation.graph import GraphNetwork
 from sidemark.training.job import train
 from sidemark.training.recipe import read_recipe
 from sidemark.training.recipe_parts import RecipeError
@@ -68,9 +67,10 @@ def test_boxes_alone_train_a_googlenet_detector_that_reads(boxes_only, tmp_path,
     for name, shape in (("finder", (1, 75, 133)), ("reader", (3, 32, 32))):
         images, file = np.random.default_rng(0).standard_normal(shape, np.float32), f"{name}.onnx"
         exported = load_network(model.folder / file)(images)
-        for network in (networks[name], GraphNetwork(model.folder / file)):
-            for ours, theirs in zip(network(torch.tensor(images)[:, None]), exported, strict=True):
-                assert np.abs(ours.detach().numpy() - theirs).max() < 2e-3
+        trained = networks[name](torch.tensor(images)[:, None])
+        assert len(exported) == len(trained) + (name == "reader")  # which gives its features too
+        for ours, theirs in zip(trained, exported, strict=False):
+            assert np.abs(ours.detach().numpy() - theirs).max() < 2e-3
     assert file_digest(model.folder / "anatomy.onnx") == file_digest(base.folder / "anatomy.onnx")
     assert model.calibration.one_limb == base.calibration.one_limb
     image = load_radiograph(tmp_path / "limb.png")

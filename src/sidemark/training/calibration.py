@@ -57,18 +57,14 @@ def calibrate_markers(
     markers: MarkerScenes,
     simulated: int,
     rng: Generator,
-    no_looser_than: Calibration | None = None,
 ) -> Calibration:
     """Calibrates everything but `one_limb`, which stays the model's own."""
     cases = _real(images), simulated_cases(markers, simulated, rng)
     trials = tuple(_trials(reader, kind) for kind in cases)
-    loosest, own = no_looser_than or _LOOSEST, reader.model.calibration
-    # Either direction of the finder's weight raises some confidences.
-    weights = [loosest.finder_weight] if no_looser_than else [tenths / 10 for tenths in range(21)]
     scalings = (
-        replace(own, temperature=temperature, finder_weight=weight)
-        for temperature in sorted({max(step / 20, loosest.temperature) for step in range(61)})
-        for weight in weights
+        replace(reader.model.calibration, temperature=temperature, finder_weight=tenths / 10)
+        for temperature in sorted({max(step / 20, _LOOSEST.temperature) for step in range(61)})
+        for tenths in range(21)
     )
     scaling = min(scalings, key=lambda scaling: _surprise(trials, scaling))
 
@@ -79,8 +75,8 @@ def calibrate_markers(
         )
         return max(least, *needed)
 
-    report = threshold(_REPORT_ERRORS, loosest.report)
-    automatic = threshold(_AUTOMATIC_ERRORS, max(report, loosest.automatic))
+    report = threshold(_REPORT_ERRORS, _LOOSEST.report)
+    automatic = threshold(_AUTOMATIC_ERRORS, max(report, _LOOSEST.automatic))
     return replace(scaling, report=report, automatic=automatic)
 
 

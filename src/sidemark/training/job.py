@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from sidemark.training.adaptation.job import adapt
-from sidemark.training.adaptation.recipe import AdaptationRecipe
 from sidemark.training.detector import train_detector
 from sidemark.training.detector_recipe import DetectorRecipe
 from sidemark.training.model_folder import Workspace
@@ -26,7 +24,5 @@ def train(
     workspace = Workspace(Path(labels), Path(output), Model.open(Path(base) if base else None))
     if isinstance(plan, WholeImageRecipe):
         return train_whole_image(plan, workspace)
-    if isinstance(plan, AdaptationRecipe):
-        return adapt(plan, workspace)
     assert isinstance(plan, DetectorRecipe)
     return train_detector(plan, workspace)

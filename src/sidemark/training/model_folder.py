@@ -63,6 +63,8 @@ def export_network(network: nn.Module, size: int | None, file: Path) -> None:
     )
     assert program is not None
     model = program.model_proto
+    if getattr(network, "centred", False):
+        _output_features(model.graph)
     _halve_weights(model.graph)
     _drop_source_notes(model.graph)
     onnx.save(model, file)
@@ -118,6 +120,13 @@ def write_manifest(folder: Path, manifest: Manifest) -> Model:
     sums = {"sha256": {name: file_digest(folder / f"{name}.onnx") for name in NETWORKS}}
     (folder / MANIFEST).write_text(json.dumps(manifest | sums, indent=2) + "\n", encoding="utf-8")
     return Model.open(folder)
+
+
+def _output_features(graph: onnx.GraphProto) -> None:
+    """Adds the reader's pooled features as its last output, for `sidemark learn`."""
+    pooled = next(node.input[0] for node in graph.node if "neck.0.weight" in node.input)
+    graph.node.append(helper.make_node("Identity", [pooled], ["features"]))
+    graph.output.append(helper.make_tensor_value_info("features", TensorProto.FLOAT, [None, None]))
 
 
 def _halve_weights(graph: onnx.GraphProto) -> None:

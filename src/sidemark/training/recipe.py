@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from sidemark.training.adaptation.recipe import AdaptationRecipe
 from sidemark.training.detector_recipe import DetectorRecipe
 from sidemark.training.recipe_parts import Recipe, RecipeError
 from sidemark.training.whole_image.recipe import WholeImageRecipe
@@ -13,7 +12,6 @@ from sidemark.training.whole_image.recipe import WholeImageRecipe
 _KINDS: dict[str, type[Recipe]] = {
     "detector": DetectorRecipe,
     "whole-image": WholeImageRecipe,
-    "adaptation": AdaptationRecipe,
 }
 _BUILT_IN = Path(__file__).parent / "recipes"
 _MAX_BYTES = 100_000

@@ -130,7 +130,7 @@ def _glance(
     if not candidates:
         return []
     crops = np.stack([lens.input(lens.crop(pixels, c.x, c.y, c.height)) for c in candidates])
-    logits, _, _, shifts = network(crops)
+    logits, _, _, shifts, *_ = network(crops)
     chances = probabilities(logits)[:, wanted].sum(1).tolist()
     glances = map(_Glance, chances, map(shifted, candidates, shifts), logits)
     return [glance for glance in glances if glance.place.height >= _SMALLEST_LEGIBLE]
@@ -145,7 +145,7 @@ def _look_again(
         return lens.input(lens.crop(pixels, place.x, place.y, place.height / zoom))
 
     centred = view(1)
-    logits, mirrored, flags, poses = network(np.stack([centred, centred[:, ::-1]]))
+    logits, mirrored, flags, poses, *_ = network(np.stack([centred, centred[:, ::-1]]))
     is_mirrored = bool(mirrored[0, 0] > mirrored[1, 0])
     looks, starts_row, direction = [first, *logits], 0.0, 0.0
     if flags.shape[1] > 1:  # a model that reads staff codes

@@ -10,8 +10,9 @@ from sidemark.common.files import file_digest
 from sidemark.errors import ModelError
 from sidemark.laterality.witnesses import Method
 
-FORMAT = 3
-"""Format 2 has no `anatomy_side`, and format 1 also no `method` and no `whole_image`."""
+FORMAT = 4
+"""In format 3 the reader gives no features. Format 2 also has no `anatomy_side`, and format 1 no
+`method` and no `whole_image`."""
 MANIFEST = "model.json"
 NETWORKS = ("finder", "reader", "anatomy")
 """The detector's, which every folder has."""
