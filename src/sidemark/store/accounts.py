@@ -108,7 +108,11 @@ def load_accounts(db: Connection) -> list[Account]:
         select(func.count()).where(*its, passes.c.kind == kind).scalar_subquery()
         for kind in PassKind
     )
-    rows = db.execute(select(accounts, *counts).order_by(accounts.c.name))
+    rows = db.execute(
+        select(*accounts.c["name", "role", "password_hash", "created_at"], *counts).order_by(
+            accounts.c.name
+        )
+    )
     return [
         Account(name, Role(role), hashed is not None, made.replace(tzinfo=UTC), sessions, tokens)
         for name, role, hashed, made, sessions, tokens in rows

@@ -297,6 +297,28 @@ study_patients = Table(
     Column("digest", Text, primary_key=True),  # of the Patient ID, salted with the study's UID
 )
 
+orders = Table(
+    "orders",  # each HL7 message's word on an order, and each row of an export from the RIS
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("accession_key", Text, nullable=False),  # as `ACCESSION_KEY`; empty if it gave none
+    Column("digest", Text, nullable=False),  # the same for a repeat
+    Column("accession_number", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("procedure", Text, nullable=False),  # JSON
+    Column("sender", Text),  # null for a row of an export, as are the next four
+    Column("placer_number", Text),
+    Column("filler_number", Text),
+    Column("procedure_id", Text),
+    Column("patient_digests", Text),  # of its Patient IDs, salted with `digest`
+    Column("sent_at", DateTime, nullable=False),  # for an export, when it was last read
+    Column("stored_at", DateTime, nullable=False),
+    UniqueConstraint("accession_key", "digest"),
+)
+for _number in orders.c["placer_number", "filler_number"]:
+    _given = text(f"{_number.name} IS NOT NULL")
+    Index(f"ix_orders_{_number.name}", _number, sqlite_where=_given, postgresql_where=_given)
+
 # Or each decision that is purged would have the whole journal searched for its foreign key.
 Index("ix_journal_decision_id", journal.c.decision_id)
 
@@ -308,6 +330,7 @@ accounts = Table(
     Column("role", Text, nullable=False),
     Column("password_hash", Text),  # argon2; null where the account has only tokens
     Column("created_at", DateTime, nullable=False),
+    Column("subject", Text, unique=True, index=True),  # by single sign-on; null for a local one
 )
 
 passes = Table(
@@ -357,11 +380,14 @@ monthly_counts = Table(
 
 # Written with literals, since an index is used only for the very same expression.
 STUDY_MONTH = func.substr(findings.c.study_date, text("1"), text("7"))
+ACCESSION_KEY = func.ltrim(func.upper(findings.c.accession_number), text("'0'"))
+"""It is what is left of an accession number that was retyped, or has been through a spreadsheet."""
 
 _WORKLIST_ORDER = findings.c["verdict", "automatic", "study_date", "file_id"]
 Index("ix_findings_worklist", *_WORKLIST_ORDER, *findings.c["station", "body_part", "status"])
 Index("ix_findings_status", *findings.c["status", "study_date", "file_id"])
 Index("ix_findings_accession_number", findings.c.accession_number, *_WORKLIST_ORDER)
+Index("ix_findings_accession_key", ACCESSION_KEY)
 Index("ix_findings_body_part", findings.c.body_part)
 Index(
     "ix_findings_rates",
