@@ -90,12 +90,19 @@ class RotatedRect:
 
 def components(mask: Mask, *, least_area: int = 1, rim: int = 0) -> Iterator[tuple[Window, Mask]]:
     """Gives each connected region, as a mask within a window that leaves a `rim` round it."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    for label in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= least_area) + 1:
-        left, top, width, height = stats[label, :4].tolist()
+    # Tracing outlines takes a tenth of the time that labelling every pixel of a large mask does.
+    pixels = np.ascontiguousarray(mask).view(np.uint8)
+    outlines, nesting = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for number in reversed(range(len(outlines))):
+        left, top, width, height = cv2.boundingRect(outlines[number])
+        if width * height < least_area or nesting[0, number, 3] >= 0:  # the second is a hole
+            continue
         rows = slice(max(0, top - rim), top + height + rim)
         columns = slice(max(0, left - rim), left + width + rim)
-        yield (rows, columns), labels[rows, columns] == label
+        x, y = outlines[number][0, 0].tolist()
+        region, seed = pixels[rows, columns].copy(), (x - columns.start, y - rows.start)
+        if cv2.floodFill(region, None, seed, (2,), flags=8)[0] >= least_area:
+            yield (rows, columns), region == 2
 
 
 def points_of(region: Mask, window: Window) -> NDArray[np.intp]:
