@@ -3,7 +3,7 @@ from site_samples import serving
 
 _EMPTIED = (
     "journal", "runs", "decisions", "alerts", "files", "scans", "station_events", "stations",
-    "access_log", "sample_events", "sampled", "samples",
+    "access_log", "sample_events", "sampled", "samples", "rated", "rate_counts",
 )  # fmt: skip
 
 

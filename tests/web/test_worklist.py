@@ -57,7 +57,7 @@ def test_filters_and_queues(names):
     assert names(body_part="knee", station="") == ["new conflict"]
     assert names(since="2024-01-01") == ["new conflict", "newest"]
     assert names(until="2024-01-01") == ["new conflict", "old conflict"]
-    assert (names(accession=" A 1% "), names(accession="%")) == (["newest"], [])
+    assert (names(accession=" a 1% "), names(accession="%")) == (["newest"], [])
     for queue in ("automatic", "unmarked", "unreadable"):
         assert names(queue=queue) == [queue]
 
@@ -151,6 +151,6 @@ def test_no_page_reads_through_the_findings_without_an_index(site, api, names):
             if "findings" in statement
             for step in db.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
         ]
-    for index in ("worklist", "accession_number", "body_part", "rates"):
+    for index in ("worklist", "accession_key", "body_part", "rates"):
         assert any(f"ix_findings_{index} " in step for step in plans), index
     assert [step for step in plans if step.startswith(("SCAN findings", "SCAN files"))] == []

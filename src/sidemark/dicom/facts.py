@@ -16,6 +16,7 @@ from sidemark.dicom.attributes import code, file_meta, first, repaired, stored_t
 from sidemark.dicom.correction import is_sidemarks, written_unattended
 from sidemark.dicom.descriptions.fields import described
 from sidemark.dicom.descriptions.remarks import names_a_limb, sayings_in
+from sidemark.dicom.people import people_of
 from sidemark.dicom.recorded import recorded_claims, state_texts
 from sidemark.dicom.scope import is_for_processing, out_of_scope, sop_class
 from sidemark.laterality.sides import Remark, Saying
@@ -162,6 +163,7 @@ def header_facts(ds: Dataset) -> HeaderFacts:
         ordered_limb=descriptions.ordered_limb,
         remarks=header_remarks(ds),
         written_unattended=written_unattended(ds),
+        people=people_of(ds),
     )
 
 

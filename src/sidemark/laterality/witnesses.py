@@ -1,6 +1,6 @@
 """Defines what an image shows and what its header claims, each apart from the other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Final, Literal
 
@@ -149,6 +149,14 @@ class Claim:
     """Only a recorded claim can be `UNPAIRED`."""
 
 
+@dataclass(frozen=True, repr=False)
+class People:
+    """Says who made an image and whom it is of. Either is empty where the header does not say."""
+
+    operator: str = ""
+    patient: str = ""  # a digest, which the store keys before it keeps it
+
+
 @dataclass(frozen=True)
 class HeaderFacts:
     """Holds a header's facts, with no patient's name or ID or free text. Absent text is empty."""
@@ -177,6 +185,8 @@ class HeaderFacts:
     remarks: tuple[Remark, ...] = ()  # from the loose reading of every text
     written_unattended: bool = False
     """Says whether Sidemark wrote the recorded side, with no note that a person approved it."""
+    people: People = field(default=People(), compare=False, repr=False)
+    """No rule needs them. They are stored apart, and a header that is read back has none."""
 
 
 @dataclass(frozen=True)

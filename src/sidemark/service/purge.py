@@ -24,6 +24,7 @@ from sidemark.store.connections import originals_folder, take_write_lock
 from sidemark.store.database import open_database
 from sidemark.store.journal import WriteState
 from sidemark.store.purging import Study
+from sidemark.store.rated import forget_deleted_images
 from sidemark.store.scans import in_archive
 from sidemark.store.sql import now
 
@@ -110,6 +111,8 @@ def purge(
             )
             progress("Purging" if apply else "Counting", start + len(batch), len(chosen))
         if apply:
+            if older_than is not None:
+                forget_deleted_images(connection, f"{now() - timedelta(older_than):%Y-%m-%d}")
             purging.delete_empty_audits(connection)
             connection.commit()
             result.scrubbed = purging.scrub(connection)

@@ -32,6 +32,7 @@ from sidemark.store.connections import (
     take_snapshot,
     take_write_lock,
 )
+from sidemark.store.rated import recount_rates
 from sidemark.store.schema import COUNTED, alerts
 from sidemark.store.sqlite import Sqlite
 
@@ -40,6 +41,7 @@ _CHECKED_COLUMNS = (
 )  # fmt: skip
 _EVIDENCE = (
     "stamp", "kind", "study_instance_uid", "sop_instance_uid", "header", "reading", "error",
+    "operator",
 )  # fmt: skip
 _NOTE = "INSERT INTO changes (file_id, study_instance_uid, sop_instance_uid) SELECT"
 # A whole audit that takes the place of the last one leaves its files together as they were.
@@ -272,6 +274,7 @@ def _upgrade(db: Connection) -> None:
                 tables.create_all(db, checkfirst=False)
             db.execute(_version.insert().values(version_num=FORMATS[-1]))
         _install_triggers(db)
+        recount_rates(db)
         db.commit()
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, func, or_, select
 
-from sidemark.laterality.evidence import Evidence, FileEvidence
+from sidemark.laterality.evidence import Evidence, FileEvidence, needs_pixels
 from sidemark.laterality.sides import Remark, Saying, Side
 from sidemark.laterality.study import StudyRule
 from sidemark.laterality.witnesses import (
@@ -23,9 +23,11 @@ from sidemark.laterality.witnesses import (
     Limbs,
     Marker,
     Method,
+    People,
     Reading,
     Source,
 )
+from sidemark.store.people import people_columns
 from sidemark.store.schema import RECEIVED, FileKind, files, scans, state_markers
 from sidemark.store.sql import AnyRow
 
@@ -88,7 +90,7 @@ def save_evidence(
         "header": found.evidence and encode(evidence.header),
         "reading": evidence.reading and encode(evidence.reading),
         "error": evidence.error,
-    }
+    } | people_columns(db, evidence.header.people if needs_pixels(evidence.header) else People())
     # A file that can no longer be read stays in its study, which must not seem whole without it.
     if evidence.header.study_instance_uid or not evidence.error:
         row["study_instance_uid"] = evidence.header.study_instance_uid or None
@@ -158,7 +160,8 @@ def study_pages(db: Connection, among: FileFilter) -> Iterator[FileFilter]:
 
 def _fields(value: object) -> dict[str, object]:
     """Gives the fields to store. Copies are found by equal text, so "detector" stays unwritten."""
-    return {name: each for name, each in vars(value).items() if each is not Method.DETECTOR}
+    stored = ((name, each) for name, each in vars(value).items() if name != "people")
+    return {name: each for name, each in stored if each is not Method.DETECTOR}
 
 
 def _claims(claims: Iterable[dict[str, str]]) -> tuple[Claim, ...]:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, func
 
 from sidemark.common.text import period, printable
 from sidemark.store.cases import Case
-from sidemark.store.schema import findings
+from sidemark.store.schema import ACCESSION_KEY, findings
 from sidemark.store.stations import NO_NAME
 
 
@@ -22,6 +22,7 @@ class Filters:
     until: str | None = None
     """Both are study dates as YYYY-MM-DD, and included. An image with no date fits neither."""
     accession_number: str | None = None
+    """In a query, letter case and leading zeros make no difference to it."""
 
     @classmethod
     def of(
@@ -39,10 +40,12 @@ class Filters:
 
     def conditions(self) -> list[ColumnElement[bool]]:
         """Gives the filters as conditions on `findings`."""
-        day, names = findings.c.study_date, ("station", "body_part", "accession_number")
+        day, names = findings.c.study_date, ("station", "body_part")
         given = {name: value for name in names if (value := getattr(self, name)) is not None}
+        number = self.accession_number
         return [
             *(findings.c[name] == value for name, value in given.items()),
+            *([] if number is None else [func.ltrim(func.upper(number), "0") == ACCESSION_KEY]),
             *([day >= self.since] if self.since else []),
             *([day > "", day <= self.until] if self.until else []),
         ]

@@ -1,7 +1,7 @@
 """Saves findings and their review statuses, and reads them back as a stream."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from sqlalchemy import Connection, and_, bindparam, exists, or_, select
 from sidemark.laterality.findings import Finding, Status, Verdict
 from sidemark.laterality.witnesses import HeaderFacts, Marker
 from sidemark.store.evidence import FileFilter, decode_header, decode_markers, encode
+from sidemark.store.rated import rate_findings
 from sidemark.store.samples import withhold
 from sidemark.store.scans import Root, in_archive, path_as_given, under
 from sidemark.store.schema import decisions, files, findings, scans
@@ -79,13 +80,14 @@ def save_statuses(db: Connection, statuses: Mapping[int, str | None]) -> None:
 
 
 def replace_findings(
-    db: Connection, which: FileFilter, judged: Iterable[tuple[int, Finding]]
+    db: Connection, which: FileFilter, judged: Sequence[tuple[int, Finding]]
 ) -> None:
     these = findings.c.file_id.in_(select(files.c.id).where(which))
     db.execute(findings.delete().where(these))
     if rows := [_row(file_id, finding) for file_id, finding in judged]:
         db.execute(findings.insert(), rows)
         withhold(db, these)
+        rate_findings(db, which, judged)
 
 
 def cleared_at(stations: Collection[str]) -> FileFilter:

@@ -33,6 +33,7 @@ from sidemark.store.arrivals import storage_folder
 from sidemark.store.connections import backend_of, on_a_server
 from sidemark.store.decisions import Action
 from sidemark.store.journal import JournalEntry, WriteState, load_batch
+from sidemark.store.rated import forget_rated, rated_studies
 from sidemark.store.scans import audited_roots, holds_any
 from sidemark.store.schema import (
     COUNTED,
@@ -71,7 +72,7 @@ def known_studies(db: Connection, studies: Collection[Study]) -> set[Study]:
     held = (select(_study(table)).where(_of(table, studies)) for table in _PLACES)
     noted = select(_by_uid(study_patients.c.study_instance_uid)).where(_noted(studies))
     alerted = select(_by_uid(alerts.c.study)).where(alerts.c.study.in_(_uids(studies)))
-    return set(db.scalars(union(*held, noted, alerted)))
+    return {*db.scalars(union(*held, noted, alerted)), *rated_studies(db, _uids(studies))}
 
 
 def studies_with_accession(db: Connection, numbers: Collection[str]) -> set[Study]:
@@ -181,6 +182,7 @@ def forget_views(db: Connection, studies: Collection[Study]) -> None:
 def delete_rows(db: Connection, studies: Collection[Study]) -> None:
     touched = db.scalars(select(journal.c.run_id).where(_of(journal, studies)).distinct()).all()
     db.execute(alerts.delete().where(_alerts_of(studies)))
+    forget_rated(db, _uids(studies), _of(files, studies))
     db.execute(study_patients.delete().where(_noted(studies)))
     for table in (journal, decisions, files):
         db.execute(table.delete().where(_of(table, studies)))

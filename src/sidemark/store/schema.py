@@ -70,6 +70,8 @@ files = Table(
     Column("header", Text),  # JSON
     Column("reading", Text),  # JSON
     Column("error", Text),
+    Column("operator", Text),  # Operators' Name, which only approvers are shown
+    Column("patient", Text, index=True),  # a keyed digest, the same in each of a patient's studies
     sqlite_autoincrement=True,  # a link to a removed case must not open another
 )
 
@@ -217,6 +219,9 @@ sampled = Table(
     Column("sop_instance_uid", Text, nullable=False),
     Column("side", Text, nullable=False),
     Column("wrong", Boolean, nullable=False, server_default=false()),
+    Column(
+        "shown", Boolean
+    ),  # whether the site had its picture; null until it is checked there
 )
 
 runs = Table(
@@ -378,6 +383,32 @@ monthly_counts = Table(
     *(Column(name, Integer, nullable=False) for name in COUNTED),
 )
 
+DIMENSIONS = ("operator", "station", "body_part")
+SUMMED = ("checked", "studies", "conflicts", "missing", "no_marker", "mirrored")
+
+rated = Table(
+    "rated",  # each limb image once, with the faults that it was made with
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("image", Text, nullable=False, unique=True),  # a digest of its UID
+    Column("study", Text, nullable=False, index=True),  # likewise
+    Column("file_id", ForeignKey("files.id", ondelete="SET NULL"), index=True),
+    Column("stamp", Text, nullable=False),  # of the version that had the faults
+    Column("recorded", Text, nullable=False),  # the side in that version's header
+    *(Column(name, Text, nullable=False) for name in ("study_date", *DIMENSIONS)),
+    # Each is 0 or 1. `studies` is 1 for one image of a study, among those that are summed together.
+    *(Column(name, Integer, nullable=False) for name in SUMMED),
+    Index("ix_rated_study_date", "study_date", "id", *DIMENSIONS, *SUMMED),
+)
+
+rate_counts = Table(
+    "rate_counts",  # of `rated`, by two dimensions at a time: by all three, few rows would merge
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("omits", "month", *DIMENSIONS)),
+    *(Column(name, Integer, nullable=False) for name in SUMMED),
+    sqlite_with_rowid=False,
+)
+
 # Written with literals, since an index is used only for the very same expression.
 STUDY_MONTH = func.substr(findings.c.study_date, text("1"), text("7"))
 ACCESSION_KEY = func.ltrim(func.upper(findings.c.accession_number), text("'0'"))
@@ -386,8 +417,7 @@ ACCESSION_KEY = func.ltrim(func.upper(findings.c.accession_number), text("'0'"))
 _WORKLIST_ORDER = findings.c["verdict", "automatic", "study_date", "file_id"]
 Index("ix_findings_worklist", *_WORKLIST_ORDER, *findings.c["station", "body_part", "status"])
 Index("ix_findings_status", *findings.c["status", "study_date", "file_id"])
-Index("ix_findings_accession_number", findings.c.accession_number, *_WORKLIST_ORDER)
-Index("ix_findings_accession_key", ACCESSION_KEY)
+Index("ix_findings_accession_key", ACCESSION_KEY, *_WORKLIST_ORDER)
 Index("ix_findings_body_part", findings.c.body_part)
 Index(
     "ix_findings_rates",
@@ -400,6 +430,8 @@ class Fact(StrEnum):
     RULES = "rules"  # a digest of the code that made every finding that is not marked as stale
     HOLDS = "holds"  # the last station event that those findings take into account
     STATUSES = "weighed"  # present once the findings have a status for every decision
+    PEOPLE_KEY = "people_key"  # of the patients' digests and the technologists' codes
+    DIGESTS = "digests"  # JSON: the last month whose digest each destination has had
     SIDE_FOLDER = "side_folder"  # for a server, what lies beside an SQLite file
 
 

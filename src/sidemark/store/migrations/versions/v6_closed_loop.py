@@ -1,9 +1,13 @@
 """What a site teaches Sidemark, its orders, and the way of a decision to the archive."""
 
-from alembic import op
-from sqlalchemy import Column, DateTime, UniqueConstraint, text
+import hashlib
+import json
+import os
 
-from sidemark.store.sql import Integer, Text
+from alembic import op
+from sqlalchemy import Boolean, Column, DateTime, ForeignKey, UniqueConstraint, text
+
+from sidemark.store.sql import AnyRow, Integer, Text
 
 revision = "6"
 down_revision = "5"
@@ -12,6 +16,7 @@ down_revision = "5"
 def upgrade() -> None:
     _orders()
     _single_sign_on()
+    _people_and_rates()
 
 
 def _orders() -> None:
@@ -31,9 +36,82 @@ def _orders() -> None:
             f"ix_orders_{name}", "orders", [name], sqlite_where=given, postgresql_where=given
         )
     key = text("ltrim(upper(accession_number), '0')")
-    op.create_index("ix_findings_accession_key", "findings", [key])
+    listed = ["verdict", "automatic", "study_date", "file_id"]
+    op.create_index("ix_findings_accession_key", "findings", [key, *listed])
+    op.drop_index("ix_findings_accession_number", "findings", if_exists=True)
 
 
 def _single_sign_on() -> None:
     op.add_column("accounts", Column("subject", Text))
     op.create_index("ix_accounts_subject", "accounts", ["subject"], unique=True)
+
+
+def _people_and_rates() -> None:
+    op.add_column("files", Column("operator", Text))
+    op.add_column("files", Column("patient", Text))
+    op.create_index("ix_files_patient", "files", ["patient"])
+    op.add_column("sampled", Column("shown", Boolean))
+    groups = ("operator", "station", "body_part")
+    summed = ("checked", "studies", "conflicts", "missing", "no_marker", "mirrored")
+    op.create_table(
+        "rated",
+        Column("id", Integer, primary_key=True),
+        Column("image", Text, nullable=False, unique=True),
+        Column("study", Text, nullable=False, index=True),
+        Column("file_id", Integer, ForeignKey("files.id", ondelete="SET NULL"), index=True),
+        *(Column(n, Text, nullable=False) for n in ("stamp", "recorded", "study_date", *groups)),
+        *(Column(name, Integer, nullable=False) for name in summed),
+    )
+    op.create_table(
+        "rate_counts",
+        *(Column(name, Text, primary_key=True) for name in ("omits", "month", *groups)),
+        *(Column(name, Integer, nullable=False) for name in summed),
+        sqlite_with_rowid=False,
+    )
+    _rate_findings()
+    op.create_index("ix_rated_study_date", "rated", ["study_date", "id", *groups, *summed])
+
+
+def _rate_findings() -> None:
+    """Rates the findings. For an image that was fixed, the journal says what it recorded before."""
+    db, last = op.get_bind(), 0
+    judged = text("""
+        SELECT files.id, location, stamp, study_instance_uid, sop_instance_uid, verdict, recorded,
+            study_date, station, body_part, marker, mirrored, (
+                SELECT min("before") FROM journal WHERE side IS NOT NULL AND state = 'written'
+                AND journal.study_instance_uid = files.study_instance_uid
+                AND journal.sop_instance_uid = files.sop_instance_uid) AS replaced
+        FROM files JOIN findings ON file_id = files.id
+        WHERE files.id > :last AND verdict || '' NOT IN ('unreadable', 'not_applicable')
+        ORDER BY files.id LIMIT 5000""")
+    adding = text("""
+        INSERT INTO rated (image, study, file_id, stamp, recorded, study_date, operator, station,
+            body_part, checked, studies, conflicts, missing, no_marker, mirrored)
+        VALUES (:image, :study, :id, :stamp, :recorded, :study_date, '', :station, :body_part, 1, 0,
+            :conflicts, :missing, :no_marker, :mirrored) ON CONFLICT DO NOTHING""")
+
+    def digest(*parts: str) -> str:
+        return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:24]
+
+    def as_rated(row: AnyRow) -> dict[str, object]:
+        study, uid = row.study_instance_uid or "", row.sop_instance_uid
+        name = os.fsdecode(bytes(row.location)).rpartition("/")[2]
+        image = digest(uid) if uid else digest(study, "", name)
+        had_a_side = bool({*json.loads(row.replaced or "{}").values()} & {"L", "R", "B"})
+        return row._asdict() | {
+            "image": image,
+            "study": digest(study) if study else image,
+            "recorded": "replaced" if row.replaced else row.recorded or "",
+            "body_part": row.body_part or "",
+            "conflicts": int(row.verdict == "conflict" or had_a_side),
+            "missing": int(row.verdict == "missing" or bool(row.replaced and not had_a_side)),
+            "no_marker": int(row.marker is None),
+            "mirrored": int(row.mirrored),
+        }
+
+    while page := db.execute(judged, {"last": last}).all():
+        db.execute(adding, list(map(as_rated, page)))
+        last = page[-1].id
+    op.execute("""
+        UPDATE rated SET studies = 1
+        WHERE image IN (SELECT min(image) FROM rated GROUP BY study, station, body_part)""")

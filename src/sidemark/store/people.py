@@ -1,0 +1,57 @@
+"""Links a patient's studies, and gives each technologist a code, by the database's own key."""
+
+import hmac
+import secrets
+
+from sqlalchemy import Connection, select
+
+from sidemark.laterality.findings import Verdict
+from sidemark.laterality.witnesses import People
+from sidemark.store.schema import Fact, facts, files, findings, read_fact
+from sidemark.store.sql import insert
+
+_MOST_IMAGES = 200
+
+
+def people_key(db: Connection) -> bytes:
+    """Gives the key, which is empty until the first image that names anybody has been saved."""
+    return read_fact(db, Fact.PEOPLE_KEY) or b""
+
+
+def people_columns(db: Connection, people: People) -> dict[str, str | None]:
+    """Gives the values of a file's columns `operator` and `patient`. It may make the key."""
+    if people == People():
+        return {"operator": None, "patient": None}
+    if not (key := people_key(db)):
+        made = {"name": Fact.PEOPLE_KEY, "value": secrets.token_bytes(32)}
+        db.execute(insert(db, facts).on_conflict_do_nothing(), made)
+        key = people_key(db)
+    patient = people.patient and _keyed(key, people.patient)[:32]
+    return {"operator": people.operator or None, "patient": patient or None}
+
+
+def operator_code(key: bytes, name: str) -> str:
+    """Gives what stands for a name in addresses, and for everyone who is not an approver."""
+    return name and _keyed(key, name)[:8].upper()
+
+
+def operator_of(db: Connection, case_id: int) -> str:
+    return db.scalar(select(files.c.operator).where(files.c.id == case_id)) or ""
+
+
+def earlier_studies(db: Connection, case_id: int, study: str, day: str) -> list[int]:
+    """Gives an image of each of the patient's other limb studies up to a day, newest first."""
+    patient = select(files.c.patient).where(files.c.id == case_id).scalar_subquery()
+    uid, made = files.c.study_instance_uid, findings.c.study_date
+    query = (
+        select(uid, files.c.id, made)
+        .select_from(files.join(findings))
+        .where(files.c.patient == patient, uid + "" != study)
+        .where(findings.c.verdict + "" != Verdict.NOT_APPLICABLE)
+    )
+    rows = db.execute(query.order_by((made + "").desc(), files.c.id).limit(_MOST_IMAGES))
+    return list({its: id_ for its, id_, its_day in rows if not day or its_day <= day}.values())
+
+
+def _keyed(key: bytes, value: str) -> str:
+    return hmac.digest(key, value.encode(errors="replace"), "sha256").hex()
