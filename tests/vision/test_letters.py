@@ -23,7 +23,9 @@ def letters_seen(*candidates, height=20):
     pixels[99:101, DARK - 1 : DARK + 1] = 0
     places = [Candidate(x, 100, height, score) for x, score in candidates]
     detections = detect_letters(network, Lens(32, 2.5, 4), pixels, places, [1, 2])
-    return {LETTERS[detection.logits.argmax()] for detection in detections}
+    return {
+        LETTERS[detection.logits.argmax()] for detection in detections if not detection.passed_over
+    }
 
 
 def test_a_second_promising_letter_is_read_beside_a_plain_one():

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
+from sidemark.laterality.marks import Thresholds, markers_among
 from sidemark.laterality.sides import Alphabet, Side
 from sidemark.laterality.witnesses import Doubt, Source
 from sidemark.vision.finder import Candidate
 from sidemark.vision.letters import LETTERS, LetterDetection
-from sidemark.vision.markers import markers_among
+from sidemark.vision.markers import marks_of
 from sidemark.vision.model import Calibration
 
 CALIBRATION = Calibration(temperature=1, finder_weight=0, report=0.7, automatic=0.97, one_limb=0.9)
-SIDES = {Side.LEFT: [LETTERS.index("L")], Side.RIGHT: [LETTERS.index("R")]}
 
 
 def seen(letter, chance, x=200, y=300, height=30, cut_off=False, may_be_initial=False):
@@ -28,7 +28,9 @@ def decide(*detections, brightness=255):
     for detection in detections:
         x, y = detection.place.x, detection.place.y
         pixels[y - 10 : y + 10, x - 3 : x + 3] = brightness
-    markers, _ = markers_among(list(detections), pixels, SIDES, CALIBRATION, Source.PIXELS)
+    marks = marks_of(list(detections), pixels, CALIBRATION, Source.PIXELS)
+    odds = [(mark, mark.odds([Alphabet.L_R])) for mark in marks]
+    markers, _ = markers_among(odds, Thresholds(CALIBRATION.report, CALIBRATION.automatic))
     return [(marker.side, marker.doubt) for marker in markers]
 
 

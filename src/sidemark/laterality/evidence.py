@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from sidemark.laterality.marks import Features
 from sidemark.laterality.sides import Remark, Saying, Side, combine
 from sidemark.laterality.witnesses import (
     REGIONS,
@@ -146,6 +147,7 @@ class FileEvidence:
     evidence: Evidence | None  # None for a stray file
     state_markers: tuple[tuple[str, Marker], ...] = ()
     """Holds those that this file puts on other images, by their SOP Instance UID."""
+    features: Features | None = None
 
 
 def needs_pixels(header: HeaderFacts) -> bool:

@@ -85,6 +85,8 @@ class Marker:
     mirrored: bool
     source: Source = Source.PIXELS
     doubt: Doubt | None = None
+    typed: bool = False
+    """It looks as if a console drew it, so it may come from the same button as a recorded side."""
 
 
 @dataclass(frozen=True)

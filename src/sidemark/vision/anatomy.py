@@ -46,7 +46,10 @@ class AnatomyReader:
         self._network = load_network(model.folder / "anatomy.onnx")
 
     def describe(self, pixels: Gray) -> Anatomy:
-        estimate, scaling = self.estimate(pixels), self._model.anatomy_side
+        return self.decided(self.estimate(pixels))
+
+    def decided(self, estimate: Estimate) -> Anatomy:
+        scaling = self._model.anatomy_side
         part, limbs, view = map(estimate.likeliest, ANATOMY_HEADS)
         surely_one = estimate.one_limb >= self._model.calibration.one_limb
         if scaling:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -37,25 +38,42 @@ class Candidate:
         return math.hypot(self.x - other.x, self.y - other.y) < 0.4 * large and large < 1.7 * small
 
 
+class Level(NamedTuple):
+    cells: Floats
+    across: float  # the image's pixels for each of the level's
+    down: float
+
+
 def find(
     network: Network, pixels: Gray, pyramid: Sequence[int], most: int, *, latin: bool
 ) -> list[Candidate]:
-    """Finds the likeliest places for L and R, or for the other alphabets' letters.
+    """Finds the likeliest places for L and R, or for the other alphabets' letters."""
+    return likeliest(scan(network, pixels, pyramid), most, latin=latin)
+
+
+def scan(network: Network, pixels: Gray, pyramid: Sequence[int]) -> list[Level]:
+    """Runs the finder at each size.
 
     A level of the pyramid is the side of a square with the same area, so that a long, narrow image
     keeps its detail.
     """
     stretch = min(3, math.sqrt(max(pixels.shape) / min(pixels.shape)))
-    found, level = [], pixels
+    levels, level = [], pixels
     for side in pyramid:
         long_side = min(side * stretch, _MOST_ENLARGEMENT * max(pixels.shape))
         level = scaled(level if max(level.shape) < max(pixels.shape) else pixels, long_side)
         cells = network(finder_input(np.pad(level, _BORDER))[None])[0][0]
         across, down = (pixels.shape[axis] / level.shape[axis] for axis in (1, 0))
-        found += [
-            Candidate((x - _BORDER) * across, (y - _BORDER) * down, height * down, score)
-            for x, y, height, score in _peaks(cells, 0 if latin else 1)
-        ]
+        levels.append(Level(cells, across, down))
+    return levels
+
+
+def likeliest(levels: Iterable[Level], most: int, *, latin: bool) -> list[Candidate]:
+    found = [
+        Candidate((x - _BORDER) * across, (y - _BORDER) * down, height * down, score)
+        for cells, across, down in levels
+        for x, y, height, score in _peaks(cells, 0 if latin else 1)
+    ]
     kept: list[Candidate] = []
     for candidate in sorted(found, key=lambda candidate: -candidate.score):
         if len(kept) < most and not any(candidate.coincides(other) for other in kept):

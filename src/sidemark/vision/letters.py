@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Final, NamedTuple
 
@@ -75,6 +75,9 @@ class LetterDetection:
     """In which they are read, in radians clockwise from the image's rows."""
     may_be_initial: bool = False
     """Joined to a code with which it could be a person's initials, as LJB could."""
+    passed_over: bool = False
+    """It had only a glance, or starts a word. It is kept in case a site shows it to be a marker."""
+    features: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
 
     def chances(self, calibration: Calibration) -> Floats:
         return joint_chances(self.logits, np.array(self.place.score), calibration)
@@ -95,18 +98,22 @@ def probabilities(logits: Floats) -> Floats:
 def detect_letters(
     network: Network, lens: Lens, pixels: Gray, candidates: Sequence[Candidate], wanted: list[int]
 ) -> list[LetterDetection]:
-    """Reads the candidates that may be one of the `wanted` letters."""
+    """Reads the candidates that may be one of the `wanted` letters, the likeliest first."""
     promising = [candidate for candidate in candidates if candidate.score >= _PROMISING]
     glances = _glance(network, lens, pixels, promising, wanted)
     if not any(glance.chance > _PLAIN for glance in glances):
         others = [candidate for candidate in candidates if candidate.score < _PROMISING]
         glances += _glance(network, lens, pixels, others, wanted)
     detections: list[LetterDetection] = []
-    for chance, place, logits in sorted(glances, key=lambda glance: -glance.chance):
-        if chance < _WORTH_A_SECOND_LOOK or len(detections) == _MOST_SECOND_LOOKS:
-            break
-        if not any(place.coincides(other.place) for other in detections):
+    for chance, place, logits, features in sorted(glances, key=lambda glance: -glance.chance):
+        if any(place.coincides(other.place) for other in detections):
+            continue
+        if chance >= _WORTH_A_SECOND_LOOK and len(detections) < _MOST_SECOND_LOOKS:
             detections.append(_look_again(network, lens, pixels, place, logits, wanted))
+        else:
+            detections.append(
+                LetterDetection(place, logits, False, False, passed_over=True, features=features)
+            )
     return detections
 
 
@@ -122,6 +129,7 @@ class _Glance(NamedTuple):
     place: Candidate
     """Where the reader, and no longer the finder, puts the letter."""
     logits: Floats
+    features: Floats
 
 
 def _glance(
@@ -130,10 +138,16 @@ def _glance(
     if not candidates:
         return []
     crops = np.stack([lens.input(lens.crop(pixels, c.x, c.y, c.height)) for c in candidates])
-    logits, _, _, shifts, *_ = network(crops)
+    logits, _, _, shifts, *pooled = network(crops)
     chances = probabilities(logits)[:, wanted].sum(1).tolist()
-    glances = map(_Glance, chances, map(shifted, candidates, shifts), logits)
+    glances = map(
+        _Glance, chances, map(shifted, candidates, shifts), logits, _features(pooled, crops)
+    )
     return [glance for glance in glances if glance.place.height >= _SMALLEST_LEGIBLE]
+
+
+def _features(outputs: Sequence[Floats], crops: Floats) -> Floats:
+    return outputs[0] if outputs else np.zeros((len(crops), 0), np.float32)  # an older model
 
 
 def _look_again(
@@ -145,7 +159,8 @@ def _look_again(
         return lens.input(lens.crop(pixels, place.x, place.y, place.height / zoom))
 
     centred = view(1)
-    logits, mirrored, flags, poses, *_ = network(np.stack([centred, centred[:, ::-1]]))
+    pair = np.stack([centred, centred[:, ::-1]])
+    logits, mirrored, flags, poses, *pooled = network(pair)
     is_mirrored = bool(mirrored[0, 0] > mirrored[1, 0])
     looks, starts_row, direction = [first, *logits], 0.0, 0.0
     if flags.shape[1] > 1:  # a model that reads staff codes
@@ -160,7 +175,10 @@ def _look_again(
     answer = np.mean(looks, 0)
     answer[[index for index in wanted if LETTERS[index] not in "LR"]] += _OWN_ALPHABET
     cut_off = bool(flags[:, 0].mean() > 0)
-    return LetterDetection(place, answer, is_mirrored, cut_off, starts_row, direction)
+    features = _features(pooled, pair).mean(0)
+    return LetterDetection(
+        place, answer, is_mirrored, cut_off, starts_row, direction, features=features
+    )
 
 
 def _turned(pixels: Gray, place: Candidate, lens: Lens, direction: float) -> Floats:

@@ -1,22 +1,22 @@
-"""Decides which letters are markers, alone or in a row with a staff code, and which are doubtful.
+"""Describes each detection as a mark, with the doubts that its place, size and neighbours raise.
 
 The reader sees a letter's neighbours too coarsely to tell R47 and RIGHT from RIBS. It gives the
 row's direction, so that the text recogniser can be shown the row upright.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 import cv2
 import numpy as np
 
 from sidemark.dicom.radiograph import Gray
-from sidemark.laterality.sides import Side
-from sidemark.laterality.witnesses import Box, Doubt, Marker, Source
+from sidemark.laterality.marks import Mark
+from sidemark.laterality.witnesses import Box, Doubt, Source
 from sidemark.vision import text
 from sidemark.vision.finder import Candidate
-from sidemark.vision.inputs import letter_crop
+from sidemark.vision.inputs import Floats, letter_crop
 from sidemark.vision.letters import LETTERS, LetterDetection, Meaning, meaning_of, probabilities
 from sidemark.vision.model import SHIPPED, Calibration
 
@@ -26,9 +26,9 @@ _LARGEST_MARKER, _A_LIMB = 0.2, 0.3
 """Letter heights, as shares of the side of a square as large as the image. A bent elbow is an L."""
 _FAINT = 0.42
 _WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
-_RIVAL = 0.5
-_MOST_FOR_AN_INITIAL = 0.94
-"""Of a letter that starts what may be three initials, such as LJB."""
+_WHITE, _LEAST_INK = 250, 0.02
+_SUREST = 30
+"""Log odds."""
 
 _MAY_START_A_ROW, _STARTS_A_ROW, _SURELY_STARTS_A_ROW = 0.15, 0.6, 0.95
 _CAPITAL = text.LINE_HEIGHT / (1 + 2 * text.MARGIN)
@@ -44,45 +44,31 @@ _CONFIRMATION = 1.5
 """Log odds that a letter gains where a second network spells it as the start of a marker."""
 
 
-def markers_among(
-    detections: list[LetterDetection],
-    pixels: Gray,
-    sides: dict[Side, list[int]],
-    calibration: Calibration,
-    source: Source,
-) -> tuple[list[Marker], set[Side]]:
-    """Gives the markers, and every side that a detection may name.
-
-    `sides` gives, for left and for right, the model's letters that name it at this site.
-    """
-    letters = []
+def marks_of(
+    detections: list[LetterDetection], pixels: Gray, calibration: Calibration, source: Source
+) -> list[Mark]:
+    """Describes the detections, but for a cassette's letter and a bent limb."""
+    marks = []
     for detection in detections:
-        chances = detection.chances(calibration)
-        most = _MOST_FOR_AN_INITIAL if detection.may_be_initial else 1
-        if not is_cassettes_letter(detection, pixels):
-            letters += [
-                _Letter(detection, side, min(float(chances[indices].sum()), most))
-                for side, indices in sides.items()
-            ]
-    read = [
-        letter
-        for letter in letters
-        if letter.confidence >= calibration.report and _size_of_an_l(letter, pixels) < _A_LIMB
-    ]
-    suspected = {letter.side for letter in letters if letter.confidence > _RIVAL}
-    markers = [
-        Marker(
-            letter.side,
-            _box(letter.detection.place, pixels),
-            round(letter.confidence, 4),
-            letter.detection.mirrored,
-            source,
-            _doubt(letter, suspected, pixels, calibration),
+        if is_cassettes_letter(detection, pixels) or _size_of_an_l(detection, pixels) >= _A_LIMB:
+            continue
+        none, *letters = np.log(detection.chances(calibration) + 1e-30).tolist()
+        logits = (round(min(each - none, _SUREST), 2) for each in letters)
+        drawn = not detection.passed_over and not detection.mirrored
+        marks.append(
+            Mark(
+                _box(detection.place, pixels),
+                dict(zip(LETTERS[1:], logits, strict=False)),
+                detection.mirrored,
+                source,
+                _doubt(detection, pixels),
+                detection.may_be_initial,
+                source is Source.OVERLAY or (drawn and _is_flat(detection.place, pixels)),
+                detection.passed_over,
+                _compacted(detection.features),
+            )
         )
-        for letter in read
-        if not any(_is_initial(letter, other) for other in letters)
-    ]
-    return markers, suspected
+    return marks
 
 
 def is_cassettes_letter(detection: LetterDetection, pixels: Gray) -> bool:
@@ -162,46 +148,31 @@ class RowSpeller:
         return word, float(min(sureness, default=0)) * (1 if whole else _LEGIBLE)
 
 
-@dataclass(frozen=True)
-class _Letter:
-    detection: LetterDetection
-    side: Side
-    confidence: float
-
-
-def _doubt(
-    letter: _Letter, suspected: set[Side], pixels: Gray, calibration: Calibration
-) -> Doubt | None:
-    place = letter.detection.place
-    if letter.detection.cut_off:
+def _doubt(detection: LetterDetection, pixels: Gray) -> Doubt | None:
+    place = detection.place
+    if detection.cut_off:
         return Doubt.CUT_OFF
     if _inset(place, pixels) < _CORNER and _contrast(place, pixels) < _FAINT:
         return Doubt.IN_CORNER
-    unlikely = letter.detection.may_be_initial or _size_of_an_l(letter, pixels) > _LARGEST_MARKER
-    if unlikely or letter.confidence < calibration.automatic:
-        return Doubt.LOW_CONFIDENCE
-    if suspected - {letter.side}:
-        return Doubt.RIVAL_LETTER
-    return None
+    return Doubt.LOW_CONFIDENCE if _size_of_an_l(detection, pixels) > _LARGEST_MARKER else None
 
 
-def _is_initial(letter: _Letter, marker: _Letter) -> bool:
-    """Says whether a letter is the technologist's, given something else that may be the marker.
-
-    Three letters are initials where the other side may be named more plainly. So is a much smaller
-    letter on the same holder, unless it is clearer.
-    """
-    if letter.detection.may_be_initial and not marker.detection.may_be_initial:
-        return marker.side is not letter.side and marker.confidence > _RIVAL
-    small, large = letter.detection.place, marker.detection.place
-    near = math.hypot(small.x - large.x, small.y - large.y) < 2.5 * large.height
-    return near and small.height < 0.75 * large.height and letter.confidence < marker.confidence
-
-
-def _size_of_an_l(letter: _Letter, pixels: Gray) -> float:
+def _size_of_an_l(detection: LetterDetection, pixels: Gray) -> float:
     """Gives an L's height as a share of the image, and 0 for a letter that no limb resembles."""
-    is_l = LETTERS[letter.detection.logits.argmax()] == "L"
-    return is_l * letter.detection.place.height / math.sqrt(pixels.size)
+    is_l = LETTERS[1 + detection.logits[1:].argmax()] == "L"
+    return is_l * detection.place.height / math.sqrt(pixels.size)
+
+
+def _is_flat(place: Candidate, pixels: Gray) -> bool:
+    """Says whether its strokes are pure white, as a console draws them. Lead seldom is."""
+    x0, y0, x1, y1 = _box(place, pixels)
+    return bool(np.mean(pixels[y0:y1, x0:x1] >= _WHITE) > _LEAST_INK)
+
+
+def _compacted(features: Floats) -> bytes:
+    """Keeps 4 bits of each square root, which a linear layer learns from as well as from all."""
+    roots = np.sign(features) * np.sqrt(np.abs(features))
+    return np.rint(15 * roots / np.abs(roots).max(initial=1e-9)).astype(np.int8).tobytes()
 
 
 def _inset(place: Candidate, pixels: Gray) -> float:

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from sidemark.dicom.radiograph import Gray, Radiograph
 from sidemark.laterality.ensemble import Guess, by_classifier, by_ensemble
+from sidemark.laterality.marks import Features, Mark, Thresholds, markers_among
 from sidemark.laterality.sides import Alphabet, Side
-from sidemark.laterality.witnesses import Chances, Marker, Method, Reading, Source
+from sidemark.laterality.witnesses import Chances, Marker, Method, Reading, Source, overlap
 from sidemark.vision.anatomy import AnatomyReader
 from sidemark.vision.drawing import as_displayed
-from sidemark.vision.finder import find
+from sidemark.vision.finder import Level, likeliest, scan
 from sidemark.vision.inputs import Lens
 from sidemark.vision.letters import LetterDetection, detect_letters
-from sidemark.vision.markers import RowSpeller, markers_among
+from sidemark.vision.markers import RowSpeller, marks_of
 from sidemark.vision.model import Model, usable_method
 from sidemark.vision.runtime import load_network
 from sidemark.vision.whole_image import Answer, WholeImageNetwork
@@ -19,6 +20,8 @@ from sidemark.vision.whole_image import Answer, WholeImageNetwork
 _DETAIL_BEYOND_THE_FINDERS = 4 / 3
 """So that the smallest letter that it finds is still legible."""
 _SIDES = {side.value: side for side in (Side.LEFT, Side.RIGHT)}
+_OTHER_ALPHABETS = [alphabet for alphabet in Alphabet if alphabet is not Alphabet.L_R]
+_KEPT, _KEPT_IF_SURE = 6, 2
 
 
 class Reader:
@@ -42,32 +45,36 @@ class Reader:
         self._lens = Lens(sizes.lens_size, sizes.lens_focus, sizes.lens_context)
         self.detail = round(_DETAIL_BEYOND_THE_FINDERS * sizes.pyramid[0])
         """The side of a square whose area holds all the pixels that reading needs."""
-        self._latin = alphabet is Alphabet.L_R
-        named = [alphabet.side_of(letter) for letter in self.model.classes["letter"]]
-        self._sides = {
-            side: [index for index, name in enumerate(named) if name is side]
-            for side in (Side.LEFT, Side.RIGHT)
-        }
+        self._alphabet = alphabet
+        self._thresholds = Thresholds(
+            self.model.calibration.report, self.model.calibration.automatic
+        )
 
     def read(self, radiograph: Radiograph) -> Reading:
         return self.read_with_chances(radiograph)[0]
 
+    def read_with_features(self, radiograph: Radiograph) -> tuple[Reading, Features | None]:
+        """Reads an image, and keeps what `sidemark learn` needs. Only the detector gives that."""
+        if self._classifier:
+            return self.read(radiograph), None
+        return self._detect(radiograph, every_alphabet=True)
+
     def read_with_chances(self, radiograph: Radiograph) -> tuple[Reading, Chances]:
         """Reads an image, and gives chances only for what the classifier answers by itself."""
         if not self._classifier:
-            return self._detect(radiograph), {}
+            return self._detect(radiograph)[0], {}
         answers = self._classifier.answers(as_displayed(radiograph))
         if self.method is Method.ENSEMBLE:
             threshold = self._classifier.spec.threshold
             assert threshold is not None
-            return by_ensemble(_guess(answers["side"]), threshold, self._detect(radiograph)), {}
+            return by_ensemble(_guess(answers["side"]), threshold, self._detect(radiograph)[0]), {}
 
         if "side" in answers:
             reading = by_classifier(
                 _guess(answers["side"]), self.anatomy.describe(radiograph.pixels)
             )
         else:
-            reading = self._detect(radiograph)
+            reading = self._detect(radiograph)[0]
         anatomy = reading.anatomy
         if "body_part" in answers:
             anatomy = replace(anatomy, body_part=answers["body_part"].likeliest)
@@ -76,30 +83,75 @@ class Reader:
         chances = {head: each.chances for head, each in answers.items() if head != "fracture"}
         return replace(reading, anatomy=anatomy), chances
 
-    def _detect(self, radiograph: Radiograph) -> Reading:
-        markers, suspected = self._markers(radiograph.pixels, Source.PIXELS)
-        if radiograph.overlay is not None:
-            drawn, also_suspected = self._markers(radiograph.overlay, Source.OVERLAY)
-            markers, suspected = markers + drawn, suspected | also_suspected
-        markers = [
-            replace(marker, box=marker.box and radiograph.stored_box(marker.box))
-            for marker in sorted(markers, key=lambda marker: -marker.confidence)
-        ]
-        return Reading(
-            tuple(markers), self.anatomy.describe(radiograph.pixels), tuple(sorted(suspected))
-        )
-
     def detections(self, pixels: Gray) -> list[LetterDetection]:
         """Lists everything that may be a side letter, before any threshold."""
-        sizes = self.model.preprocessing
-        candidates = find(self._finder, pixels, sizes.pyramid, sizes.candidates, latin=self._latin)
-        wanted = [index for indices in self._sides.values() for index in indices]
-        seen = detect_letters(self._reader, self._lens, pixels, candidates, wanted)
-        return [kept for each in seen if (kept := self._rows.checked(each, pixels))]
+        levels = scan(self._finder, pixels, self.model.preprocessing.pyramid)
+        seen = self._letters(pixels, levels, [self._alphabet])
+        return [each for each in seen if not each.passed_over]
 
-    def _markers(self, pixels: Gray, source: Source) -> tuple[list[Marker], set[Side]]:
-        detections = self.detections(pixels)
-        return markers_among(detections, pixels, self._sides, self.model.calibration, source)
+    def _detect(
+        self, radiograph: Radiograph, *, every_alphabet: bool = False
+    ) -> tuple[Reading, Features]:
+        marks: list[Mark] = []
+        others: list[Mark] = []
+        planes = {Source.PIXELS: radiograph.pixels, Source.OVERLAY: radiograph.overlay}
+        for source, pixels in planes.items():
+            if pixels is None:
+                continue
+            levels = scan(self._finder, pixels, self.model.preprocessing.pyramid)
+            own = self._letters(pixels, levels, [self._alphabet])
+            marks += self._marks(own, radiograph, source)
+            if every_alphabet and self._alphabet is Alphabet.L_R and not self._is_sure(marks):
+                foreign = self._letters(pixels, levels, _OTHER_ALPHABETS)
+                others += self._marks(foreign, radiograph, source)
+        markers, suspected = self._markers(marks)
+        estimate, scaling = self.anatomy.estimate(radiograph.pixels), self.model.anatomy_side
+        kept = _worth_keeping(marks + others, _KEPT_IF_SURE if self._is_sure(marks) else _KEPT)
+        rightness = round(estimate.rightness / scaling.temperature, 2) if scaling else 0.0
+        return (
+            Reading(tuple(markers), self.anatomy.decided(estimate), tuple(sorted(suspected))),
+            Features(self.model.fingerprint, self._alphabet, self._thresholds, kept, rightness),
+        )
+
+    def _letters(
+        self, pixels: Gray, levels: list[Level], alphabets: list[Alphabet]
+    ) -> list[LetterDetection]:
+        wanted = [
+            index
+            for index, letter in enumerate(self.model.classes["letter"])
+            if any(alphabet.side_of(letter) for alphabet in alphabets)
+        ]
+        most, latin = self.model.preprocessing.candidates, Alphabet.L_R in alphabets
+        candidates = likeliest(levels, most, latin=latin)
+        return [
+            self._rows.checked(each, pixels) or replace(each, passed_over=True, may_be_initial=True)
+            for each in detect_letters(self._reader, self._lens, pixels, candidates, wanted)
+        ]
+
+    def _marks(
+        self, detections: list[LetterDetection], radiograph: Radiograph, source: Source
+    ) -> list[Mark]:
+        pixels = radiograph.pixels if source is Source.PIXELS else radiograph.overlay
+        assert pixels is not None
+        marks = marks_of(detections, pixels, self.model.calibration, source)
+        return [replace(mark, box=radiograph.stored_box(mark.box)) for mark in marks]
+
+    def _markers(self, marks: list[Mark]) -> tuple[list[Marker], set[Side]]:
+        read = [(mark, mark.odds([self._alphabet])) for mark in marks if not mark.passed_over]
+        return markers_among(read, self._thresholds)
+
+    def _is_sure(self, marks: list[Mark]) -> bool:
+        return any(marker.doubt is None for marker in self._markers(marks)[0])
+
+
+def _worth_keeping(marks: list[Mark], most: int) -> tuple[Mark, ...]:
+    """Keeps each place once, and the likeliest of those that were passed over up to `most`."""
+    kept: list[Mark] = []
+    for mark in sorted(marks, key=lambda mark: (mark.passed_over, -max(mark.logits.values()))):
+        seen = any(o.source is mark.source and overlap(o.box, mark.box) > 0.5 for o in kept)
+        if not seen and (len(kept) < most or not mark.passed_over):
+            kept.append(mark)
+    return tuple(kept)
 
 
 def _guess(answer: Answer) -> Guess:
