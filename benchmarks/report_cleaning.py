@@ -1,156 +1,108 @@
-"""How many identifiers go from made-up reports, and how many other words stay.
+"""How many made-up reports are held, how many identifiers leak, and how many phrases are lost.
 
-python benchmarks/report_cleaning.py held_out [--tools sidemark presidio ...] [--show]
+python benchmarks/report_cleaning.py SET... [--show] [--case upper|lower]
 
-Needs Faker, and each other tool's own packages. In the reports, {kind:text} marks an identifier.
-$F and $L are filled with Faker's names, and $PF and $PL with the patient's.
+A set is a file in made_up_reports/. Each report starts with a line that gives its language, whether
+it states a fracture, and the name and birth date in its images' headers. {Braces} mark an
+identifier, and <angle brackets> a clinical phrase. An identifier counts as leaked if any word or
+number of it that tells something stays in a released report.
 """
 
 import argparse
-import random
 import re
 import time
 from collections import Counter
 from datetime import date
-from functools import cache
 from pathlib import Path
 
-from faker import Faker
-
 from sidemark.deid.identifiers import Identifier, IdentifierKind, KnownPatient
+from sidemark.deid.reports.cleaned import WithheldError
 from sidemark.deid.reports.known import KnownIdentifiers
-from sidemark.deid.reports.text import redact
-from sidemark.deid.reports.words import Words, tidy
-from sidemark.deid.timeline import Timeline
+from sidemark.deid.reports.text import clean_report
+from sidemark.deid.timeline import Timeline, parse_date
 
-LOCALES = ["en_US", "en_GB", "en_IN", "en_IE", "es_MX", "de_DE", "sv_SE", "pl_PL", "tr_TR", "yo_NG"]
-CASES = {"as typed": str, "capitals": str.upper, "lower case": str.lower}
-FILLS = 5
+EXAM_DAY = date(2024, 3, 5)
 # These may go with the name beside them, or stay.
-UNSCORED = {"the", "s", "hospital", "general", "university", "regional", "medical", "center", "ltd"}
-UNSCORED |= {
-    "nursing",
-    "home",
-    "primary",
-    "school",
-    "surgery",
-    "practice",
-    "imaging",
-    "orthopedics",
-}
+UNSCORED = re.compile(
+    r"dr|de|del|la|le|of|the|and|und|en|i|s|hospital\w*|hôpital|\w*sjukhus\w*|\w*klinik\w*|clini\w+"
+    r"|clínica|cent\w+|medical|regional|universit\w+|care|home|salud|chu?|vårdcentral|praxis"
+    r"|surgery|practice|krankenhaus|residencia|närakuten|ehpad|imaging|radiolog\w+",
+    re.IGNORECASE,
+)
 
 
-def reports(part):
-    """Each as its pieces, a piece being a kind of identifier or None, and its text."""
-    Faker.seed(part)
-    fakers, draw = [Faker(locale) for locale in LOCALES], random.Random(part)
-    file = Path(__file__).with_name("made_up_reports") / f"{part}.txt"
-    for template in file.read_text(encoding="utf-8").strip().split("\n---\n") * FILLS:
-        faker = draw.choice(fakers)
-        own = {"PF": faker.first_name(), "PL": faker.last_name()}
-        own |= {"ID": faker.numerify("%######"), "ACC": faker.bothify("XR########")}
-
-        def fill(slot, own=own):
-            faker = draw.choice(fakers)
-            return own.get(slot[1]) or (faker.first_name if slot[1] == "F" else faker.last_name)()
-
-        parts = re.split(r"\{(\w+):(.*?)\}", tidy(re.sub(r"\$([A-Z]+)", fill, template)))
-        pieces = [(None, parts[0])]
-        for at in range(1, len(parts), 3):
-            pieces += [(parts[at], parts[at + 1]), (None, parts[at + 2])]
-        identifiers = {Identifier(IdentifierKind.NAME, f"{own['PL']}^{own['PF']}")}
-        identifiers |= {Identifier(IdentifierKind.NUMBER, own[number]) for number in ("ID", "ACC")}
-        born = date(1957, 8, 23)
-        yield (
-            pieces,
-            KnownIdentifiers(KnownPatient("P", Timeline(b"", 5), born, frozenset(identifiers))),
-        )
+def reports(name):
+    """Yields each report's language, patient, text, and the spans of its two kinds of marks."""
+    content = (Path(__file__).with_name("made_up_reports") / f"{name}.txt").read_text("utf-8")
+    for entry in re.split(r"^# ", content, flags=re.MULTILINE)[1:]:
+        heading, marked = entry.strip().split("\n", 1)
+        language, person, born = re.fullmatch(r"(\w+) . (.+) (\d+)", heading).groups()
+        names = frozenset([Identifier(IdentifierKind.NAME, person)])
+        patient = KnownPatient("P", Timeline(b"", 5), parse_date(born), names, frozenset([EXAM_DAY]))
+        text, spans = "", {"{": [], "<": []}
+        for piece in re.split(r"(\{.*?\}|<.*?>)", marked):
+            if piece[:1] in spans:
+                spans[piece[0]].append((len(text), len(text) + len(piece) - 2))
+                piece = piece[1:-1]
+            text += piece
+        yield language, patient, text, spans["{"], spans["<"]
 
 
-def sidemark():
-    return lambda text, known: [edit[:2] for edit in redact(text, known).edits]
+def score(patient, text, identifiers, phrases):
+    """Gives a report's counts, and what went wrong with it."""
+    try:
+        cleaned = clean_report(text, KnownIdentifiers(patient))
+    except WithheldError as error:
+        return Counter(reports=1, held=1), [f"withheld: {error}: {text[:60]!r}"]
+    if cleaned.doubts:
+        faults = [f"doubt: {text[d.start : d.end]!r}, {d.reason}" for d in cleaned.doubts]
+        return Counter(reports=1, held=1), faults
+    gone = {at for edit in cleaned.replacements for at in range(edit.start, edit.end)}
 
+    def stays(start, end):
+        words = re.compile(r"\w+").finditer(text, start, end)
+        return any(word.start() not in gone and not UNSCORED.fullmatch(word[0]) for word in words)
 
-def presidio():
-    """With spaCy's en_core_web_lg, its default, and phonenumbers."""
-    import tldextract
-    from presidio_analyzer import AnalyzerEngine
-
-    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=())
-    engine = AnalyzerEngine()
-    return lambda text, _: [(found.start, found.end) for found in engine.analyze(text, "en")]
-
-
-def scrubadub():
-    from scrubadub import Scrubber
-
-    scrubber = Scrubber()
-    return lambda text, _: [(filth.beg, filth.end) for filth in scrubber.iter_filth(text)]
-
-
-def bert():
-    from transformers import pipeline
-
-    tagger = pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first")
-    return lambda text, _: [
-        (found["start"], found["end"]) for found in tagger(text) if found["entity_group"] != "MISC"
+    leaked = [text[a:b] for a, b in identifiers if stays(a, b)]
+    lost = [text[a:b] for a, b in phrases if not gone.isdisjoint(range(a, b))]
+    needless = [
+        text[edit.start : edit.end]
+        for edit in cleaned.replacements
+        if not any(a < edit.end and edit.start < b for a, b in identifiers)
     ]
+    faults = {"leaked": leaked, "lost": lost, "needless": needless}
+    counts = Counter(reports=1, identifiers=len(identifiers), phrases=len(phrases))
+    counts.update({kind: len(found) for kind, found in faults.items()})
+    return counts, [f"{kind}: {each!r}" for kind, found in faults.items() for each in found]
 
 
-def measure(find, samples, case, show):
-    counts = Counter()
-    for pieces, known in samples:
-        pieces = [(kind, case(piece)) for kind, piece in pieces]
-        text = "".join(piece for _, piece in pieces)
-        # Every tool is given the patient's own name and numbers.
-        spans = [word for word in Words(text).all if word.key in known.names]
-        spans = [(word.start, word.end) for word in spans]
-        spans += [edit[:2] for edit in known.find_codes(text, long=True)]
-        gone = {at for span in spans + find(text, known) for at in range(*span)}
-        start = 0
-        for kind, piece in pieces:
-            words = [w for w in re.finditer(r"[^\W_]+", piece) if w[0].lower() not in UNSCORED]
-            kept = [
-                w[0] for w in words if not gone >= set(range(start + w.start(), start + w.end()))
-            ]
-            start += len(piece)
-            if kind:
-                counts.update({(kind, "of"): 1, (kind, "right"): not kept})
-                counts.update({("all", "of"): 1, ("all", "right"): not kept})
-            else:
-                counts.update({("kept", "of"): len(words), ("kept", "right"): len(kept)})
-            if show and (kept if kind else len(kept) < len(words)):
-                wrong = kept if kind else list(Counter(w[0] for w in words) - Counter(kept))
-                print("  left" if kind else "  lost", wrong, repr(text[max(0, start - 50) : start]))
-    return counts
+def in_case(text, case):
+    """Changes the case but not the length, so that spans stay where they are."""
+    return "".join(new if len(new := case(letter)) == 1 else letter for letter in text)
 
 
 def main():
-    tools = {tool.__name__: tool for tool in (sidemark, presidio, scrubadub, bert)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["development", "held_out"])
-    parser.add_argument("--tools", nargs="+", choices=tools, default=["sidemark"])
-    parser.add_argument("--together", action="store_true", help="remove what any of them finds")
-    parser.add_argument("--show", action="store_true", help="print each mistake")
+    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
+    parser.add_argument("sets", nargs="+")
+    parser.add_argument("--show", action="store_true", help="print each fault")
+    parser.add_argument("--case", choices=["upper", "lower"])
     options = parser.parse_args()
-    samples = list(reports(options.part))
-    finders = {name: cache(tools[name]()) for name in options.tools}
-    if options.together:
-        first = finders[options.tools[0]]
-        for name in options.tools[1:]:
-            finders[f"{options.tools[0]} + {name}"] = joined(first, finders[name])
-    for name, find in finders.items():
-        for label, case in CASES.items():
-            began = time.process_time()
-            counts = measure(find, samples, case, options.show)
-            each = 1000 * (time.process_time() - began) / len(samples)
-            kinds = sorted({kind for kind, _ in counts})
-            figures = (f"{kind} {counts[kind, 'right']}/{counts[kind, 'of']}" for kind in kinds)
-            print(f"{name}, {label}: {', '.join(figures)}; {each:.1f} ms a report", flush=True)
-
-
-def joined(first, second):
-    return lambda text, known: first(text, known) + second(text, known)
+    totals, seconds = {}, []
+    for name in options.sets:
+        for language, patient, text, *spans in reports(name):
+            text = in_case(text, getattr(str, options.case)) if options.case else text
+            started = time.process_time()
+            counts, faults = score(patient, text, *spans)
+            seconds.append(time.process_time() - started)
+            totals[language] = totals.get(language, Counter()) + counts
+            for fault in faults if options.show else ():
+                print(language, fault)
+    for language, c in [*totals.items(), ("all", sum(totals.values(), Counter()))]:
+        print(
+            f"{language}: held {c['held']}/{c['reports']}, leaked {c['leaked']}/{c['identifiers']}, "
+            f"lost {c['lost']}/{c['phrases']}, needless replacements {c['needless']}"
+        )
+    print(f"median {1000 * sorted(seconds)[len(seconds) // 2]:.1f} ms a report")
 
 
 if __name__ == "__main__":
