@@ -38,7 +38,9 @@ def reports(name):
         heading, marked = entry.strip().split("\n", 1)
         language, person, born = re.fullmatch(r"(\w+) . (.+) (\d+)", heading).groups()
         names = frozenset([Identifier(IdentifierKind.NAME, person)])
-        patient = KnownPatient("P", Timeline(b"", 5), parse_date(born), names, frozenset([EXAM_DAY]))
+        patient = KnownPatient(
+            "P", Timeline(b"", 5), parse_date(born), names, frozenset([EXAM_DAY])
+        )
         text, spans = "", {"{": [], "<": []}
         for piece in re.split(r"(\{.*?\}|<.*?>)", marked):
             if piece[:1] in spans:
@@ -99,7 +101,8 @@ def main():
                 print(language, fault)
     for language, c in [*totals.items(), ("all", sum(totals.values(), Counter()))]:
         print(
-            f"{language}: held {c['held']}/{c['reports']}, leaked {c['leaked']}/{c['identifiers']}, "
+            f"{language}: held {c['held']}/{c['reports']}, "
+            f"leaked {c['leaked']}/{c['identifiers']}, "
             f"lost {c['lost']}/{c['phrases']}, needless replacements {c['needless']}"
         )
     print(f"median {1000 * sorted(seconds)[len(seconds) // 2]:.1f} ms a report")

@@ -25,10 +25,13 @@ def deid(
     key_file: KeyFile,
     reports: Annotated[
         Path | None,
-        option("FILE.csv", "Reports, as accession_number and text; or a folder of .txt."),
+        option("FILE.csv", "Reports, as accession_number and text; or a folder of .txt or SR."),
     ] = None,
     table: Annotated[
         Path | None, option("FILE.csv", "A clinical table, to get the same pseudonyms.")
+    ] = None,
+    site_lists: Annotated[
+        Path | None, option("FILE.csv", "Your own words and columns to keep and to remove.")
     ] = None,
     summary: Annotated[
         Path | None, option("DIR", "Where the pages to check go.  [default: beside the key]")
@@ -60,6 +63,7 @@ def deid(
             key_file=key_file,
             reports=reports,
             table=table,
+            site_lists=site_lists,
             summary=summary,
             stretch=stretch,
             model=model,
@@ -75,7 +79,7 @@ def deid(
     for reason, count in reasons.most_common():
         complain(f"{counted(count, 'file')} {reason}")
     for released in texts:
-        for reason, count in Counter(why for _, why in released.withheld).most_common():
+        for reason, count in released.reasons.most_common():
             complain(f"{counted(count, 'row')} withheld from {released.path.name}: {reason}")
         for remark in released.notes:
             complain(remark)
@@ -84,7 +88,7 @@ def deid(
     )
     tell(f"Released {counted(counts[DeidStatus.RELEASED], 'file')} to {dest}{''.join(others)}.")
     for released in texts:
-        held = f", {len(released.withheld):,} withheld" if released.withheld else ""
+        held = f", {released.reasons.total():,} withheld" if released.withheld else ""
         tell(f"Released {counted(released.count, 'row')} to {released.path}{held}.")
     tell(f"Before you pass anything on, check each file in {result.summary}")
     if counts.total() == counts[DeidStatus.SKIPPED]:

@@ -39,6 +39,7 @@ from sidemark.deid.outcomes import (
     write_summary,
 )
 from sidemark.deid.release import (
+    STRUCTURED_REPORT,
     CleanedFile,
     FileIdentity,
     ReleaseRequest,
@@ -47,7 +48,9 @@ from sidemark.deid.release import (
     prepare,
     read_identity,
 )
-from sidemark.deid.reports.files import check_reports, release_reports
+from sidemark.deid.reports.files import release_reports
+from sidemark.deid.reports.site_lists import read_site_lists
+from sidemark.deid.reports.sources import check_reports
 from sidemark.deid.reports.table import check_table, release_table
 from sidemark.dicom.guards import refuse_container
 from sidemark.errors import OutputError, SourceError, WorkerError
@@ -71,6 +74,7 @@ def deidentify(
     key_file: str | Path,
     reports: str | Path | None = None,
     table: str | Path | None = None,
+    site_lists: str | Path | None = None,
     summary: str | Path | None = None,
     stretch: int | None = None,
     model: str | Path | None = None,
@@ -91,10 +95,11 @@ def deidentify(
     settings = ReaderSettings.of(model, alphabet, Method.DETECTOR)
     dest, key_file = Path(dest), spelt_out(key_file)
     folder = Path(summary) if summary else _default_summary(key_file, dest)
-    texts = [Path(given) for given in (reports, table) if given]
+    texts = [Path(given) for given in (reports, table, site_lists) if given]
     _check_places(Path(source), texts, dest, key_file, folder)
+    site = read_site_lists(site_lists)
     if reports:
-        check_reports(Path(reports))
+        check_reports(Path(reports), site.columns)
     if table:
         check_table(Path(table))
     with Workers(workers, _SECONDS_PER_FILE) as pool:
@@ -115,8 +120,20 @@ def deidentify(
                     each(outcome)
                     progress(_STEP, done, total)
                 index = _ReleasedPatients(lookup, dest)
-                with_reports = release_reports(Path(reports), dest, index) if reports else None
-                with_table = release_table(Path(table), dest, index) if table else None
+                with_reports = with_table = None
+                if reports or batch.structured_reports:
+                    with_reports = release_reports(
+                        Path(reports) if reports else None,
+                        dest,
+                        index,
+                        site.words,
+                        columns=site.columns,
+                        structured=batch.structured_reports,
+                    )
+                if table:
+                    with_table = release_table(
+                        Path(table), dest, index, site.words, columns=site.columns
+                    )
                 result = DeidResult(
                     record.counts(), folder / "index.html", with_reports, with_table
                 )
@@ -149,6 +166,7 @@ class _Batch:
         self._lookup, self._record = lookup, record
         self._settings = settings
         self._made_with = f"{lookup.key.fingerprint} {settings.identity()}"
+        self.structured_reports: list[Path] = []
 
     def read_headers(self, source: str, pool: Workers) -> Iterator[FolderEntry]:
         """Reads every header before `run`, since a study's last file can contradict its first."""
@@ -183,6 +201,8 @@ class _Batch:
     ) -> _Plan:
         shown = path_under(source, entry.relative)
         file = _File(shown, Path(shown).absolute(), f"{entry.stamp} {self._made_with}")
+        if found == STRUCTURED_REPORT:
+            self.structured_reports.append(Path(shown))
         if isinstance(found, SkippedFile):
             return _Plan(file, outcome=DeidOutcome(shown, DeidStatus.SKIPPED, reason=found.reason))
         if isinstance(found, Failure):
@@ -269,7 +289,7 @@ def _check_places(source: Path, texts: list[Path], dest: Path, key: Path, summar
     for private, option in [(key, "--key-file"), (summary, "--summary"), (source, "SOURCE")]:
         refuse_in_output(private, dest, option)
     for text in texts:
-        refuse_in_output(text, dest, "the reports and the table")
+        refuse_in_output(text, dest, "the reports, the table and the site's lists")
     for output, option in [(dest, "DEST"), (key, "--key-file"), (summary, "--summary")]:
         refuse_inside(output, [source, *texts], option)
     if Path(os.path.realpath(dest)).is_relative_to(os.path.realpath(summary)):

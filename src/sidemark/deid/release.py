@@ -30,6 +30,7 @@ from sidemark.deid.identifiers import (
 from sidemark.deid.keys import Key
 from sidemark.deid.pixels.cleaner import CleanedPixels, PixelCleaner
 from sidemark.deid.profile import NUMBER_VRS, TEXT_VRS
+from sidemark.deid.reports.sources import is_structured_report
 from sidemark.deid.timeline import exam_date
 from sidemark.dicom.attributes import file_meta, first, integer, text, texts, values
 from sidemark.dicom.descriptions.codes import standard_meanings
@@ -74,6 +75,9 @@ class SkippedFile:
     reason: str
 
 
+STRUCTURED_REPORT = SkippedFile("it is a structured report, whose text goes to reports.csv")
+
+
 @dataclass(frozen=True)
 class ReleaseRequest:
     path: Path
@@ -105,7 +109,7 @@ def read_identity(path: Path) -> FileIdentity | SkippedFile:
         return SkippedFile(str(error))
     if sop_class(ds) == uid.MediaStorageDirectoryStorage:
         return SkippedFile("a DICOMDIR only lists the source's files")
-    return _identity_of(ds)
+    return STRUCTURED_REPORT if is_structured_report(ds) else _identity_of(ds)
 
 
 def clean(key: Key, settings: ReaderSettings, request: ReleaseRequest) -> CleanedFile:

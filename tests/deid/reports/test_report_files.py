@@ -2,7 +2,8 @@ import pytest
 from report_samples import enrol, read, write
 
 from sidemark.common.tables import TableError
-from sidemark.deid.reports.files import check_reports, release_reports
+from sidemark.deid.reports.files import release_reports
+from sidemark.deid.reports.sources import check_reports
 from sidemark.errors import OutputError
 
 HEADER = ["accession_number", "text"]
@@ -73,7 +74,7 @@ def test_a_folder_is_matched_by_file_name_or_by_a_labelled_line(tmp_path, dest, 
     assert [reason for _, reason in released.withheld] == [
         "its name and its text give more than one accession number",
         "it is not UTF-8 text",
-        "it is not a .txt file",
+        "it is neither a .txt file nor DICOM",
     ]
 
 

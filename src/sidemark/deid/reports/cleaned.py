@@ -9,6 +9,7 @@ from sidemark.errors import SidemarkError
 NAME, DATE, TIME, NUMBER = "[NAME]", "[DATE]", "[TIME]", "[NUMBER]"
 ADDRESS, PLACE, CONTACT, OLD_AGE = "[ADDRESS]", "[PLACE]", "[CONTACT]", "90+"
 REMOVED = "[REMOVED]"
+MAX_CHARACTERS = 100_000
 
 
 class WithheldError(SidemarkError):

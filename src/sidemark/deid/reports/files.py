@@ -1,32 +1,25 @@
-"""Reads reports, matches them and a table's rows to patients, and writes the released CSV files."""
+"""Matches reports and a table's rows to patients, and writes the released CSV files."""
 
 import json
-import os
 import re
 import sqlite3
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from sidemark.common.tables import Table, TableError, column_name, read_table, write_csv
+from sidemark.common.tables import column_name, read_table, write_csv
 from sidemark.common.text import spreadsheet_cell
 from sidemark.deid.identifiers import KnownPatient, KnownStudy, PatientIndex
 from sidemark.deid.reports.cleaned import CleanedReport, SiteWords, WithheldError
 from sidemark.deid.reports.known import KnownIdentifiers
-from sidemark.deid.reports.text import MAX_CHARACTERS, clean_report
+from sidemark.deid.reports.sources import ACCESSION, PATIENT, SourceReport, reports_in
+from sidemark.deid.reports.text import clean_report
 from sidemark.deid.reports.words import tidy
 from sidemark.errors import OutputError
-
-ACCESSION, PATIENT = "accession_number", "patient_id"
-ALIASES = dict.fromkeys(
-    ["accession", "accessionnumber", "accession_no", "accession_no.", "accession_#", "acc_no"],
-    ACCESSION,
-) | {"patientid": PATIENT}
 
 _ROUNDED = re.compile(r"\d[.,]\d++E\+\d+", re.IGNORECASE)
 _Found = TypeVar("_Found")
@@ -42,15 +35,7 @@ SELECT key, row FROM (
 ) GROUP BY key, row, min(copy, ?) ORDER BY key, min(place)
 """
 
-_MAX_REPORTS_BYTES = 10_000_000_000
-_REPORT_ALIASES = ALIASES | dict.fromkeys(["report_text", "reporttext"], "text")
-_NUMBER_IN_NAME = re.compile(r"[^\W_]{5,}+")
-_NUMBER_IN_TEXT = re.compile(
-    r"^[ \t]*+acc(?:ession)?[ _]?(?:number|no\.?|#)? ?[:#][ \t]*+(\S++)", re.I | re.M
-)
-
 _LISTED_FOR_A_REASON = 1000
-_Fetch = Callable[[PatientIndex], tuple[KnownStudy, str]]
 
 
 @dataclass
@@ -58,7 +43,7 @@ class ReleasedRows:
     path: Path
     count: int = 0  # rows of this batch that are in `path`
     withheld: list[tuple[str, str]] = field(default_factory=list)
-    """The place in the input, which can name a patient, and the reason: the first 1,000 of each."""
+    """The first 1,000 for each reason, with their place in the input, which can name a patient."""
     reasons: Counter[str] = field(default_factory=Counter)  # of all that were withheld
     notes: list[str] = field(default_factory=list)  # for the user to read
 
@@ -82,36 +67,36 @@ def unless_in_doubt(report: MatchedReport) -> str:
     return report.cleaned.text()
 
 
-def check_reports(source: Path) -> None:
-    """Reads all of the reports now, so that a bad file does not fail after hours of images."""
-    if not source.is_dir():
-        deque(_table(source), maxlen=0)
-    elif not any(path.suffix.lower() == ".txt" for path in _files(source)):
-        raise TableError(f"{source} holds no .txt files")
-
-
 def release_reports(
-    source: Path,
+    source: Path | None,
     dest: Path,
     patients: PatientIndex,
     site: SiteWords | None = None,
     decide: Callable[[MatchedReport], str] = unless_in_doubt,
+    *,
+    columns: SiteWords | None = None,
+    structured: Iterable[Path] = (),
 ) -> ReleasedRows:
     """Adds each report that has images, and that can be cleaned, to `dest/reports.csv`.
 
-    `decide` gives each one's text, or raises `WithheldError`.
+    `decide` gives each one's text, or raises `WithheldError`. `structured` are the structured
+    reports that came among the images.
     """
     released = ReleasedRows(dest / "reports.csv")
+    if source:
+        others = (p for p in structured if not p.resolve().is_relative_to(source.resolve()))
+        structured = chain([source], others)
 
     def rows() -> Iterator[list[str]]:
-        for where, fetch in _reports(source):
-            try:
-                study, text = fetch(patients)
-                cleaned = clean_report(text, KnownIdentifiers(study.patient), site)
-                yield [study.accession, decide(MatchedReport(where, study, cleaned))]
-                released.count += 1
-            except WithheldError as error:
-                released.withhold(where, str(error))
+        for path in structured:
+            for where, read in reports_in(path, columns or SiteWords(), released.notes.append):
+                try:
+                    if report := read():
+                        matched = _matched(where, report, patients, site)
+                        yield [matched.study.accession, decide(matched)]
+                        released.count += 1
+                except WithheldError as error:
+                    released.withhold(where, str(error))
 
     add_rows(released.path, [ACCESSION, "text"], rows(), repeats=False)
     return released
@@ -123,6 +108,12 @@ def study_of(number: str, patients: PatientIndex) -> KnownStudy:
 
 def patient_of(number: str, patients: PatientIndex) -> KnownPatient:
     return _only(number, patients.patients, "patient ID")
+
+
+def check_patient(patient_id: str, study: KnownStudy, patients: PatientIndex) -> None:
+    """Raises `WithheldError` if a patient ID is given, and is not that of the study's patient."""
+    if patient_id and patient_of(patient_id, patients).pseudonym != study.patient.pseudonym:
+        raise WithheldError("its patient ID and its accession number belong to different patients")
 
 
 def has_columns(path: Path, headings: Sequence[str]) -> bool:
@@ -149,6 +140,23 @@ def add_rows(
         merged = database.execute(_MERGED, [_MAX_OUTPUT_BYTES if repeats else 1])
         lines = chain([map(_as_text, headings)], (json.loads(row) for _, row in merged))
         write_csv(path, lines, cell=None, encoding="utf-8")
+
+
+def _matched(
+    where: str, report: SourceReport, patients: PatientIndex, site: SiteWords | None
+) -> MatchedReport:
+    number = report.accession_number
+    found = {each.upper() for each in report.other_numbers if patients.studies(each)}
+    if report.other_numbers and patients.studies(number):
+        found = {number.upper(), *(each for each in found if each not in number.upper())}
+    if len(found) > 1:
+        raise WithheldError("its name and its text give more than one accession number")
+    study = study_of(found.pop() if found else number, patients)
+    check_patient(report.patient_id, study, patients)
+    identifiers = study.patient.identifiers | report.identifiers
+    study = replace(study, patient=replace(study.patient, identifiers=identifiers))
+    cleaned = clean_report(report.text, KnownIdentifiers(study.patient), site)
+    return MatchedReport(where, study, cleaned)
 
 
 def _only(number: str, look_up: Callable[[str], list[_Found]], what: str) -> _Found:
@@ -178,56 +186,3 @@ def _as_text(cell: str) -> str:
 def _insert(database: sqlite3.Connection, rows: Iterable[list[str]], batch: str) -> None:
     values = ((row[0], json.dumps(row), batch) for row in rows)
     database.executemany("INSERT INTO rows VALUES (?, ?, ?)", values)
-
-
-def _reports(source: Path) -> Iterator[tuple[str, _Fetch]]:
-    if source.is_dir():
-        for path in _files(source):
-            yield str(path), partial(_from_file, path)
-    else:
-        for line, row in _table(source):
-            yield f"{source}, line {line}", partial(_from_row, row)
-
-
-def _table(source: Path) -> Table:
-    table = read_table(
-        source, [ACCESSION], aliases=_REPORT_ALIASES, strict=True, max_bytes=_MAX_REPORTS_BYTES
-    )
-    if "text" not in table.columns:
-        raise TableError(f"{source}: no 'text' column")
-    return table
-
-
-def _from_row(row: dict[str, str], patients: PatientIndex) -> tuple[KnownStudy, str]:
-    return study_of(row[ACCESSION], patients), row["text"]
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise TableError(f"{error.filename}: {error.strerror}")
-
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders.sort()
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-
-
-def _from_file(path: Path, patients: PatientIndex) -> tuple[KnownStudy, str]:
-    if path.suffix.lower() != ".txt" or not path.is_file():
-        raise WithheldError("it is not a .txt file")
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except UnicodeDecodeError:
-        raise WithheldError("it is not UTF-8 text") from None
-    except OSError as error:
-        raise WithheldError(f"it cannot be read: {error.strerror}") from None
-    if "\0" in text:
-        raise WithheldError("it is not UTF-8 text")
-    stem = path.stem.encode(errors="replace").decode()
-    numbers = [stem] if patients.studies(stem) else _NUMBER_IN_NAME.findall(stem)
-    # Later mentions may be of the exams that it is compared with.
-    numbers += _NUMBER_IN_TEXT.findall(text)[:1]
-    found = {number.upper() for number in numbers if patients.studies(number)}
-    if len(found) > 1:
-        raise WithheldError("its name and its text give more than one accession number")
-    return study_of(found.pop() if found else stem, patients), text

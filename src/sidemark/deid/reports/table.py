@@ -13,19 +13,18 @@ from sidemark.common.text import counted, printable
 from sidemark.deid.identifiers import KnownPatient, PatientIndex
 from sidemark.deid.profile import listed
 from sidemark.deid.reports.ages import OLDEST_EVER, AgeHeading, revealing, unit_of_own_age
-from sidemark.deid.reports.cleaned import WithheldError
+from sidemark.deid.reports.cleaned import SiteWords, WithheldError
 from sidemark.deid.reports.dates import ORDERS, WrittenDate, find_dates, orders_shown
 from sidemark.deid.reports.files import (
-    ACCESSION,
-    ALIASES,
-    PATIENT,
     ReleasedRows,
     add_rows,
+    check_patient,
     has_columns,
     patient_of,
     study_of,
 )
 from sidemark.deid.reports.known import KnownIdentifiers
+from sidemark.deid.reports.sources import ACCESSION, ALIASES, PATIENT
 from sidemark.deid.reports.text import identifier_left, is_birth_date, moved, redact
 from sidemark.deid.reports.vocabulary import EPONYMS, SURE_EPONYMS, TITLES
 from sidemark.deid.reports.words import WordKind, Words, fold, tidy
@@ -58,17 +57,24 @@ def check_table(source: Path) -> None:
     deque(_table(source), maxlen=0)
 
 
-def release_table(source: Path, dest: Path, patients: PatientIndex) -> ReleasedRows:
+def release_table(
+    source: Path,
+    dest: Path,
+    patients: PatientIndex,
+    site: SiteWords | None = None,
+    *,
+    columns: SiteWords | None = None,
+) -> ReleasedRows:
     """Adds the rows that have images, and the columns shown to be safe, to `dest/table.csv`.
 
     A table with other columns than an earlier one goes to `table-2.csv`, and so on.
     """
     table, released = _table(source), ReleasedRows(dest / "table.csv")
-    columns = _safe_columns(table, patients, released)
+    safe = _safe_columns(table, patients, released)
     if not released.count:
         return released
     keys = [PATIENT, ACCESSION] if ACCESSION in table.columns else [PATIENT]
-    headings = keys + [column.heading for column in columns.values()]
+    headings = keys + [column.heading for column in safe.values()]
     paths = (dest / ("table.csv" if n == 1 else f"table-{n}.csv") for n in count(1))
     released.path = next(p for p in paths if not p.exists() or has_columns(p, headings))
 
@@ -78,11 +84,11 @@ def release_table(source: Path, dest: Path, patients: PatientIndex) -> ReleasedR
                 patient, accession = _match(row, patients)
             except WithheldError:
                 continue
-            cells = _released_row(columns, row, KnownIdentifiers(patient))
+            cells = _released_row(safe, row, KnownIdentifiers(patient))
             yield [patient.pseudonym, accession][: len(keys)] + cells
 
     add_rows(released.path, headings, rows(), repeats=True)
-    for column in columns.values():
+    for column in safe.values():
         for verb, number, why in [
             ("Blanked", column.blanked, "holding no date, an impossible one or a date of birth"),
             ("Capped", column.capped, "holding an age over 89"),
@@ -345,6 +351,5 @@ def _match(row: dict[str, str], patients: PatientIndex) -> tuple[KnownPatient, s
     if PATIENT in row and not row.get(ACCESSION):
         return patient_of(row[PATIENT], patients), ""
     study = study_of(row[ACCESSION], patients)
-    if row.get(PATIENT) and patient_of(row[PATIENT], patients).pseudonym != study.patient.pseudonym:
-        raise WithheldError("its patient ID and its accession number belong to different patients")
+    check_patient(row.get(PATIENT, ""), study, patients)
     return study.patient, study.accession

@@ -11,7 +11,14 @@ from datetime import date
 
 from sidemark.deid.profile import listed
 from sidemark.deid.reports import patterns, vocabulary
-from sidemark.deid.reports.cleaned import CleanedReport, Doubt, Edit, SiteWords, WithheldError
+from sidemark.deid.reports.cleaned import (
+    MAX_CHARACTERS,
+    CleanedReport,
+    Doubt,
+    Edit,
+    SiteWords,
+    WithheldError,
+)
 from sidemark.deid.reports.dates import WrittenDate, find_dates, orders_shown
 from sidemark.deid.reports.known import LONG_CODE, KnownIdentifiers
 from sidemark.deid.reports.names import find_names, is_eponym
@@ -66,7 +73,6 @@ _CODE = re.compile(r"[\w/-]{0,20}\d| \d{5}| (?![CTLS])[A-Z]\d")
 """After a word, this shows it to be part of a number, or that number's label."""
 _BRAND = re.compile(r"[a-z][A-Z]")
 
-MAX_CHARACTERS = 100_000
 _A_NAME = "a name from the images' headers"
 _BORN = re.compile(r"\b(?:d\.?o\.?b|born(?: on)?|birth ?(?:date|day)?|b\.)\W*$", re.IGNORECASE)
 
@@ -91,11 +97,11 @@ def clean_report(
         raise WithheldError("all of it reads as a name")
     site = site or SiteWords()
     kept, removed = set(map(fold, site.keep)), set(map(fold, site.remove))
-    left = Words(redaction.rest).all
-    redaction.apply(Edit(word.start, word.end, NAME) for word in left if word.key in removed)
+    rest = Words(redaction.rest).all
+    redaction.apply(Edit(word.start, word.end, NAME) for word in rest if word.key in removed)
     doubts = (
         Doubt(word.start, word.end, "it is in no word list", word.key)
-        for word in left
+        for word in rest
         if word.kind is WordKind.UNLISTED and len(word.key) > 12 and word.key not in kept | removed
     )
     return CleanedReport(text, "en", tuple(sorted(redaction.edits)), tuple(doubts))
