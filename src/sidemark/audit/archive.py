@@ -43,7 +43,8 @@ if TYPE_CHECKING:
 
 _FAILURES_IN_A_ROW = 20
 """So many new failures in a row mean a wrong setting, and not damaged files."""
-_STATE_CLASSES = "1.2.840.10008.5.1.4.1.1.11."
+_NOTE_CLASSES = ("1.2.840.10008.5.1.4.1.1.11.", "1.2.840.10008.5.1.4.1.1.88.59")
+"""A presentation state may mark an image, and a key object note may reject one."""
 
 
 def audit_archive(
@@ -195,9 +196,9 @@ class _Audit:
 
 
 def _is_other_object(instance: Instance) -> bool:
-    """Says whether its listing shows that it is neither a radiograph nor a marker for one."""
+    """Says whether its listing shows that it is neither a radiograph nor a note on one."""
     header, known = instance.header(), Dataset()
-    if instance.sop_class_uid.startswith(_STATE_CLASSES) or header.get("Modality") == "PR":
+    if instance.sop_class_uid.startswith(_NOTE_CLASSES) or header.get("Modality") in ("PR", "KO"):
         return False
     # The modality is the series', so it counts only where the object's own class is unknown.
     if (keyword := "SOPClassUID" if instance.sop_class_uid else "Modality") in header:

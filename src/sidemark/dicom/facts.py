@@ -15,9 +15,10 @@ from pydicom.tag import BaseTag
 from sidemark.dicom.attributes import code, file_meta, first, repaired, stored_text, text, values
 from sidemark.dicom.correction import is_sidemarks, written_unattended
 from sidemark.dicom.descriptions.fields import described
-from sidemark.dicom.descriptions.remarks import names_a_limb, sayings_in
+from sidemark.dicom.descriptions.remarks import names_a_limb, sayings_in, sayings_without
 from sidemark.dicom.people import people_of
 from sidemark.dicom.recorded import recorded_claims, state_texts
+from sidemark.dicom.rejection import rejected_uids
 from sidemark.dicom.scope import is_for_processing, out_of_scope, sop_class
 from sidemark.laterality.sides import Remark, Saying
 from sidemark.laterality.witnesses import HeaderFacts
@@ -46,7 +47,6 @@ _TYPED_ID = re.compile(r"(Study|Procedure(Step)?)ID$")
 _PRIVATE_REMARK = re.compile(r"comment|annotation|remark|reason|history|order", re.IGNORECASE)
 _LONGEST_PRIVATE = 256
 _MOST_CHARACTERS = 200_000
-_PAGE = 2000
 _PLACES = ("InstitutionName", "InstitutionalDepartmentName", "StationName", "InstitutionAddress")
 _PEOPLE = ("PatientName", "ReferringPhysicianName", "PerformingPhysicianName", "OperatorsName")
 _ANNOTATION = "an annotation saved with the image"
@@ -75,22 +75,8 @@ def burnt_in_remarks(ds: Dataset, lines: Iterable[str], field: str) -> tuple[Rem
 
 
 def _sayings(ds: Dataset, words: str, **how: bool) -> list[Saying]:
-    pages = re.findall(rf"(?s).{{1,{_PAGE}}}(?:\s|$)|.{{1,{_PAGE}}}", words)
-    if not any(sayings_in(page, **how) for page in pages):
-        return []
-    for name in _full_names(ds):
-        pages = [name.sub(" ", page) for page in pages]
-    return sorted({saying for page in pages for saying in sayings_in(page, **how)})
-
-
-def _full_names(ds: Dataset) -> Iterator[re.Pattern[str]]:
-    """Finds the names in a header, such as Left Bank Clinic. A word alone may be a side."""
-    for keyword in (*_PLACES, *_PEOPLE):
-        name = text(ds, keyword)[:_LONGEST_PRIVATE]
-        words = re.findall(r"\w{2,}", name)
-        if len(words) > 1 and not names_a_limb(name):
-            for order in (words, words[1::-1]) if keyword in _PEOPLE else (words,):
-                yield re.compile(rf"\b{'[ ,^.-]+'.join(order)}\b", re.IGNORECASE)
+    names = ((text(ds, keyword), keyword in _PEOPLE) for keyword in (*_PLACES, *_PEOPLE))
+    return sayings_without(names, words, **how)
 
 
 def _texts(ds: Dataset, within: str) -> Iterator[tuple[str, str, bool]]:
@@ -163,6 +149,7 @@ def header_facts(ds: Dataset) -> HeaderFacts:
         ordered_limb=descriptions.ordered_limb,
         remarks=header_remarks(ds),
         written_unattended=written_unattended(ds),
+        rejects=tuple(map(_alone, rejected_uids(ds))),
         people=people_of(ds),
     )
 

@@ -1,4 +1,4 @@
-"""Makes the note by which IHE's Imaging Object Change Management has an archive hide an image."""
+"""Makes and reads the notes by which IHE's Imaging Object Change Management hides an image."""
 
 from datetime import datetime
 from importlib.metadata import version
@@ -7,8 +7,12 @@ from uuid import NAMESPACE_OID, uuid5
 
 from pydicom import Dataset, FileMetaDataset, dcmread, uid
 
+from sidemark.dicom.attributes import code, first, items
 from sidemark.dicom.guards import failing_as
+from sidemark.dicom.scope import sop_class
 
+_TITLES = ("113001", "113037", "113038", "113039")
+"""These DCM codes reject for quality, for safety, for a wrong worklist entry, and for age."""
 _ALWAYS_SHARED = (
     "PatientName",
     "PatientID",
@@ -28,6 +32,22 @@ _SHARED_IF_PRESENT = (
     "IssuerOfAccessionNumberSequence",
     "StudyDescription",
 )
+
+
+def rejected_uids(ds: Dataset) -> tuple[str, ...]:
+    """Gives the SOP Instance UIDs that an object rejects, which only a rejection note does."""
+    titles = (
+        (code(title, "CodingSchemeDesignator"), first(title, "CodeValue"))
+        for title in items(ds, "ConceptNameCodeSequence")
+    )
+    if sop_class(ds) != uid.KeyObjectSelectionDocumentStorage or not any(
+        scheme == "DCM" and value in _TITLES for scheme, value in titles
+    ):
+        return ()
+    evidence = ("CurrentRequestedProcedureEvidenceSequence", "ReferencedSeriesSequence")
+    named = items(ds, "ContentSequence", "ReferencedSOPSequence")
+    named += items(ds, *evidence, "ReferencedSOPSequence")
+    return tuple(sorted({first(each, "ReferencedSOPInstanceUID") for each in named} - {""}))
 
 
 def derived_uid(*sources: str) -> str:

@@ -5,10 +5,12 @@ import json
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC
 
 from sqlalchemy import Connection
 
 from sidemark.laterality.findings import OPEN_VERDICTS, Status, Verdict
+from sidemark.laterality.orders import THE_EXPORT, THE_ORDER
 from sidemark.laterality.sides import Side
 from sidemark.store.cases import Case, open_studies, study_of
 from sidemark.store.connections import take_write_lock
@@ -207,7 +209,7 @@ def _status_of(
             and decision.side
             and case.evidence.objections(decision.side)
         )
-        unseen = objected and decision.evidence != evidence
+        unseen = (objected and decision.evidence != evidence) or _ordered_otherwise(case, decision)
         if {claim.side for claim in case.header.recorded} == {decision.side} and not unseen:
             return Proposal(case, evidence, Status.RECORDED, decision)
         if not (note := _why_lapsed(decision, copies[decision.location], evidence, station)):
@@ -219,10 +221,18 @@ def _status_of(
         return Proposal(case, evidence, Status.AUTOMATIC, decision)
     if doubted and case.ruling.verdict is Verdict.MISSING:
         note = note or "a person gave another side to an image of this study"
-    is_open = note or case.ruling.verdict in OPEN_VERDICTS
+    is_open = (note and not case.header.out_of_scope) or case.ruling.verdict in OPEN_VERDICTS
     if is_open and case.evidence.guessed:
         note = note or "no letter was read on it, and the side is only the classifier's"
     return Proposal(case, evidence, Status.PENDING if is_open else None, decision, note)
+
+
+def _ordered_otherwise(case: Case, approval: Decision) -> bool:
+    """Says whether an order that came after an approval names another side."""
+    ordered = {each.side for each in case.header.described if each.field in (THE_ORDER, THE_EXPORT)}
+    changed_at = case.exam.changed_at
+    later = changed_at is not None and changed_at.replace(tzinfo=UTC) > approval.at
+    return later and bool(ordered - {approval.side, Side.BOTH})
 
 
 def _applies_to(decision: Decision, locations: Container[str]) -> bool:

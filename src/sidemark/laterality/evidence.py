@@ -20,6 +20,7 @@ from sidemark.laterality.witnesses import (
     Source,
 )
 
+REJECTED = "an image that a rejection note has withdrawn"
 _NEAR_THE_TRUNK = ("shoulder", "humerus", "hip", "femur")
 """A chest or a pelvis is now and then seen as one of these, so one guess is not enough."""
 
@@ -152,6 +153,21 @@ class FileEvidence:
 
 def needs_pixels(header: HeaderFacts) -> bool:
     return header.out_of_scope is None and header.paired is not False
+
+
+def with_rejections(study: Sequence[Evidence]) -> list[Evidence]:
+    """Puts the images that a note of the study rejects out of scope.
+
+    Their markers can still object, since the repeat may be the one that is marked wrongly.
+    """
+    rejected = {uid for each in study for uid in each.header.rejects}
+
+    def set_aside(image: Evidence) -> Evidence:
+        marked = [Remark("a rejected image", Saying(image.marker))] if image.marker else []
+        remarks = (*image.header.remarks, *marked)
+        return replace(image, header=replace(image.header, out_of_scope=REJECTED, remarks=remarks))
+
+    return [set_aside(e) if e.header.sop_instance_uid in rejected else e for e in study]
 
 
 def with_study_remarks(study: Sequence[Evidence]) -> list[Evidence]:

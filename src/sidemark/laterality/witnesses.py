@@ -187,6 +187,7 @@ class HeaderFacts:
     remarks: tuple[Remark, ...] = ()  # from the loose reading of every text
     written_unattended: bool = False
     """Says whether Sidemark wrote the recorded side, with no note that a person approved it."""
+    rejects: tuple[str, ...] = ()  # the SOP Instance UIDs that it names, if it is a rejection note
     people: People = field(default=People(), compare=False, repr=False)
     """No rule needs them. They are stored apart, and a header that is read back has none."""
 

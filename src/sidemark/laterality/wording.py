@@ -48,7 +48,7 @@ def unreadable(image: Evidence) -> str:
 
 def header_disagrees(image: Evidence, one: Claim, other: Claim) -> str:
     shows = f", and {what_it_shows(image)}" if image.shown else ""
-    return f"{says(one)} but {says(other)}{shows}."
+    return _capitalised(f"{says(one)} but {says(other)}{shows}.")
 
 
 def markers_disagree(image: Evidence) -> str:
@@ -60,7 +60,7 @@ def markers_disagree(image: Evidence) -> str:
 
 
 def image_disagrees(image: Evidence, claim: Claim) -> str:
-    return f"{says(claim)} but {what_it_shows(image)}."
+    return _capitalised(f"{says(claim)} but {what_it_shows(image)}.")
 
 
 def series_disagrees(claim: Claim, side: Side) -> str:
@@ -136,6 +136,10 @@ def what_it_shows(image: Evidence) -> str:
 def trunk(image: Evidence) -> str:
     assert image.reading
     return "a pelvis" if image.reading.anatomy.body_part == "pelvis" else "a chest or abdomen"
+
+
+def _capitalised(sentence: str) -> str:
+    return sentence[0].upper() + sentence[1:]
 
 
 def _reads(source: Source, side: Side) -> str:

@@ -9,6 +9,7 @@ from datetime import datetime
 from sidemark.dicom.correction import side_patch, takes_laterality
 from sidemark.errors import EditError, UnreadableError
 from sidemark.findings.statuses import Proposal
+from sidemark.laterality.evidence import REJECTED
 from sidemark.laterality.findings import Status, Verdict
 from sidemark.laterality.series import Blocked, Member, SideAttributes
 from sidemark.laterality.sides import Side
@@ -129,7 +130,12 @@ def plan_study(
         for case in (proposal.case for proposal in study)
     )
     for images in series.values():
-        present = [image for image in images if image.case.location not in changes.absent]
+        present = [
+            image
+            for image in images
+            if image.case.location not in changes.absent
+            and image.case.header.out_of_scope != REJECTED
+        ]
         if any(image.case.location in wanted for image in present):
             complete = _instances(present) == _instances(images)
             yield from _plan_series(present, wanted, destination, whole=whole and complete)

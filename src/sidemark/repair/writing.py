@@ -32,10 +32,13 @@ from sidemark.repair.write_back import (
     ReplacingDestination,
 )
 from sidemark.store import journal
-from sidemark.store.connections import originals_folder
+from sidemark.store.cases import Case
+from sidemark.store.connections import originals_folder, take_write_lock
 from sidemark.store.journal import JournalEntry, WriteState
+from sidemark.store.orders import load_exams
 from sidemark.store.scans import audited_archives
 
+_REORDERED = "its order came or changed after the write was planned"
 EntryFilter = Callable[[JournalEntry, Mapping[str, Any]], bool]
 """It is given an entry and its run's destination, and says whether to ask that archive."""
 
@@ -108,6 +111,11 @@ def write_batch(
         writes = [change.prepare(destination) for change in batch]
     except FAILURES as error:
         yield from (each.outcome(Result.FAILED, _failure_reason(error, batch)) for each in batch)
+        return
+    take_write_lock(db)  # so an order is stored either before this look, or after the journal
+    if _orders_changed(db, [change.proposal.case for change in batch]):
+        db.commit()
+        yield from (each.outcome(Result.LEFT_ALONE, _REORDERED) for each in batch if each.side)
         return
     entries = journal.record_batch(db, run_id, writes)
     try:
@@ -200,6 +208,13 @@ def count_outcomes(
 def end_if_halted(error: Exception) -> None:
     if isinstance(error, HaltError):
         raise ArchiveError(f"stopped, because {error}") from None
+
+
+def _orders_changed(db: Connection, planned: Sequence[Case]) -> bool:
+    exams = load_exams(db, (case.header.accession_number for case in planned))
+    return any(
+        exams[case.header.accession_number].changed_at != case.exam.changed_at for case in planned
+    )
 
 
 def _failure_reason(error: Exception, batch: Sequence[object]) -> str:

@@ -131,7 +131,8 @@ def bearing_on(db: Connection, file_id: int, study: str, uids: Collection[str]) 
     So the first with each set of remarks stands for the rest.
     """
     of_study = files.c.study_instance_uid
-    witness = JsonText(files.c.header, "out_of_scope").is_(None)
+    rejects = JsonText(files.c.header, "rejects").is_not(None)
+    witness = JsonText(files.c.header, "out_of_scope").is_(None) | rejects
     columns = select(files.c.id, of_study, witness.label("witness"))
     named = db.execute(columns.where(files.c.sop_instance_uid.in_(uids))).all()
     studies = {study, *(row.study_instance_uid for row in named if row.witness)} - {"", None}

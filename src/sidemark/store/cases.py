@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import ColumnElement, Connection, exists, or_, select
 
@@ -15,8 +15,10 @@ from sidemark.store.evidence import (
     decode_markers,
     decode_reading,
     encode,
+    in_context,
     study_keys,
 )
+from sidemark.store.orders import Exam, load_exams
 from sidemark.store.scans import path_as_given
 from sidemark.store.schema import RECEIVED, FileKind, decisions, files, findings, sampled, scans
 from sidemark.store.sql import AnyRow, is_id
@@ -40,6 +42,8 @@ class Case:
     received: bool = False  # whether it came by the service's DICOM port
     failed_sample: int | None = None
     """It is the sample but for whose failure its ruling would be automatic."""
+    exam: Exam = field(default_factory=Exam, compare=False)
+    """It holds the orders from the RIS, whose sides and remarks are among the header's."""
 
     @property
     def header(self) -> HeaderFacts:
@@ -192,8 +196,12 @@ def _cases(db: Connection, which: ColumnElement[bool]) -> list[Case]:
     # An audit that is under way may have found that a judged file is DICOM no longer.
     query = query.where(files.c.header.is_not(None))
     study = [_case(row) for row in db.execute(query.where(which).order_by(files.c.location))]
-    remarked = with_study_remarks([case.evidence for case in study])
-    return [replace(case, evidence=each) for case, each in zip(study, remarked, strict=True)]
+    exams = load_exams(db, (case.header.accession_number for case in study))
+    remarked = with_study_remarks(in_context([case.evidence for case in study], exams))
+    return [
+        replace(case, evidence=each, exam=exams[case.header.accession_number])
+        for case, each in zip(study, remarked, strict=True)
+    ]
 
 
 def _case(row: AnyRow) -> Case:

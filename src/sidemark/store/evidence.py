@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby
@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, func, or_, select
 
-from sidemark.laterality.evidence import Evidence, FileEvidence, needs_pixels
+from sidemark.laterality.evidence import Evidence, FileEvidence, needs_pixels, with_rejections
 from sidemark.laterality.sides import Remark, Saying, Side
 from sidemark.laterality.study import StudyRule
 from sidemark.laterality.witnesses import (
@@ -27,6 +27,7 @@ from sidemark.laterality.witnesses import (
     Reading,
     Source,
 )
+from sidemark.store.orders import Exam, load_exams
 from sidemark.store.people import people_columns
 from sidemark.store.schema import RECEIVED, FileKind, files, scans, state_markers
 from sidemark.store.sql import AnyRow
@@ -61,6 +62,7 @@ def encode(value: HeaderFacts | Reading | Marker | tuple[Marker, ...]) -> str:
 def decode_header(text: str) -> HeaderFacts:
     fields = json.loads(text)
     claims: dict[str, Any] = {key: _claims(fields[key]) for key in ("recorded", "described")}
+    claims["rejects"] = tuple(fields.get("rejects", ()))
     return HeaderFacts(**fields | claims | {"remarks": _remarks(fields)})
 
 
@@ -142,8 +144,18 @@ def load_studies(db: Connection, which: FileFilter) -> list[list[StoredImage]]:
     )
     rows = db.execute(query).all()
     reused = _reused_uids(db, which)
+    images = {row.id: _image(row, drawn[row.id], reused) for row in rows}
+    exams = load_exams(db, (each.evidence.header.accession_number for each in images.values()))
     studies = groupby(rows, lambda row: row.study_instance_uid or row.id)
-    return [[_image(row, drawn[row.id], reused) for row in study] for _, study in studies]
+    return [_as_a_study([images[row.id] for row in study], exams) for _, study in studies]
+
+
+def in_context(study: Sequence[Evidence], exams: Mapping[str, Exam]) -> list[Evidence]:
+    """Adds to each header what is said of its image from outside its file."""
+    return [
+        replace(each, header=exams[each.header.accession_number].added_to(each.header))
+        for each in with_rejections(study)
+    ]
 
 
 def studies_with_gaps(db: Connection, which: FileFilter) -> set[str]:
@@ -158,10 +170,19 @@ def study_pages(db: Connection, among: FileFilter) -> Iterator[FileFilter]:
     return (key.in_(page) for key, page in study_keys(db, among))
 
 
+def _as_a_study(images: Sequence[StoredImage], exams: Mapping[str, Exam]) -> list[StoredImage]:
+    completed = in_context([image.evidence for image in images], exams)
+    return [replace(image, evidence=e) for image, e in zip(images, completed, strict=True)]
+
+
 def _fields(value: object) -> dict[str, object]:
-    """Gives the fields to store. Copies are found by equal text, so "detector" stays unwritten."""
+    """Gives the fields to store. Copies are found by equal text, so later defaults are left out."""
     stored = ((name, each) for name, each in vars(value).items() if name != "people")
-    return {name: each for name, each in stored if each is not Method.DETECTOR}
+    return {
+        n: each
+        for n, each in stored
+        if each is not Method.DETECTOR and (n, each) != ("rejects", ())
+    }
 
 
 def _claims(claims: Iterable[dict[str, str]]) -> tuple[Claim, ...]:

@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from sidemark.dicom.attributes import items, text
 from sidemark.dicom.descriptions.codes import spelt_out_term, spelt_out_value
-from sidemark.dicom.descriptions.sides import described_side
+from sidemark.dicom.descriptions.sides import asks_for_comparison, described_side, names_a_pair
 from sidemark.dicom.descriptions.vocabulary import VAGUE
 from sidemark.dicom.descriptions.words import Word, languages_of, split
 from sidemark.laterality.sides import Side, combine
@@ -94,7 +94,28 @@ def described(ds: Dataset) -> Described:
         for field, entries in (series | anatomy | study).items()
         for side in _sides(entries, paired, own_part, languages)
     ]
+    of_exam = {field: [typed for typed, *_ in entries] for field, entries in study.items()}
+    if any(asks_for_comparison(typed) for texts in of_exam.values() for typed in texts):
+        # Another of the exam's fields may name only the limb that it is compared with.
+        both = [claim for claim in claims if claim.field in study and claim.side is Side.BOTH]
+        claims = [claim for claim in claims if claim.field not in study or not both] + both
+    elif paired is not False and not any(claim.field in study for claim in claims):
+        pairs = (
+            field for field, texts in of_exam.items() if texts and all(map(names_a_pair, texts))
+        )
+        claims += [Claim(field, Side.BOTH) for field in pairs]
     return Described(body_part, paired, tuple(claims), languages, ordered_limb)
+
+
+def ordered_sides(texts: _Entry, modifiers: _Entry, part: str | None) -> tuple[Side, ...]:
+    """Gives the side that one order gives a part, or two if its fields contradict each other."""
+    named = [word for words in texts for word in words if word.part]
+    if named and not any(word.paired for word in named):
+        return ()
+    sides = _sides([texts + modifiers], True, part, languages_of(texts[0] if texts else ()))
+    if Side.BOTH in sides and any(map(asks_for_comparison, texts)):
+        return (Side.BOTH,)
+    return tuple(sides or [Side.BOTH] * any(map(names_a_pair, texts)))
 
 
 def field_words(ds: Dataset) -> tuple[list[list[Word]], ...]:

@@ -6,7 +6,7 @@ It gives no image a side. It only stops a write, so in doubt a word counts.
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
 from sidemark.dicom.descriptions import vocabulary
@@ -28,7 +28,7 @@ from sidemark.dicom.descriptions.remark_words import (
     SIDE_PATTERNS,
     SIDE_WORDS,
 )
-from sidemark.dicom.descriptions.sides import described_side
+from sidemark.dicom.descriptions.sides import asks_for_comparison, described_side
 from sidemark.dicom.descriptions.words import fold, languages_of, split
 from sidemark.laterality.sides import Saying, Side
 
@@ -50,6 +50,10 @@ _LONGEST_INITIALS = 3
 _NEARBY = 40
 """Characters, enough for the words beside a phrase."""
 _LIKENESS = 0.82
+_PAGE = 2000
+_LONGEST_NAME = 256
+Name = tuple[str, bool]
+"""It is a full name, and whether it is a person's, whose parts may come in either order."""
 
 
 @lru_cache(maxsize=4096)  # an archive repeats the same few texts
@@ -77,14 +81,36 @@ def sayings_in(text: str, *, description: bool = False, spelt: bool = True) -> f
         sides or _pattern(EXPLAINED_SIDE).search(line)
     )
     discussed = spelt and not description and _discusses_a_letter(words)
+    # Either limb may then be taken, so no marker can be checked against the text.
+    compared = description and side is Side.BOTH and asks_for_comparison(parsed)
     if (
         unnamed
         or discussed
+        or compared
         or _pattern(DOUBT_WORDS).search(line)
         or _questions_a_side(folded, words)
     ):
         found.add(Saying.DOUBT)
     return frozenset(found | set(map(Saying, sides)))
+
+
+def sayings_without(names: Iterable[Name], text: str, **how: bool) -> list[Saying]:
+    """Finds what a text of any length may say, less the full names in it."""
+    pages = re.findall(rf"(?s).{{1,{_PAGE}}}(?:\s|$)|.{{1,{_PAGE}}}", text)
+    if not any(sayings_in(page, **how) for page in pages):
+        return []
+    for name in name_patterns(names):
+        pages = [name.sub(" ", page) for page in pages]
+    return sorted({saying for page in pages for saying in sayings_in(page, **how)})
+
+
+def name_patterns(names: Iterable[Name]) -> Iterator[re.Pattern[str]]:
+    """Gives patterns for names such as Left Bank Clinic. A word alone may be a side."""
+    for name, of_a_person in names:
+        words = re.findall(r"\w{2,}", name[:_LONGEST_NAME])
+        if len(words) > 1 and not names_a_limb(name[:_LONGEST_NAME]):
+            for order in (words, words[1::-1]) if of_a_person else (words,):
+                yield re.compile(rf"\b{'[ ,^.-]+'.join(order)}\b", re.IGNORECASE)
 
 
 def names_a_limb(text: str) -> bool:

@@ -10,6 +10,8 @@ from sidemark.laterality.sides import Side, combine
 _NOTHING = Word("")
 _VIEWS = known.FRONTAL | known.LATERAL | known.OBLIQUE
 _FILLERS = known.LATERAL | {"SIDE", "SIDED"}
+_BEFORE_A_COMPARISON = known.word_set("a the / cliche cliches une un una der")
+_ONE_OF_A_PAIR = known.word_set("uni unilat unilateral unilaterale einseitig one single either")
 _NUMBERED_PARTS = ("FINGER", "TOE", "RIB")
 
 
@@ -95,7 +97,38 @@ def described_side(
         mentions = [m for m in mentions if len(m.text) > 1 or _stands_up_to_a_word(m)]
     if _is_undecided(mentions):
         return None
+    if paired and asks_for_comparison(words):
+        return Side.BOTH
     return _side_of_part(mentions, words, part) or combine(m.side for m in mentions)
+
+
+def asks_for_comparison(words: list[Word]) -> bool:
+    """Tells whether a text asks for the other limb too, as "with comparison view" does."""
+    texts = [word.text for word in words if word.text not in _BEFORE_A_COMPARISON]
+    return any(
+        before in known.WITH
+        and text in known.COMPARISON
+        and known.EARLIER.isdisjoint(texts[at + 2 : at + 5])
+        for at, (before, text) in enumerate(pairwise(texts))
+    )
+
+
+def names_a_pair(words: list[Word]) -> bool:
+    """Tells an exam such as "hands, arthritis series". A plural alone may be a menu's heading."""
+    limbs = [word for word in words if word.paired]
+    sided = (word for word, after in pairwise([*words, _NOTHING]) if not _leads_on(word, after))
+    return (
+        len(words) > 1
+        and bool(limbs)
+        and all(word.plural for word in limbs)
+        and not any(_side_named(word.text) for word in sided)
+        and _ONE_OF_A_PAIR.isdisjoint(word.text for word in words)
+    )
+
+
+def _leads_on(word: Word, after: Word) -> bool:
+    """Tells an article, an "and" or a modality before a part, as in "der Hände" and "DX feet"."""
+    return word.text in ("DER", "E", "DX") and after.paired
 
 
 def _side_named(text: str) -> Side | None:

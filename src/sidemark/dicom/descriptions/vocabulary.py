@@ -101,6 +101,30 @@ NOT_TWO_LIMBS = word_set(
     incidencias proiezioni rotations"""
 )
 """"Both" is no side before these, as in "forearm, both bones"."""
+BOTH_OF_A_PAIR = word_set(
+    """hands wrists forearms elbows humeri shoulders clavicles scapulae hips femora femurs knees
+    patellae legs ankles heels calcanei feet thumbs hande haende handgelenke unterarme schultern
+    huften hueften fusse fuesse sprunggelenke mains poignets coudes epaules hanches genoux chevilles
+    pieds manos munecas codos hombros caderas rodillas tobillos pies maos punhos cotovelos ombros
+    quadris joelhos tornozelos mani polsi gomiti spalle ginocchia caviglie piedi polsen
+    ellebogen schouders heupen knieen enkels voeten hander handerna handleder axlar hofter knan
+    fotleder fotter hender fodder"""
+)
+"""A patient has only two of these, so an exam that names no side is of both."""
+WITH = word_set("with w plus incl including inkl mit im avec con com met med") | AND
+COMPARISON = word_set(
+    """comparison comparisons comparative contralateral vergleich vergleichsaufnahme
+    vergleichsaufnahmen vergleichsseite seitenvergleich gegenseite comparatif comparatifs
+    controlateral comparativa comparativas comparativo controlaterale vergelijking vergelijkende
+    jamforelse sammenligning"""
+)
+"""After a word of `WITH`, these ask for the other limb too."""
+EARLIER = word_set(
+    """prior priors previous old earlier last outside from to dated film films study studies exam
+    voraufnahme voraufnahmen vorbefund zu zur zum anterieur anterieurs precedent previa previo
+    precedente vorige eerdere tidigare tidligere ct mr mri"""
+)
+"""Before one of these, the comparison is with another exam."""
 REASONS = word_set("for ro rule post after picc line pour para por per nach zn va")
 """What follows these says why a chest was imaged, and not what else was."""
 

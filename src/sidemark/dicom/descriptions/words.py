@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -79,6 +79,7 @@ class Word:
     text: str
     part: str | None = None  # the Body Part Examined term, if the word or phrase names a part
     languages: frozenset[str] = LANGUAGES
+    plural: bool = False  # whether it names both of a pair, as "hands" does
 
     @property
     def paired(self) -> bool:
@@ -97,6 +98,11 @@ def languages_of(words: Iterable[Word]) -> frozenset[str]:
     """Gives the languages that fit every word, or for a mixed text those that fit any."""
     known = [word.languages for word in words if word.languages != LANGUAGES]
     return LANGUAGES.intersection(*known) or frozenset().union(*known)
+
+
+def is_listed(folded: str) -> bool:
+    """Tells whether a word by itself names a side or a part, or shows an order's language."""
+    return folded in _VOCABULARY
 
 
 def fold(text: str) -> str:
@@ -143,6 +149,8 @@ def _recognise(tokens: list[str]) -> Iterator[Word]:
         for length in range(min(_LONGEST_PHRASE, len(tokens) - at), 0, -1):
             if word := _look_up(tokens[at : at + length]):
                 break
+        if word and tokens[at + length - 1] in vocabulary.BOTH_OF_A_PAIR:
+            word = replace(word, plural=True)
         yield word or Word(tokens[at])
         at += length
         if word and word.part and at < len(tokens) and tokens[at] in vocabulary.JOINT_WORDS:

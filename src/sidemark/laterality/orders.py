@@ -1,0 +1,134 @@
+"""Works out which orders stand for an exam, and adds what they say to an image's header.
+
+Every message is kept, and they are replayed in the order in which they were sent. So neither a
+repeat nor a message that was overtaken changes the result.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+
+from sidemark.laterality.sides import Remark, Side, combine
+from sidemark.laterality.witnesses import REGIONS, Claim, HeaderFacts
+
+THE_ORDER = "the order"
+THE_EXPORT = "the exported order"
+"""An export's claim goes by this name where a message about the same exam says otherwise."""
+
+
+class OrderAction(StrEnum):
+    NEW = "new"
+    CHANGE = "change"
+    STATUS = "status"
+    """It only tells how the order is getting on, and leaves out the earlier comments."""
+    CANCEL = "cancel"
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """Holds what an order asks for, as it was read. No name is among its words."""
+
+    text: str = ""  # the description's words about the exam, with "…" for all others
+    parts: tuple[str, ...] = ()  # the Body Part Examined terms that it names
+    sides: Mapping[str, tuple[Side, ...]] = field(default_factory=dict)
+    """Maps each paired part, and "" for any other, to its side. Two sides are a contradiction."""
+    remarks: tuple[Remark, ...] = ()
+
+
+@dataclass(frozen=True)
+class Order:
+    """Holds one message's word on one order, or one row of an export. Absent text is empty."""
+
+    accession_number: str
+    action: OrderAction
+    procedure: Procedure
+    sent_at: datetime
+    sender: str | None = None  # None for a row of an export
+    placer_number: str = ""
+    filler_number: str = ""
+    procedure_id: str = ""  # one order may have several requested procedures
+
+    def may_be(self, other: "Order") -> bool:
+        """Says whether none of the numbers that both have tells them apart."""
+        names = ("placer_number", "filler_number", "procedure_id")
+        return all(len({getattr(self, n), getattr(other, n)} - {""}) < 2 for n in names)
+
+
+def standing_orders(stored: Sequence[Order]) -> list[Order]:
+    """Gives the orders that stand, from all that is stored of one exam, oldest first."""
+    standing: list[Order] = []
+    for update in sorted((o for o in stored if o.sender is not None), key=lambda o: o.sent_at):
+        meant = orders_meant(update, standing)
+        if update.action is OrderAction.NEW and any(
+            each.action is OrderAction.CHANGE and each.sent_at == update.sent_at for each in meant
+        ):
+            continue  # within one tick of the sender's clock, the change must have come second
+        standing = [each for each in standing if each not in meant] + _updated(meant, update)
+    listed = (o for o in stored if o.sender is None and o.action is not OrderAction.CANCEL)
+    return [*standing, *listed]
+
+
+def orders_meant(update: Order, standing: Iterable[Order]) -> list[Order]:
+    """Gives the orders that an update replaces, adds to or cancels.
+
+    Some systems give all of an exam's procedures the same numbers, so the likest are chosen.
+    """
+    same, asked = [each for each in standing if each.may_be(update)], update.procedure
+    if not (asked.text or asked.sides):
+        return same
+    alike = [each for each in same if each.procedure.parts == asked.parts]
+    equal = [each for each in alike if each.procedure.sides == asked.sides]
+    return equal or alike or ([] if update.action is OrderAction.NEW else same)
+
+
+def with_orders(header: HeaderFacts, standing: Sequence[Order]) -> HeaderFacts:
+    """Adds the orders' sides and remarks to a header's, as if it held their texts."""
+    if not standing or header.out_of_scope or header.paired is False:
+        return header
+    sent = _sides_for(header, [o.procedure for o in standing if o.sender is not None])
+    listed = _sides_for(header, [o.procedure for o in standing if o.sender is None])
+    claims = [Claim(THE_ORDER, side) for side in sent or listed]
+    claims += [Claim(THE_EXPORT, side) for side in listed if sent and side not in sent]
+    remarks = dict.fromkeys(remark for each in standing for remark in each.procedure.remarks)
+    return replace(
+        header, described=(*header.described, *claims), remarks=(*header.remarks, *remarks)
+    )
+
+
+def _updated(meant: Sequence[Order], update: Order) -> list[Order]:
+    asked = update.procedure
+    if update.action is OrderAction.CANCEL:
+        return []
+    if not asked.text and meant:  # it brings only a comment or a side
+        return [replace(each, procedure=_added_to(each.procedure, asked)) for each in meant]
+    if update.action is OrderAction.STATUS:
+        kept = (r for each in meant for r in each.procedure.remarks)
+        asked = replace(asked, remarks=tuple(dict.fromkeys((*asked.remarks, *kept))))
+        sides = next((each.procedure.sides for each in meant), {})
+        asked = replace(asked, sides=asked.sides or sides)
+    return [replace(update, procedure=asked)]
+
+
+def _added_to(procedure: Procedure, more: Procedure) -> Procedure:
+    sides = {
+        part: tuple(dict.fromkeys((*procedure.sides.get(part, ()), *more.sides.get("", ()))))
+        for part in (*procedure.sides, *more.sides)
+    }
+    remarks = tuple(dict.fromkeys((*procedure.remarks, *more.remarks)))
+    return replace(procedure, sides=sides, remarks=remarks)
+
+
+def _sides_for(header: HeaderFacts, procedures: Sequence[Procedure]) -> Sequence[Side]:
+    """Gives the ordered side of its part. A left wrist and a right knee are not bilateral."""
+    part = header.ordered_limb or header.body_part or ""
+    region = REGIONS.get(part, part)
+    own = [(each, part) for each in procedures if part in each.parts] or [
+        (each, near) for each in procedures for near in each.parts if REGIONS.get(near) == region
+    ]
+    said = [each.sides.get(name, ()) for each, name in own or [(other, "") for other in procedures]]
+    if contradiction := next((sides for sides in said if len(sides) > 1), None):
+        return contradiction
+    named = {side for sides in said for side in sides}
+    side = combine(named) if own or len(named) == 1 else None
+    return [side] if side else []

@@ -1,0 +1,244 @@
+"""Stores orders, finds those of an image by its accession number, and marks what they bear on."""
+
+import hashlib
+import json
+import string
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+from sqlalchemy import ColumnElement, Connection, and_, false, func, or_, select, tuple_
+
+from sidemark.errors import SidemarkError
+from sidemark.laterality.orders import (
+    Order,
+    OrderAction,
+    Procedure,
+    orders_meant,
+    standing_orders,
+    with_orders,
+)
+from sidemark.laterality.sides import Remark, Saying, Side
+from sidemark.laterality.witnesses import HeaderFacts
+from sidemark.store.schema import ACCESSION_KEY, files, findings, orders
+from sidemark.store.sql import AnyRow, insert, now
+
+MOST_MESSAGES = 1000
+"""So many are kept of one exam. More mean that the field is not an accession number."""
+_PAGE = 500
+_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)  # as the database does it
+_NUMBERS = ("placer_number", "filler_number")
+_LISTED = orders.c.sender.is_(None)
+
+
+class OrderError(SidemarkError):
+    """An order cannot be used. The message is the cause, and quotes nothing."""
+
+
+@dataclass(frozen=True)
+class Exam:
+    """Holds what the RIS has said of one accession number."""
+
+    orders: tuple[Order, ...] = ()
+    """These stand. If there is none but `changed_at` is set, all were cancelled."""
+    changed_at: datetime | None = None
+
+    def added_to(self, header: HeaderFacts) -> HeaderFacts:
+        return with_orders(header, self.orders)
+
+
+@dataclass(frozen=True)
+class SentOrder:
+    order: Order
+    identity: str
+    """It is the same when its message is sent again, and differs between the orders in one."""
+    patient_ids: tuple[str, ...] = ()
+
+
+def accession_key(number: str) -> str:
+    return number.translate(_UPPER).lstrip("0")
+
+
+def load_exams(db: Connection, numbers: Iterable[str]) -> defaultdict[str, Exam]:
+    """Gives the exam of each of these accession numbers, as a header spells them."""
+    wanted = {number: key for number in numbers if (key := accession_key(number))}
+    keys = sorted(set(wanted.values()))
+    by_key: dict[str, list[tuple[str, AnyRow]]] = defaultdict(list)
+    for start in range(0, len(keys), _PAGE):
+        page = orders.c.accession_key.in_(keys[start : start + _PAGE])
+        rows = db.execute(select(orders).where(page)).all()
+        unnamed = _unnamed_by_number(db, rows)
+        for row in rows:
+            later = (each for number in _numbers(row) for each in unnamed[number])
+            by_key[row.accession_key] += [(row.accession_number, e) for e in (row, *later)]
+    found = {number: _exam(number, by_key[key]) for number, key in wanted.items() if by_key[key]}
+    return defaultdict(Exam, found)
+
+
+def save_message(db: Connection, sent: Sequence[SentOrder]) -> set[str]:
+    """Stores a message's orders under the write lock, and gives the keys of the exams changed."""
+    keys: set[str] = set()
+    for each in sent:
+        row = _row(each.order, each.identity)
+        row["patient_digests"] = " ".join(_patient(row["digest"], n) for n in each.patient_ids)
+        key = accession_key(each.order.accession_number)
+        adding = insert(db, orders).on_conflict_do_nothing()
+        if not db.execute(adding.execution_options(preserve_rowcount=True), row).rowcount:
+            continue
+        count = select(func.count()).where(orders.c.accession_key == key, ~_LISTED)
+        if key and db.execute(count).scalar_one() > MOST_MESSAGES:
+            raise OrderError(f"its accession number has had {MOST_MESSAGES:,} messages already")
+        numbered = select(orders.c.accession_key).where(_numbered_as([each.order]))
+        its = {key} if key else set(db.scalars(numbered)) - {""}
+        _replace_listed(db, each.order, its)
+        keys |= its
+    return keys
+
+
+def save_listed(db: Connection, listed: Sequence[Order], read_at: datetime) -> set[str]:
+    """Stores a page of an export that was `read_at`, and gives the keys of the exams changed."""
+    rows = [_row(each, "") | {"stored_at": read_at} for each in listed]
+    unique = list({(row["accession_key"], row["digest"]): row for row in rows}.values())
+    adding = insert(db, orders).on_conflict_do_update(
+        index_elements=orders.c["accession_key", "digest"], set_={"sent_at": read_at}
+    )
+    db.execute(adding, unique)
+    these = orders.c.accession_key.in_({row["accession_key"] for row in unique})
+    return set(
+        db.scalars(select(orders.c.accession_key).where(these, orders.c.stored_at == read_at))
+    )
+
+
+def drop_outdated(db: Connection, read_at: datetime, after: int) -> tuple[set[str], int]:
+    """Deletes a page of earlier exports' rows for the exams that this one lists otherwise.
+
+    Gives the keys of those exams, and the id to go on `after`.
+    """
+    newer = orders.alias()
+    its = (newer.c[name] == orders.c[name] for name in ("accession_key", "accession_number"))
+    replaced = select(newer).where(*its, newer.c.sender.is_(None), newer.c.sent_at == read_at)
+    old = select(orders.c.id, orders.c.accession_key).where(
+        _LISTED, orders.c.sent_at != read_at, replaced.exists(), orders.c.id > after
+    )
+    page = dict(db.execute(old.order_by(orders.c.id).limit(_PAGE)).all())
+    keys = set(page.values())
+    db.execute(orders.delete().where(orders.c.id.in_(page)))
+    db.execute(
+        orders.update().where(orders.c.accession_key.in_(keys), _LISTED), {"stored_at": now()}
+    )
+    return keys, max(page, default=after)
+
+
+def files_ordered(keys: Collection[str]) -> ColumnElement[bool]:
+    """Selects the judged files of these exams."""
+    return files.c.id.in_(select(findings.c.file_id).where(ACCESSION_KEY.in_(keys)))
+
+
+def count_ordered(db: Connection, which: ColumnElement[bool]) -> int:
+    """Counts the studies among these files of which the RIS has said anything."""
+    key = orders.c.accession_key
+    ordered = select(key).where(key == ACCESSION_KEY, key != "").exists()
+    studies = select(func.count(files.c.study_instance_uid.distinct()))
+    return db.execute(studies.join_from(files, findings).where(which, ordered)).scalar_one()
+
+
+def keys_of_patient(db: Connection, patient_id: str) -> set[int]:
+    query = select(orders.c.id, orders.c.digest, orders.c.patient_digests).where(~_LISTED)
+    rows = db.execute(query.execution_options(yield_per=5000))
+    return {id_ for id_, salt, digests in rows if _patient(salt, patient_id) in digests}
+
+
+def _exam(number: str, stored: Sequence[tuple[str, AnyRow]]) -> Exam:
+    """Takes the rows that spell the number so, or else an export's that have lost its zeros."""
+    spelt = number.translate(_UPPER)
+    rows = [row for its, row in stored if its == spelt]
+    if spelt.isdigit() and not any(row.sender is None for row in rows):
+        rows += [row for its, row in stored if row.sender is None and its == spelt.lstrip("0")]
+    once = {row.digest: row for row in sorted(rows, key=lambda row: row.id)}.values()
+    changed_at = max((row.stored_at for row in once), default=None)
+    return Exam(tuple(standing_orders([_order(row) for row in once])), changed_at)
+
+
+def _unnamed_by_number(
+    db: Connection, rows: Sequence[AnyRow]
+) -> defaultdict[tuple[str, ...], list[AnyRow]]:
+    """Finds the messages that name one of these orders by its number alone."""
+    found, sent = defaultdict(list), [row for row in rows if row.sender is not None]
+    for start in range(0, len(sent), _PAGE):
+        unnamed = orders.c.accession_key + "" == ""  # + "": go by the numbers' indexes
+        page = _numbered_as(sent[start : start + _PAGE])
+        for row in db.execute(select(orders).where(page, unnamed)):
+            for number in _numbers(row):
+                found[number].append(row)
+    return found
+
+
+def _numbers(order: Order | AnyRow) -> list[tuple[str, ...]]:
+    return [(name, order.sender or "", n) for name in _NUMBERS if (n := getattr(order, name))]
+
+
+def _numbered_as(sent: Sequence[Order | AnyRow]) -> ColumnElement[bool]:
+    """Selects the rows that have a number of one of these orders, from the same sender."""
+    conditions = []
+    for name in _NUMBERS:
+        pairs = {(each.sender, number) for each in sent if (number := getattr(each, name))}
+        numbered = orders.c[name].in_({number for _, number in pairs})
+        conditions += [and_(numbered, tuple_(orders.c.sender, orders.c[name]).in_(pairs))] * bool(
+            pairs
+        )
+    return or_(false(), *conditions)
+
+
+def _replace_listed(db: Connection, update: Order, keys: Collection[str]) -> None:
+    """Deletes the rows of earlier exports that a message has overtaken."""
+    if (
+        update.action is OrderAction.CANCEL
+        or update.procedure.sides
+        or (update.procedure.text and update.action is OrderAction.CHANGE)
+    ):
+        rows = db.execute(select(orders).where(orders.c.accession_key.in_(keys), _LISTED))
+        listed = {row.id: _order(row) for row in rows}
+        meant = orders_meant(update, listed.values())
+        db.execute(
+            orders.delete().where(orders.c.id.in_([i for i in listed if listed[i] in meant]))
+        )
+
+
+def _row(order: Order, identity: str) -> dict[str, object]:
+    number = order.accession_number.translate(_UPPER)
+    procedure = json.dumps(vars(order.procedure), default=vars, separators=(",", ":"))
+    numbers = {name: getattr(order, name) or None for name in (*_NUMBERS, "procedure_id")}
+    return numbers | {
+        "accession_key": accession_key(number),
+        "digest": _digest(identity or number, order.action, procedure),
+        "accession_number": number,
+        "action": order.action,
+        "procedure": procedure,
+        "sender": order.sender,
+        "sent_at": order.sent_at,
+        "stored_at": now(),
+    }
+
+
+def _order(row: AnyRow) -> Order:
+    numbers = (row.placer_number or "", row.filler_number or "", row.procedure_id or "")
+    asked = (OrderAction(row.action), _procedure(row.procedure))
+    return Order(row.accession_number, *asked, row.sent_at, row.sender, *numbers)
+
+
+@lru_cache(maxsize=4096)
+def _procedure(text: str) -> Procedure:
+    fields = json.loads(text)
+    sides = {part: tuple(map(Side, each)) for part, each in fields["sides"].items()}
+    remarks = tuple(Remark(each["field"], Saying(each["says"])) for each in fields["remarks"])
+    return Procedure(fields["text"], tuple(fields["parts"]), sides, remarks)
+
+
+def _patient(salt: object, patient_id: str) -> str:
+    return _digest(str(salt), patient_id.strip())
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
