@@ -8,7 +8,7 @@ import numpy as np
 from in_process import InProcessWorkers
 from samples import radiograph, write
 
-from sidemark.dataset import job
+from sidemark.dataset import intake, job
 from sidemark.dataset.folder import DataSet
 
 
@@ -29,12 +29,12 @@ def put(folder, *exams):
         write(ds, folder / f"{ds.AccessionNumber}-{ds.InstanceNumber}.dcm")
 
 
-def build(source, folder, **options):
-    """Without the model, whose readings most tests have no use for."""
+def build(source, folder, reads="", **options):
+    """Without the model: it `reads` the same on every image."""
     options.setdefault("key_file", folder.parent / "keys" / "key")
     with (
         mock.patch.object(job, "Workers", InProcessWorkers),
-        mock.patch.object(job, "propose", return_value={}),
+        mock.patch.object(intake, "proposed_cells", return_value={"proposed_marker": reads}),
     ):
         return job.build_dataset(source, folder, **options)
 

@@ -1,24 +1,33 @@
 """Building a data set from a folder, and building it again."""
 
+import io
 import json
 import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import imagecodecs
 import numpy as np
 import pytest
 from dataset_samples import build, edit_by_hand, exam, picture, put, rows_by_number
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
 from samples import mode
 
 from sidemark.dataset.curation import drawn_split
 from sidemark.dataset.folder import DataSet
-from sidemark.dataset.intake import DuplicateIndex, perceptual_hash, same_picture
-from sidemark.dataset.job import in_words
+from sidemark.dataset.pictures import (
+    DuplicateIndex,
+    as_png,
+    from_png,
+    perceptual_hash,
+    same_picture,
+)
+from sidemark.dataset.summary import in_words
 from sidemark.dataset.table import COLUMNS, Origin, contradictions, image_id, set_label
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.errors import SidemarkError
@@ -317,3 +326,19 @@ def test_a_later_format_is_refused(folder):
     (folder / "dataset.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(SidemarkError, match="later release"):
         DataSet.open(folder)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5), (700, 601)])
+def test_a_picture_is_a_png_that_other_decoders_read_back_exactly(shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)[:, ::-1]
+    with Image.open(io.BytesIO(png := as_png(pixels))) as opened:
+        assert (opened.mode, np.asarray(opened).tolist()) == ("L", pixels.tolist())
+    assert np.array_equal(from_png(png), pixels)
+
+
+def test_a_large_images_hash_is_that_of_all_its_pixels_as_earlier_data_sets_hold_it():
+    pixels = picture(1, (2501, 2047))
+    tones = cv2.resize(pixels.astype(np.float32), (8, 8), interpolation=cv2.INTER_AREA)
+    earlier = np.rint((tones - tones.mean()) * 32 / tones.std())
+    now = np.frombuffer(bytes.fromhex(perceptual_hash(pixels).split()[1]), np.int8)
+    assert np.abs(earlier.ravel() - now).max() <= 1

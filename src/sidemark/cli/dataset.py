@@ -55,9 +55,10 @@ def build(
 ) -> None:
     """Make a data set from a folder or an archive, or add to one.
 
+    If SOURCE is the output of `deid`, its reports give fracture labels, and its tables are joined.
     Nothing in SOURCE is changed. Run it again to carry on after a stop: corrections are kept.
     """
-    from sidemark.dataset.job import in_words
+    from sidemark.dataset.summary import in_words
 
     if not is_url(source):
         query.refuse(needs=AN_ARCHIVE)

@@ -10,7 +10,8 @@ from itertools import accumulate
 from sidemark.dataset.folder import DataSet, image_file, write_table
 from sidemark.dataset.header_labels import NOT_KNOWN, Label
 from sidemark.dataset.intake import SourceCopy
-from sidemark.dataset.table import COLUMNS, LABELS, PROPOSED, UNCHECKED, Flag, Origin, Row
+from sidemark.dataset.released import Released, carried_over
+from sidemark.dataset.table import COLUMNS, LABELS, PROPOSED, REPORTED, UNCHECKED, Flag, Origin, Row
 from sidemark.errors import SettingError
 from sidemark.labels import SPLITS, choice, errors_at
 
@@ -33,7 +34,10 @@ class Curated:
 
 
 def curate(
-    data: DataSet, copies: Mapping[str, Collection[SourceCopy]], proposed: Mapping[str, Row]
+    data: DataSet,
+    copies: Mapping[str, Collection[SourceCopy]],
+    proposed: Mapping[str, Row],
+    released: Released,
 ) -> Curated:
     """Updates the table. A cell that differs from the last build's is a person's, and stays."""
     groups = _linked_patients(copies.values())
@@ -46,6 +50,7 @@ def curate(
         rows = data.rows() if has_table else {}
         before = data.as_built()
         deleted = before.keys() - rows.keys() if has_table else set()
+        _add_released(built, rows, before, released)
         for name, row in built.items():
             if name in rows:
                 rows[name] = _merged(rows[name], before.get(name, row), row)
@@ -144,9 +149,31 @@ def _only(values: Iterable[str]) -> str:
     return given.pop() if len(given) == 1 else ""
 
 
+def _add_released(
+    built: Mapping[str, Row], rows: Mapping[str, Row], before: Mapping[str, Row], released: Released
+) -> None:
+    """Adds the cells from reports and tables, by each image's side and part as corrected."""
+    current, parts = dict[str, Row](), defaultdict[str, set[str]](set)
+    for name in released.images:
+        row = built[name]
+        current[name] = row = (
+            _merged(rows[name], before.get(name, row), row) if name in rows else row
+        )
+        parts[row["study"]] |= {row["body_part"]} - {""}
+    for name, row in built.items():
+        if name in current:
+            row |= released.cells(name, current[name], parts[current[name]["study"]])
+        elif name in before:
+            row |= carried_over(before[name])
+        elif name in rows and rows[name]["fracture_from"] == Origin.REPORT:
+            row |= carried_over({column: rows[name][column] for column in COLUMNS})
+
+
 def _merged(row: Row, before: Row, built: Row) -> Row:
-    merged = row | {column: built[column] for column in PROPOSED}
-    merged |= {column: built[column] for column in _FACTS if row[column] == before[column]}
+    merged = row | {column: built[column] for column in (*PROPOSED, *REPORTED)}
+    for column in (*_FACTS, *(each for each in before | built if each not in COLUMNS)):
+        if row.get(column, "") == before.get(column, "") or column not in row:
+            merged[column] = built.get(column, "")
     for label in LABELS:
         origin = f"{label}_from"
         if row[origin] not in UNCHECKED:

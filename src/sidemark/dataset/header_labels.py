@@ -97,6 +97,10 @@ def view(ds: Dataset) -> Label:
     return _label(_common(own or study) - {"other"}, any(coded))
 
 
+def parts_named(text: str) -> set[str]:
+    return _parts(split(text))
+
+
 def _parts(words: Iterable[Word]) -> set[str]:
     return {REGIONS[word.part] for word in words if word.part in REGIONS}
 

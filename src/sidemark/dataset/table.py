@@ -10,27 +10,29 @@ from sidemark.labels import file_of
 Row = dict[str, str]
 """A row has every one of `COLUMNS`, and any that a person has added. Empty means not known."""
 
-LABELS = ("marker", "boxes", "side", "body_part", "view", "limbs")
+LABELS = ("marker", "boxes", "side", "body_part", "view", "limbs", "fracture")
 """Each has a second column, `..._from`, that holds its `Origin`."""
 PROPOSED = ("proposed_marker", "proposed_confidence", "proposed_boxes")
 """The model's readings are not labels, and neither `train` nor `evaluate` looks at them."""
+REPORTED = ("report_says", "report_side", "report_sentence")
 COLUMNS = (
     "file", "split", "group", "study", "accession_number", "source",
     *(column for label in LABELS for column in (label, f"{label}_from")),
-    "recorded_side", "described_side", "flags", *PROPOSED,
+    "recorded_side", "described_side", "flags", *REPORTED, *PROPOSED,
 )  # fmt: skip
 
 
 class Origin(StrEnum):
     HEADER = "header"
     DESCRIPTION = "description"
+    REPORT = "report"
     REVIEW = "review"  # given or confirmed in the review site
     EDITED = "edited"  # changed in the table itself
     IMPORT = "import"
     PROPOSAL = "proposal"  # the model's own reading, which a person has accepted as it was
 
 
-UNCHECKED = ("", Origin.HEADER, Origin.DESCRIPTION)
+UNCHECKED = ("", Origin.HEADER, Origin.DESCRIPTION, Origin.REPORT)
 """The origins of a label that nobody has compared with the image."""
 
 
@@ -46,6 +48,7 @@ class ContradictionKind(StrEnum):
     """Says how a label is contradicted. The worst kind comes first."""
 
     OTHER_SIDE = "other-side"
+    REPORT_SIDE = "report-side"
     OTHER_LETTERS = "other-letters"
     DISPUTED = "disputed"
     NO_MARKER = "no-marker"
@@ -81,6 +84,19 @@ def set_label(row: Row, label: str, value: str, origin: Origin) -> None:
     row[label], row[f"{label}_from"] = value, origin
 
 
+def sides_shown(row: Row) -> set[str]:
+    """Gives every side that the labels or, until a person has looked, the reading give an image."""
+    read = row["proposed_marker"] if row["marker_from"] in UNCHECKED else ""
+    cells = {cell.lower() for cell in (row["side"], row["marker"], read)}
+    if "both" in cells or row["limbs"].lower() == "both":
+        return {"both"}
+    return {cell.upper() for cell in cells} & {"L", "R"}
+
+
+def differs_from_report(row: Row) -> bool:
+    return {"L": "R", "R": "L"}.get(row["report_side"]) in sides_shown(row)
+
+
 def contradictions(rows: Iterable[Row]) -> list[Contradiction]:
     """Ranks the contradicted labels that nobody has checked: a person's word ends the matter."""
     unchecked = (row for row in rows if row["marker_from"] in UNCHECKED)
@@ -96,6 +112,10 @@ def _contradiction(row: Row) -> Contradiction | None:
         kind, reason = ContradictionKind.DISPUTED, "Copies of this image give different sides."
     elif not label and Flag.HEADER_DISAGREES in row["flags"]:
         kind, reason = ContradictionKind.DISPUTED, "The header gives both sides for one image."
+    elif {label, read} != {"L", "R"} and differs_from_report(row):
+        witness = f"the marker reads {read}" if read in ("L", "R") else f"t{claim[1:]}"
+        kind = ContradictionKind.REPORT_SIDE
+        reason = f"The report names {row['report_side']}, but {witness}."
     elif label not in ("L", "R") or read in ("", label):
         return None
     elif read == "NONE":

@@ -1,0 +1,1 @@
+"""Takes fracture labels from the reports that `deid` has released."""
