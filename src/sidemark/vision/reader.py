@@ -89,6 +89,10 @@ class Reader:
         seen = self._letters(pixels, levels, [self._alphabet])
         return [each for each in seen if not each.passed_over]
 
+    def markers(self, detections: list[LetterDetection], pixels: Gray) -> list[Marker]:
+        """Gives the markers that `read` would report, from the image's `detections`."""
+        return self._markers(self._marks(detections, Radiograph(pixels), Source.PIXELS))[0]
+
     def _detect(
         self, radiograph: Radiograph, *, every_alphabet: bool = False
     ) -> tuple[Reading, Features]:

@@ -58,10 +58,11 @@ class TextReader:
 
     def read(self, pixels: Gray) -> list[str]:
         """Gives each line in capitals, without accents or punctuation. It may hold a name."""
-        spelt = (text for line in self._lines(pixels) for text in self._spell(pixels, line))
+        spelt = (text for line in self.lines(pixels) for text in self._spell(pixels, line))
         return [text for text in spelt if text]
 
-    def _lines(self, pixels: Gray) -> list[RotatedRect]:
+    def lines(self, pixels: Gray) -> list[RotatedRect]:
+        """Finds the lines, each as tall as its capitals, the plainest first."""
         zoom = min(math.sqrt(_AREA / pixels.size), _MOST_ENLARGEMENT)
         small = scaled(pixels, zoom * max(pixels.shape))
         padded = np.pad(finder_input(small), [(0, -n % (4 * CELL)) for n in small.shape])
