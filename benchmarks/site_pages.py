@@ -22,7 +22,7 @@ from sidemark.service.status import ServiceStatus
 from sidemark.store.connections import after_changing, on_a_server
 from sidemark.store.database import share_database
 from sidemark.store.evidence import encode
-from sidemark.store.scans import audited_roots, begin_scan, finish_scan, latest_scan
+from sidemark.store.scans import audited_roots, begin_scan, finish_scan
 from sidemark.store.schema import Fact, save_fact
 from sidemark.web.app import serve_site
 
@@ -127,7 +127,7 @@ def main():
     place = parser.parse_args().db
     with share_database(place) as database:
         with database.writing() as db:
-            if is_new := latest_scan(db) is None:
+            if is_new := not audited_roots(db):
                 fill(db)
             elif audited_roots(db) != [ROOT]:
                 parser.error("that database is in use")

@@ -20,9 +20,10 @@ from sidemark.audit.archive import audit_archive
 from sidemark.errors import SettingError
 from sidemark.findings.judging import judge_all
 from sidemark.laterality.evidence import FileEvidence
+from sidemark.store.archive_scans import ArchiveScan, ListedObject
 from sidemark.store.database import open_database
 from sidemark.store.evidence import save_evidence
-from sidemark.store.scans import ArchiveScan, ListedObject, finish_scan
+from sidemark.store.scans import finish_scan
 
 NOTHING = (200, {}, b"[]")
 TOKEN = ArchiveSettings(Credentials(token="SECRET"), retries=0)

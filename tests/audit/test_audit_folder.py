@@ -15,7 +15,7 @@ from samples import radiograph, write
 import sidemark
 from sidemark.archives.folder import walk
 from sidemark.demo.archive import left_leg, right_leg, unmarked_leg
-from sidemark.errors import ModelError, OutputError, SourceError, StoreError
+from sidemark.errors import ModelError, OutputError, SourceError
 
 
 def findings(db):
@@ -139,13 +139,12 @@ sidemark.audit_folder(sys.argv[1], db=sys.argv[2], workers=1, progress=progress)
 """
 
 
-def test_a_killed_audit_gives_no_findings_and_then_carries_on(db, archive):
+def test_a_killed_audit_gives_no_findings_to_a_half_read_study_and_then_carries_on(db, archive):
     for number, leg in enumerate([left_leg, left_leg, right_leg], 1):
         write(radiograph(leg(), instance=number), archive / f"IM{number}")
     killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_TWO, archive, db])
     assert killed.returncode == -signal.SIGKILL
-    with pytest.raises(StoreError, match="has not finished"):
-        findings(db)
+    assert (findings(db), sidemark.export_findings(db).unfinished) == ({}, 3)
     assert audit(archive, db).examined == 1
     assert [(each.marker, each.automatic) for each in findings(db).values()] == [
         ("L", False),

@@ -11,7 +11,7 @@ from service_samples import causes, deliver, finding, image, kept, send, serving
 
 import sidemark
 from sidemark.common.workers import Failure
-from sidemark.errors import ModelError, StoreError
+from sidemark.errors import ModelError
 from sidemark.findings import judging
 from sidemark.service import pipeline
 from sidemark.store import staleness
@@ -174,8 +174,7 @@ def test_an_arrival_does_not_hide_that_an_audit_was_interrupted(db, archive):
         connection.commit()
     with serving(db) as service:
         deliver(service, image("a"))
-    with pytest.raises(StoreError, match="has not finished"):
-        list(sidemark.plan_fix(db))
+    assert len(sidemark.export_findings(db).under_way) == 1
 
 
 def test_a_uid_that_comes_again_in_another_study_casts_doubt_on_both(db):

@@ -149,13 +149,11 @@ def test_a_received_image_says_when_it_is_no_longer_kept(site, api, archive, cas
     assert "kept only for a time" in api.get(f"/cases/{case_id}").text
 
 
-def test_no_side_is_taken_for_an_image_that_has_none_or_is_being_audited(site, api, archive):
-    store(site.db, archive, {"bad": damaged(), "chest": limb(paired=False), "hand": limb(L)})
+def test_no_side_is_taken_for_an_image_that_has_none(site, api, archive):
+    store(site.db, archive, {"bad": damaged(), "chest": limb(paired=False)})
     ids, sure = site.ids(), {"confirmed": True, "note": "sure"}
     assert "cannot be read" in decide(api, ids["bad"], "L", **sure).text
     assert "not a radiograph of a part" in decide(api, ids["chest"], "L", **sure).text
-    site.execute("update scans set finished_at = null")
-    assert "has not finished" in decide(api, ids["hand"], "L", **sure).text
     assert all('data-key="l"' not in api.get(f"/cases/{each}").text for each in ids.values())
 
 

@@ -33,10 +33,11 @@ from sidemark.laterality.sides import Alphabet
 from sidemark.laterality.study import StudyRule
 from sidemark.laterality.witnesses import HeaderFacts, Method
 from sidemark.store import DEFAULT_DATABASE
+from sidemark.store.archive_scans import ArchiveScan, ListedObject
 from sidemark.store.connections import commit_without_syncing
-from sidemark.store.database import open_database
+from sidemark.store.database import AUDIT, open_database
 from sidemark.store.evidence import save_evidence
-from sidemark.store.scans import ArchiveScan, ListedObject, audited_roots, finish_scan
+from sidemark.store.scans import audited_roots, finish_scan
 
 if TYPE_CHECKING:
     from sidemark.audit.dask_backend import Cluster
@@ -85,7 +86,7 @@ def audit_archive(
         archive.check()  # a mistyped address must not mark earlier findings as out of date
         with (
             cluster_at(scheduler, reader, progress) as cluster,
-            open_database(db, write=True, create=True) as connection,
+            open_database(db, write=True, create=True, roles=AUDIT) as connection,
             Workers(workers) as pool,
         ):
             exports.check(db, audited_roots(connection))

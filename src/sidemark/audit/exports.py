@@ -26,7 +26,6 @@ from sidemark.store.scans import (
     Root,
     audited_archives,
     audited_roots,
-    require_finished_audit,
     stored_names,
 )
 
@@ -117,7 +116,6 @@ def export_findings(
 
 
 def _scope(db: Connection, source: str | Path | None) -> Root | None:
-    require_finished_audit(db)
     if source is None:
         return None
     if is_url(source):

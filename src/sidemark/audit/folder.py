@@ -1,7 +1,7 @@
-"""Audits a folder: lists it, examines what is new, judges, and exports."""
+"""Audits a folder: lists it, examines and judges what is new from the newest down, and exports."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,9 @@ from sidemark.archives.folder import walk
 from sidemark.audit import DEFAULT_PICTURES
 from sidemark.audit.distribution import cluster_at, examine_files
 from sidemark.audit.exports import Exports
+from sidemark.audit.interim import InterimFindings
 from sidemark.audit.moves import MoveFinder, absent_folders, refuse_unmounted
+from sidemark.audit.order import sort_files
 from sidemark.common.workers import Progress, Workers, unwatched
 from sidemark.dicom.guards import refuse_container
 from sidemark.errors import SourceError
@@ -27,10 +29,11 @@ from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.arrivals import storage_folder
 from sidemark.store.connections import commit_without_syncing
 from sidemark.store.counts import Totals
-from sidemark.store.database import open_database, refuse_database_inside
-from sidemark.store.evidence import save_evidence
+from sidemark.store.database import AUDIT, open_database, refuse_database_inside
+from sidemark.store.evidence import keep_study_rule, save_evidence
 from sidemark.store.moves import record_move
-from sidemark.store.scans import ListedFile, Scan, audited_roots, recorded_side_folder
+from sidemark.store.scans import Extent, ListedFile, Scan, audited_roots, recorded_side_folder
+from sidemark.store.schema import files
 
 _SECONDS_BETWEEN_SAVES = 0.5
 
@@ -61,8 +64,9 @@ def audit_folder(
 ) -> AuditResult:
     """Give every DICOM file under `source` a verdict, and keep the findings in `db`.
 
-    The source is only ever read. After an interruption, the same call carries on. With a Dask
-    `scheduler`, its workers examine the files, and must see them at the same paths.
+    The source is only ever read, and each study has its findings as soon as it is read whole. After
+    an interruption, the same call carries on. With a Dask `scheduler`, its workers examine the
+    files, and must see them at the same paths.
 
     Returns the `totals`, how many files were `examined`, and the earlier folders that are `absent`.
     """
@@ -75,7 +79,7 @@ def audit_folder(
     exports.check(db, [root])
     with (
         cluster_at(scheduler, settings, progress) as cluster,
-        open_database(db, write=True, create=True) as connection,
+        open_database(db, write=True, create=True, roles=AUDIT) as connection,
         Workers(workers) as pool,
     ):
         exports.check(db, audited_roots(connection))
@@ -87,16 +91,10 @@ def audit_folder(
         moves = MoveFinder(connection, root, str(source), scan.id)
         _list_files(connection, scan, root, progress)
 
-        total = scan.count_pending()
-        progress("Reading", 0, total)
+        unsorted = scan.count_pending(unsorted=True)
+        sort_files(scan, pool, lambda done: progress("Finding the studies", done, unsorted))
         found = examine_files(scan.pending(), settings, pool, cluster)
-        _save(
-            connection,
-            found,
-            reader_fingerprint,
-            moves,
-            lambda done: progress("Reading", done, total),
-        )
+        total = _read(connection, scan, found, rule, moves, progress)
         moves.finish()
         scan.forget_unseen()
 
@@ -108,32 +106,47 @@ def audit_folder(
         return AuditResult(totals, total, tuple(absent_folders(connection)))
 
 
-def _save(
+def _read(
     db: Connection,
+    scan: Scan,
     found: Iterable[tuple[int, FileEvidence]],
-    reader_fingerprint: str,
+    rule: StudyRule | None,
     moves: MoveFinder,
-    count: Callable[[int], None],
-) -> None:
-    """Saves evidence in batches, gathered outside a transaction so the service need not wait."""
+    progress: Progress,
+) -> int:
+    """Saves evidence in batches, gathered outside a transaction so the service need not wait.
+
+    Returns how many files there were to read.
+    """
+    total, interim = scan.count_pending(), InterimFindings(db, scan.id)
     batch: list[tuple[int, FileEvidence]] = []
 
     def write() -> None:
-        for move in moves.among(batch):
+        moved = moves.among(batch)
+        unchanged = scan.unchanged([file_id for file_id, _ in batch])
+        for move in moved:
             record_move(db, move)
-        for file_id, evidence in batch:
-            save_evidence(db, file_id, evidence, reader_fingerprint)
+        for file_id, evidence in (each for each in batch if each[0] in unchanged):
+            save_evidence(db, file_id, evidence, scan.reader_fingerprint)
+        if rule:
+            keep_study_rule(db, files.c.id.in_(unchanged), rule)
         db.commit()
         batch.clear()
 
+    if total:  # a study that has gained or lost a file gives up its findings
+        interim.publish(Extent(0, total))
+    progress("Reading", 0, total)
     due = 0.0
     for done, each in enumerate(found, 1):
         batch.append(each)
         if monotonic() >= due:
             write()
+            if interim.due:
+                interim.publish(Extent(done, total, reached=scan.day_of(each[0])))
             due = monotonic() + _SECONDS_BETWEEN_SAVES
-        count(done)
+        progress("Reading", done, total)
     write()
+    return total
 
 
 def _readable_root(source: str | Path) -> Path:

@@ -15,7 +15,7 @@ from sidemark.findings.judging import judge_all
 from sidemark.laterality.evidence import FileEvidence
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store import moves as stored
-from sidemark.store.database import open_database
+from sidemark.store.database import ALONE, open_database
 from sidemark.store.journal import WriteState
 from sidemark.store.moves import Move, RecordedFile
 from sidemark.store.purging import delete_empty_audits
@@ -113,7 +113,7 @@ def forget_folder(folder: str | Path, *, db: str | Path = DEFAULT_DATABASE) -> F
 
     Returns how many `files` were dropped, and how many were `followed` to a copy.
     """
-    with open_database(db, write=True) as connection:
+    with open_database(db, write=True, roles=ALONE) as connection:
         names = (spelt_out(folder), *stored_names(folder))
         if not (root := next((name for name in names if holds_any(connection, name)), None)):
             raise StoreError(f"the database holds no file under {folder}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sidemark.common.text import counted
 from sidemark.laterality.wording import SIDE_WORDS
 from sidemark.store.counts import Totals
+from sidemark.store.scans import Extent
 from sidemark.store.stations import Station
 
 
@@ -67,13 +68,26 @@ def omissions(totals: Totals) -> list[str]:
     notes = (
         (totals.strays, "file that is", "files that are", "not DICOM."),
         (totals.unlisted, "folder or link", "folders or links", "that could not be opened."),
-        (totals.unfinished, "file", "files", "of an audit that did not finish."),
+        (totals.unfinished, "file", "files", "whose study an audit has yet to read whole."),
     )
     return [f"Left out: {counted(n, one, many)} {what}" for n, one, many, what in notes if n]
 
 
+def extent_notice(extent: Extent) -> str:
+    things = "studies" if extent.of_studies else "files"
+    how_far = f"{extent.done:,} {things}, and is still listing the rest"
+    if extent.total is not None:
+        how_far = f"{extent.done:,} of {extent.total:,} {things}"
+    if extent.reached:
+        how_far = how_far.replace(things, f"{things}, from the newest back to {extent.reached}")
+    return (
+        f"Unfinished: an audit is still running, or was stopped. It has got through {how_far}. "
+        "Only whole studies have findings. If it was stopped, run it again and it carries on."
+    )
+
+
 def gap_notices(totals: Totals, most: int) -> list[str]:
-    """Says where an archive may hold more than was audited, naming no study."""
+    """Says where a source may hold more than was audited, naming no study."""
     notices = [f"Gap: the archive may hold studies that it did not list: {g}." for g in totals.gaps]
     if len(notices) > most:
         notices[most:] = [f"Gap: the same in {counted(len(notices) - most, 'further period')}."]
@@ -83,4 +97,4 @@ def gap_notices(totals: Totals, most: int) -> list[str]:
             f"Gap: the archive may not have listed all of {studies}. "
             "Nothing in such a study counts as safe to fill in. The full report names each."
         )
-    return notices
+    return [*map(extent_notice, totals.under_way), *notices]

@@ -9,7 +9,7 @@ from pydicom import Dataset
 from sidemark.dicom.attributes import code, first, items, numbers, text, texts
 from sidemark.dicom.descriptions.vocabulary import PLAIN_SIDE_WORDS
 from sidemark.dicom.descriptions.words import fold
-from sidemark.dicom.scope import sop_class
+from sidemark.dicom.scope import is_presentation_state, sop_class
 from sidemark.laterality.sides import Alphabet, Side
 from sidemark.laterality.witnesses import UNPAIRED, Box, Claim, StateText
 
@@ -46,7 +46,6 @@ _MODIFIERS = {
     ),
 }
 
-_STATE_CLASSES = "1.2.840.10008.5.1.4.1.1.11."
 _ANCHOR_RADIUS = 32
 
 _SPELLINGS = {
@@ -81,7 +80,7 @@ def records_a_side(value: str) -> bool:
 
 def state_texts(ds: Dataset) -> list[StateText]:
     """Lists each text for each image that it applies to, or none for other objects."""
-    if not sop_class(ds).startswith(_STATE_CLASSES):
+    if not is_presentation_state(sop_class(ds)):
         return []
     every_image = items(ds, "ReferencedSeriesSequence", "ReferencedImageSequence")
     found = []

@@ -59,6 +59,10 @@ def sop_class(ds: Dataset) -> str:
     return first(ds, "SOPClassUID") or first(file_meta(ds), "MediaStorageSOPClassUID")
 
 
+def is_presentation_state(sop_class_uid: str) -> bool:
+    return sop_class_uid.startswith("1.2.840.10008.5.1.4.1.1.11.")
+
+
 def is_for_processing(ds: Dataset) -> bool:
     intent = code(ds, "PresentationIntentType")
     return intent == "FOR PROCESSING" or sop_class(ds) == uid.DigitalXRayImageStorageForProcessing

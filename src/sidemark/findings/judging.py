@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import resources
 
@@ -15,6 +15,7 @@ from sidemark.laterality.sides import Side
 from sidemark.laterality.study import StudyRule, judge_study, station_votes
 from sidemark.laterality.verdicts import rule_on
 from sidemark.laterality.witnesses import HeaderFacts
+from sidemark.laterality.wording import needs_approval
 from sidemark.store import staleness
 from sidemark.store.cases import Case, case_at, save_ruling
 from sidemark.store.connections import after_changing
@@ -24,6 +25,7 @@ from sidemark.store.evidence import (
     keep_study_rule,
     load_studies,
     studies_with_gaps,
+    unread_files,
 )
 from sidemark.store.findings import replace_findings
 from sidemark.store.schema import files
@@ -31,6 +33,7 @@ from sidemark.store.stations import (
     Station,
     held_stations,
     load_stations,
+    proven_stations,
     record_event,
     replace_votes,
     tally_votes,
@@ -38,6 +41,10 @@ from sidemark.store.stations import (
 
 _UNLISTED = Evidence(HeaderFacts(), error="the archive did not list it")
 """Stands in a study for whatever is missing from it, as a file that cannot be read."""
+_UNPROVEN = (
+    "the audit has not finished, and has yet to read enough studies of each side from its station "
+    "to rule out a fixed letter"
+)
 Votes = defaultdict[str, Counter[Side | None]]
 """Maps each station to how many of its studies read each side."""
 
@@ -58,30 +65,28 @@ def judge_all(db: Connection, finishing: int | None = None, rule: StudyRule | No
     """Brings every finding up to date. Commits as it goes, so that the service is not kept waiting.
 
     `finishing` is the scan that the caller will then mark as finished, and `rule` is for its
-    studies. Other studies keep theirs.
+    studies. Other studies keep theirs. A study with an unread file gets no findings.
     """
     db.commit()
     if finishing:
-        keep_study_rule(db, finishing, rule)
-    staleness.note_interrupted(db, finishing)
+        keep_study_rule(db, files.c.scan_id == finishing, rule)
     staleness.mark_for_rules(db, _RULES_DIGEST)
     db.commit()
     staleness.spread_changes(db)
     _judge_stale(db, finishing)
     tally_votes(db)
     place_holds(db, load_stations(db).values())
+    staleness.mark_for_trials(db, finishing)
     _judge_stale(db, finishing)  # a new hold decides what is automatic
 
 
-def judge_studies(
-    db: Connection, which: FileFilter, finishing: int | None
-) -> list[tuple[int, Finding]]:
+def judge_studies(db: Connection, which: FileFilter) -> list[tuple[int, Finding]]:
     """Replaces the findings of whole studies, and gives them by file. The caller commits.
 
     An audit may be half way through their files, so the next one judges them again.
     """
     staleness.mark_stale(db, which)
-    return _judge_studies(db, which, finishing)
+    return _judge_studies(db, which, None)
 
 
 def judged_afresh(db: Connection, study: Sequence[Case]) -> list[Case]:
@@ -150,9 +155,16 @@ def _judge_studies(
 def _findings(
     db: Connection, which: FileFilter, studies: Iterable[list[StoredImage]], finishing: int | None
 ) -> list[tuple[int, Finding]]:
-    held = held_stations(db)
-    partial = studies_with_gaps(db, which)
-    return [each for study in studies for each in _judge(study, held, partial, finishing)]
+    held, proven = held_stations(db), proven_stations(db)
+    partial, unread, judged = studies_with_gaps(db, which), unread_files(db, which), []
+    for study in studies:
+        uid = study[0].study_uid
+        for image, finding in _judge(study, held, uid in partial, unread.get(uid, ())):
+            counted = image.scan_finished or image.scan_id == finishing
+            waits = finding.ruling.automatic and not counted
+            waits = waits and image.evidence.header.station not in proven
+            judged.append((image.file_id, _awaiting_count(finding) if waits else finding))
+    return judged
 
 
 def _votes(studies: Iterable[list[StoredImage]]) -> Iterator[tuple[int, str, Side | None]]:
@@ -165,24 +177,32 @@ def _votes(studies: Iterable[list[StoredImage]]) -> Iterator[tuple[int, str, Sid
 
 
 def _judge(
-    study: list[StoredImage], held: Container[str], partial: Container[str], finishing: int | None
-) -> Iterator[tuple[int, Finding]]:
-    """Judges each audited folder's images with those of the others, less the copies of its own.
+    study: list[StoredImage],
+    held: Container[str],
+    has_gap: bool,
+    unread: Collection[tuple[str, bytes]],
+) -> Iterator[tuple[StoredImage, Finding]]:
+    """Judges each source's images with those of the others, less the copies of its own.
 
-    A study may be split over folders, and one folder may be a copy of another. An interrupted
-    audit's images are witnesses only: the rest of their study may be unread.
+    A study may be split over folders, and one folder may be a copy of another. The images of a
+    source that has `unread` files in the study are witnesses only.
     """
-    unlisted = [_UNLISTED] * any(i.evidence.header.study_instance_uid in partial for i in study)
-    for scan_id in {
-        image.scan_id for image in study if image.scan_finished or image.scan_id == finishing
-    }:
-        own = [image for image in study if image.scan_id == scan_id]
+    for source in {image.source for image in study} - {source for _, source in unread}:
+        own = [image for image in study if image.source == source]
         uids = {image.evidence.header.sop_instance_uid for image in own} - {""}
         others = [
             image
             for image in study
-            if image.scan_id != scan_id and image.evidence.header.sop_instance_uid not in uids
+            if image.source != source and image.evidence.header.sop_instance_uid not in uids
         ]
+        unlisted = [_UNLISTED] * (has_gap or any(uid not in uids for uid, _ in unread))
         rule = next((image.study_rule for image in own if image.study_rule), None)
         findings = judge_study([image.evidence for image in (*own, *others)] + unlisted, held, rule)
-        yield from zip((image.file_id for image in own), findings, strict=False)
+        yield from zip(own, findings, strict=False)
+
+
+def _awaiting_count(finding: Finding) -> Finding:
+    """Leaves an automatic finding to a person, since the rest of its audit may bring a hold."""
+    grounds = finding.ruling.reason.rpartition("; ")[0]
+    ruling = replace(finding.ruling, automatic=False, reason=needs_approval(grounds, _UNPROVEN))
+    return replace(finding, ruling=ruling)

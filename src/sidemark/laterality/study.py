@@ -27,6 +27,8 @@ _UNDECIDED: Vote = (None, 0.0)
 _PLAUSIBLE_SHARE = 0.6
 """It is the largest share of its studies that an ordinary station is taken to have on one side."""
 _FALSE_ALARM_RATE = 0.001
+_SUSPECT_SHARE, _MISS_RATE = 0.8, 0.01
+"""A station with that share of its studies on one side seems to show both sides so seldom."""
 
 
 class StudyRule(Choice):
@@ -94,6 +96,14 @@ class Tally:
         ):
             return None
         return Side.LEFT if self.left > self.right else Side.RIGHT
+
+    @property
+    def shows_both_sides(self) -> bool:
+        """Says whether the rarer side is too common for a fixed letter, as 8 of 16 studies are."""
+        fewer, studies = min(self.left, self.right), self.left + self.right
+        if studies > 1000:  # the sum would be slow, and says much the same
+            fewer, studies = fewer * 1000 // studies, 1000
+        return binomial_chance(range(fewer), studies, 1 - _SUSPECT_SHARE) > 1 - _MISS_RATE
 
     def calls_for_hold(self, cleared: Side | None) -> bool:
         """Says whether to hold it. A clearing covers the side that a person saw, not the other."""

@@ -28,7 +28,6 @@ from sidemark.store.connections import take_write_lock
 from sidemark.store.database import open_database
 from sidemark.store.filters import Filters
 from sidemark.store.journal import JournalEntry, StartedRun, WriteState
-from sidemark.store.scans import require_finished_audit
 from sidemark.store.stations import load_stations
 
 _OUTDATED = "the rules, evidence or holds have changed since its study was judged: audit again"
@@ -58,7 +57,6 @@ def plan_fix(
         open_database(db) as connection,
         DestinationFactory(connection, archive, settings, progress) as destinations,
     ):
-        require_finished_audit(connection)
         destination, _ = destinations.chosen(output, new_uid=new_uid, applying=False)
         for step in _steps(connection, destination, filters, limit, set()):
             if isinstance(step, FileOutcome):
@@ -98,7 +96,6 @@ def apply_fix(
         open_database(db, write=True) as connection,
         DestinationFactory(connection, archive, settings, progress) as destinations,
     ):
-        require_finished_audit(connection)
         destination, recorded = destinations.chosen(output, new_uid=new_uid, applying=True)
         run = journal.begin_run(
             connection, "fix", filters.as_request() | {"limit": limit}, destination=recorded

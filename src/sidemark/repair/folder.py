@@ -42,7 +42,7 @@ from sidemark.repair.destination import (
 from sidemark.store.arrivals import storage_folder
 from sidemark.store.cases import Case, Version, judged_stamps, unidentified
 from sidemark.store.journal import JournalEntry, stream_runs, written_from
-from sidemark.store.scans import audited_roots, in_archive
+from sidemark.store.scans import audited_roots, has_unread_files, in_archive
 
 CHANGED = "it has changed since the audit: audit again"
 _STUDY_CHANGED = "a file of its study has changed or appeared since the audit: audit again"
@@ -236,7 +236,8 @@ class _ChangeDetector:
         received = received_changes(study)
         absent = dict(received.absent)
         unaudited, doubtful_folders = self._unaudited
-        stale = study[0].study_instance_uid in unaudited
+        uid = study[0].study_instance_uid
+        stale = uid in unaudited or has_unread_files(self._db, uid)
         locations = {case.location for case in study}
         for case in (case for case in study if not case.received):
             path = Path(case.location)

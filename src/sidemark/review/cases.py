@@ -93,12 +93,6 @@ def can_withdraw(image: Proposal) -> bool:
     return bool(image.status and image.decision and image.decision.action is not Action.WITHDRAW)
 
 
-def why_undecidable(case: Case) -> str | None:
-    if case.audit_finished:
-        return None
-    return "an audit of its source has not finished, so the finding may be out of date"
-
-
 def to_confirm(case: Case, side: Side) -> str | None:
     """Says what a reviewer must confirm before giving a side: one wrong key must not be enough."""
     return why_confirm(case.evidence, case.ruling, side)
@@ -126,7 +120,7 @@ def decide_as_seen(
             raise NotDecidedError(
                 "the image, its evidence or the decision on it has changed since it was shown"
             )
-        if side and (cause := why_undecidable(image.case) or why_no_side(image.case)):
+        if side and (cause := why_no_side(image.case)):
             raise NotDecidedError(cause)
         if side and not pictured and not note:
             raise NotDecidedError(

@@ -21,7 +21,7 @@ from sidemark.store.database import open_database
 from sidemark.store.decisions import Action, record_decision
 from sidemark.store.filters import Filters
 from sidemark.store.samples import fail_samples
-from sidemark.store.scans import require_finished_audit, stored_names
+from sidemark.store.scans import stored_names
 from sidemark.store.stations import held_stations, load_stations
 
 _BY_FILTER = {
@@ -67,7 +67,6 @@ def list_proposals(
     if status not in (None, *Status):
         raise SettingError(f"status must be one of {', '.join(Status)}")
     with open_database(db) as connection:
-        require_finished_audit(connection)
         yield from (
             p for p in matching_proposals(connection, filters) if status in (None, p.status)
         )
@@ -230,7 +229,6 @@ def _decide(
         raise SettingError("choose the images in one way: by name, by filters, or all of them")
     refused: list[tuple[str, str]] = []
     with open_database(db, write=True) as connection:
-        require_finished_audit(connection)
         if images:
             chosen = _by_name(connection, images, refused)
         elif request.action is Action.APPROVE:

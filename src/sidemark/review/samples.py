@@ -50,7 +50,7 @@ from sidemark.store.samples import (
     sampled_images,
     save_sample,
 )
-from sidemark.store.scans import audited_roots, require_finished_audit
+from sidemark.store.scans import audited_roots
 from sidemark.store.schema import files, findings
 from sidemark.store.staleness import mark_stale
 from sidemark.vision.previews import Preview
@@ -128,7 +128,6 @@ def draw_sample(
         else open_archive(archive, settings, lambda why: progress(why, 0, None))
     )
     with opening as opened, open_database(db, write=True) as connection, Workers(workers) as pool:
-        require_finished_audit(connection)
         Exports(report, summary_only=False, pictures=0, table=None).check(
             db, audited_roots(connection)
         )
@@ -177,7 +176,6 @@ def sign_off_sample(
     require_person(by)
     person = printable(by.strip())
     with open_database(db, write=True) as connection:
-        require_finished_audit(connection)
         take_write_lock(connection)
         stored, images = _load(connection, sample), sampled_images(connection, sample)
         numbers = sorted({*reject, *veto})

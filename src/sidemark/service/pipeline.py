@@ -47,7 +47,6 @@ from sidemark.store import arrivals
 from sidemark.store.database import Database
 from sidemark.store.evidence import load_studies, save_evidence, study_pages
 from sidemark.store.findings import cleared_at
-from sidemark.store.scans import latest_scan
 from sidemark.store.sql import now
 from sidemark.store.stations import Station, load_stations, save_tally
 
@@ -160,7 +159,7 @@ class Judge:
             for page in study_pages(db, cleared_at([station.name])):
                 if self._stopping.is_set():
                     return
-                judge_studies(db, page, finishing=latest_scan(db))
+                judge_studies(db, page)
                 db.commit()
 
 
@@ -188,8 +187,7 @@ def record(db: Connection, arrival: Arrival, alerts: AlertSettings) -> Recorded:
     before = count_votes(load_studies(db, which))
     save_evidence(db, file_id, found, arrival.reader_fingerprint)
     holds = _recount(db, before, count_votes(load_studies(db, which)))
-    # An audit that is under way may have judged this study already, and must not lose that.
-    judged = judge_studies(db, which, finishing=latest_scan(db))
+    judged = judge_studies(db, which)
     received = set() if alone else arrivals.received_among(db, which)
     for images in _by_study(each for each in judged if each[0] in received):
         AlertQueue(db, alerts, now()).raise_alerts(images)

@@ -21,7 +21,7 @@ from sidemark.repair.archive import Originals
 from sidemark.store import DEFAULT_DATABASE, purging
 from sidemark.store.arrivals import storage_folder, studies_noted_for
 from sidemark.store.connections import originals_folder, take_write_lock
-from sidemark.store.database import open_database
+from sidemark.store.database import ALONE, open_database
 from sidemark.store.journal import WriteState
 from sidemark.store.purging import Study
 from sidemark.store.rated import forget_deleted_images
@@ -95,7 +95,7 @@ def purge(
     if older_than is not None and not 0 <= older_than <= _MOST_DAYS:
         raise SettingError(f"older_than must be from 0 to {_MOST_DAYS:,} days")
 
-    with open_database(db, write=apply) as connection:
+    with open_database(db, write=apply, roles=ALONE) as connection:
         originals = originals_folder(connection)
         if older_than is None:
             found = _find_studies(connection, wanted, originals, progress)

@@ -19,7 +19,7 @@ from sidemark.store.evidence import (
     study_keys,
 )
 from sidemark.store.orders import Exam, load_exams
-from sidemark.store.scans import path_as_given
+from sidemark.store.scans import STUDY_UNKNOWN, path_as_given
 from sidemark.store.schema import RECEIVED, FileKind, decisions, files, findings, sampled, scans
 from sidemark.store.sql import AnyRow, is_id
 
@@ -37,8 +37,6 @@ class Case:
     evidence: Evidence
     ruling: Ruling
     body_part: str | None
-    audit_finished: bool
-    """Until it has, the ruling may be on an earlier state of the file or its study."""
     received: bool = False  # whether it came by the service's DICOM port
     failed_sample: int | None = None
     """It is the sample but for whose failure its ruling would be automatic."""
@@ -119,10 +117,10 @@ def approved_studies(db: Connection, after: str | None) -> list[tuple[str, list[
 
 
 def judged_stamps(db: Connection, locations: Collection[str]) -> dict[str, str]:
-    """Gives the stamps of those of these files that a finished audit has taken in."""
-    query = select(files.c.location, files.c.stamp).select_from(files.join(scans))
+    """Gives the stamps of those of these files of which an audit knows the study, if any."""
+    query = select(files.c.location, files.c.stamp)
     these = files.c.location.in_(map(os.fsencode, locations))
-    rows = db.execute(query.where(these, scans.c.finished_at.is_not(None)))
+    rows = db.execute(query.where(these, ~STUDY_UNKNOWN))
     return {os.fsdecode(location): stamp for location, stamp in rows}
 
 
@@ -191,7 +189,7 @@ def forget_file(db: Connection, location: str) -> None:
 
 def _cases(db: Connection, which: ColumnElement[bool]) -> list[Case]:
     of_finding = findings.c["verdict", "reason", "proposal", "automatic", "markers", "body_part"]
-    of_scan = scans.c["root", "given", "finished_at"]
+    of_scan = scans.c["root", "given"]
     query = select(files, *of_finding, findings.c.failed_sample, *of_scan).select_from(_JUDGED)
     # An audit that is under way may have found that a judged file is DICOM no longer.
     query = query.where(files.c.header.is_not(None))
@@ -219,7 +217,6 @@ def _case(row: AnyRow) -> Case:
             Verdict(row.verdict), row.reason, row.proposal and Side(row.proposal), row.automatic
         ),
         body_part=row.body_part,
-        audit_finished=row.finished_at is not None,
         received=row.scan_id == RECEIVED,
         failed_sample=row.failed_sample,
     )

@@ -30,7 +30,7 @@ class Backend(Protocol):
         """Prepares the database for use, once it is known to be ours, or empty."""
 
     def only_one(self, db: Connection, role: str) -> AbstractContextManager[object]:
-        """Raises `in_use` if another process is the database's "job", or its "service"."""
+        """Raises `in_use` if another process is the database's "job", "audit" or "service"."""
 
     def changing_schema(self, db: Connection) -> AbstractContextManager[object]: ...
 

@@ -8,7 +8,16 @@ from dataclasses import dataclass, field
 from sqlalchemy import ColumnElement, Connection, func, literal_column, select, true
 
 from sidemark.store.filters import Filters
-from sidemark.store.scans import IN_FOLDER, IS_UNLISTED, Root, holds_all, under
+from sidemark.store.scans import (
+    IN_FOLDER,
+    IS_UNLISTED,
+    IS_UNREAD,
+    Extent,
+    Root,
+    holds_all,
+    under,
+    unfinished_audits,
+)
 from sidemark.store.schema import (
     COUNTED,
     STUDY_MONTH,
@@ -64,10 +73,11 @@ class Totals:
     studies: int
     strays: int  # files that are not DICOM
     unlisted: int  # folders that could not be listed, and links to nothing
-    unfinished: int  # files left out because the last audit of their folder was interrupted
+    unfinished: int  # files left out because an audit has yet to read them, or their study
     held: tuple[Station, ...]
     partial_studies: int = 0  # those of which an archive may hold more than it listed
     gaps: tuple[str, ...] = ()  # when and why an archive may hold studies that it did not list
+    under_way: tuple[Extent, ...] = ()  # how far each unfinished audit goes
 
 
 @dataclass(frozen=True)
@@ -94,7 +104,7 @@ def count_findings(db: Connection, *where: ColumnElement[bool]) -> _GroupCounts:
 
 
 def load_totals(db: Connection, root: Root | None) -> Totals:
-    groups = _Groups()
+    groups, under_way = _Groups(), tuple(unfinished_audits(db, root))
     if root is None or holds_all(db, root):
         root, counted = None, sum_months(db, ("station", "body_part"))
     else:
@@ -112,8 +122,9 @@ def load_totals(db: Connection, root: Root | None) -> Totals:
     others = select(stray, folder, gap).where(files.c.header.is_(None))
     strays, unlisted, partial = db.execute(others.where(under(root))).one()
     interrupted = files.c.scan_id.in_(select(scans.c.id).where(scans.c.finished_at.is_(None)))
-    unfinished = db.execute(select(func.count()).where(interrupted, under(root))).scalar_one()
     judged = select(findings.c.file_id).where(findings.c.file_id == files.c.id).exists()
+    waiting = interrupted, IS_UNREAD | (files.c.kind == FileKind.DICOM), ~judged
+    unfinished = db.execute(select(func.count()).where(*waiting, under(root))).scalar_one()
     studies = select(func.count(study.distinct())).where(judged, under(root))
     gaps = select(files.c.error).where(IS_UNLISTED, ~IN_FOLDER, study.is_(None), under(root))
     held = tuple(s for s in load_stations(db).values() if s.held and s.name in groups.by_station)
@@ -128,6 +139,7 @@ def load_totals(db: Connection, root: Root | None) -> Totals:
         held,
         partial,
         tuple(db.scalars(gaps.order_by(files.c.location))),
+        under_way,
     )
 
 

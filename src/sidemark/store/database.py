@@ -1,10 +1,10 @@
-"""Opens the database: private, up to date, with its triggers, and with one writing job at a time.
+"""Opens the database: private, up to date, with its triggers, and with one job and one audit.
 
 Triggers hold no data, so they are no part of a migration, and are made again after each. Only an
 upgrade loads Alembic.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -44,13 +44,15 @@ _EVIDENCE = (
     "operator",
 )  # fmt: skip
 _NOTE = "INSERT INTO changes (file_id, study_instance_uid, sop_instance_uid) SELECT"
-# A whole audit that takes the place of the last one leaves its files together as they were.
+# Files are judged together by their source, so a later audit of the same one changes nothing.
 _REGROUPED = """OLD.scan_id != NEW.scan_id AND NOT EXISTS (
     SELECT 1 FROM scans earlier, scans later WHERE earlier.id = OLD.scan_id
-    AND later.id = NEW.scan_id AND earlier.root = later.root AND earlier.finished_at IS NOT NULL)"""
+    AND later.id = NEW.scan_id AND earlier.root = later.root)"""
 FORMATS = ("1", "2", "3", "4", "5", "6")
 VERSION_TABLE = "sidemark_version"
 _version = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))
+JOB, AUDIT, ALONE = ("job",), ("audit",), ("job", "audit")
+"""These are the roles in which a command writes. Each role is one command's at a time."""
 _JOB_SECONDS, _SERVICE_SECONDS = 300, 10  # how long each waits for the write lock
 
 
@@ -132,28 +134,35 @@ def refuse_database_inside(db: str | Path, source: Path) -> None:
 
 @contextmanager
 def open_database(
-    db: str | Path, *, write: bool = False, create: bool = False
+    db: str | Path, *, write: bool = False, create: bool = False, roles: Collection[str] = JOB
 ) -> Iterator[Connection]:
     """Opens the database for a job. A reader sees one snapshot, and a writer must commit.
 
-    One job writes at a time, but the service writes beside it. So a job commits before it waits for
-    anything, and never writes while it is streaming a query.
+    One job writes at a time, but an audit and the service write beside it. So each commits before
+    it waits for anything, and never writes while it is streaming a query.
     """
     backend = _backend(db)
     with _explained(backend), ExitStack() as stack:
         try:
             backend.find(create=create)
-            connection = stack.enter_context(engine_for(backend, _JOB_SECONDS).connect())
+            engine = engine_for(backend, _JOB_SECONDS)
+            connection = stack.enter_context(engine.connect())
             with connection.begin():
                 take_snapshot(connection)
                 up_to_date = _stored_format(connection, may_be_empty=create) == FORMATS[-1]
-            if write or not up_to_date:
-                stack.enter_context(backend.only_one(connection, "job"))
+            upgrading = stack.enter_context(ExitStack())
+            for role in ALONE:
+                if write and role in roles:
+                    stack.enter_context(backend.only_one(connection, role))
+                elif not up_to_date:  # a server's lock lasts as long as its connection
+                    holder = upgrading.enter_context(engine.connect())
+                    upgrading.enter_context(backend.only_one(holder, role))
             backend.adopt(connection, write=write or create or not up_to_date)
         except OSError as error:
             raise StoreError(f"cannot use the database {backend.name}: {error.strerror}") from None
         if not up_to_date:
             _upgrade(connection)
+            upgrading.close()
         if not write:
             take_snapshot(connection)
         yield connection

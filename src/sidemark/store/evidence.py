@@ -29,11 +29,12 @@ from sidemark.laterality.witnesses import (
 )
 from sidemark.store.orders import Exam, load_exams
 from sidemark.store.people import people_columns
+from sidemark.store.scans import IS_UNREAD
 from sidemark.store.schema import RECEIVED, FileKind, files, scans, state_markers
 from sidemark.store.sql import AnyRow
 
 FileFilter = ColumnElement[bool]  # a condition on `files`
-_InScan = tuple[str, int]  # a SOP Instance UID, and the id of a scan
+_InSource = tuple[str, bytes]  # a SOP Instance UID, and the root of a scan
 _STUDIES_IN_A_PAGE = 100
 _READINGS_IN_A_PAGE = 500
 _LONGEST_UID = 256  # as in a header's facts
@@ -50,6 +51,8 @@ _DELETE_MARKERS = state_markers.delete().where(state_markers.c.file_id == bindpa
 class StoredImage:
     file_id: int
     scan_id: int
+    study_uid: str  # kept from an earlier audit if the header has since been lost
+    source: bytes  # the root of its scan
     scan_finished: bool
     evidence: Evidence
     study_rule: StudyRule | None
@@ -103,11 +106,11 @@ def save_evidence(
         db.execute(state_markers.insert(), drawn | {"file_id": file_id})
 
 
-def keep_study_rule(db: Connection, scan_id: int, rule: StudyRule | None) -> None:
+def keep_study_rule(db: Connection, which: FileFilter, rule: StudyRule | None) -> None:
     """Stores an audit's rule with its readings, so that `fix` judges alike. Commits as it goes."""
     reading, ending = files.c.reading, f',"study_rule":"{rule}"}}' if rule else "}"
     differs = ~reading.endswith(ending) if rule else reading.contains('"study_rule":')
-    ours = select(files.c.id, reading).where(files.c.scan_id == scan_id, differs)
+    ours = select(files.c.id, reading).where(which, differs)
     ours, last = ours.order_by(files.c.id).limit(_READINGS_IN_A_PAGE), 0
     while page := db.execute(ours.where(files.c.id > last)).all():
         rows = [{"file": id_, "reading": _RULE.sub("", text)[:-1] + ending} for id_, text in page]
@@ -137,9 +140,9 @@ def load_studies(db: Connection, which: FileFilter) -> list[list[StoredImage]]:
     for file_id, marker, received in db.execute(_state_markers().where(which)):
         drawn[file_id][marker] = received and drawn[file_id].get(marker, True)
     query = (
-        select(files, scans.c.finished_at)
+        select(files, scans.c.root, scans.c.finished_at)
         .select_from(files.join(scans))
-        .where(which, files.c.header.is_not(None))
+        .where(which, files.c.header.is_not(None), ~IS_UNREAD)
         .order_by(files.c.study_instance_uid, files.c.id)
     )
     rows = db.execute(query).all()
@@ -163,6 +166,15 @@ def studies_with_gaps(db: Connection, which: FileFilter) -> set[str]:
     study = files.c.study_instance_uid
     gaps = select(study).where(which, files.c.kind == FileKind.UNLISTED, study.is_not(None))
     return set(db.scalars(gaps))
+
+
+def unread_files(db: Connection, which: FileFilter) -> dict[str, set[_InSource]]:
+    """Gives by study the files that an audit has yet to read, each as its UID and its source."""
+    study, found = files.c.study_instance_uid, defaultdict(set)
+    query = select(study, files.c.sop_instance_uid, scans.c.root).join(scans)
+    for its, uid, root in db.execute(query.where(which, IS_UNREAD, study.is_not(None))):
+        found[its].add((uid, root))
+    return dict(found)
 
 
 def study_pages(db: Connection, among: FileFilter) -> Iterator[FileFilter]:
@@ -208,20 +220,22 @@ def _marker(fields: dict[str, Any]) -> Marker:
     return Marker(**fields | typed)
 
 
-def _reused_uids(db: Connection, which: FileFilter) -> set[_InScan]:
-    """Gives the UIDs that files of different content have within one scan."""
+def _reused_uids(db: Connection, which: FileFilter) -> set[_InSource]:
+    """Gives the UIDs that different files have within one source. An unread file may differ."""
     other, same = files.alias(), files.alias()
     uid, theirs = other.c.sop_instance_uid, select(files.c.sop_instance_uid).where(which)
     repeated = select(uid).where(uid.in_(theirs)).group_by(uid).having(func.count() > 1)
-    copies = select(*same.c["sop_instance_uid", "scan_id", "header", "reading"]).distinct()
-    contents: dict[_InScan, set[str]] = defaultdict(set)
-    for its, scan_id, header, reading in db.execute(
-        copies.where(same.c.sop_instance_uid.in_(repeated))
+    copies = select(scans.c.root, *same.c["sop_instance_uid", "kind", "header", "reading"])
+    contents: dict[_InSource, set[str]] = defaultdict(set)
+    for root, its, kind, header, reading in db.execute(
+        copies.join_from(same, scans).where(same.c.sop_instance_uid.in_(repeated)).distinct()
     ):
-        if header:
+        if kind in (None, FileKind.CHANGED):
+            contents[its, root].add("")
+        elif header:
             # Less the study's time, which a row lacks if it is older than format 3.
             content = _STUDY_TIME.sub("", header) + _ANATOMY_SIDE.sub("", reading or "")
-            contents[its, scan_id].add(content)
+            contents[its, root].add(content)
     return {key for key, found in contents.items() if len(found) > 1}
 
 
@@ -230,8 +244,12 @@ def _state_markers() -> Select[int, str, bool]:
     """Selects each image, each presentation state's marker on it, and whether that was received."""
     state = files.alias()
     # Another archive's presentation state may mean another image by the same UID.
+    its_root, our_root = (
+        select(scans.c.root).where(scans.c.id == each.c.scan_id).correlate(each).scalar_subquery()
+        for each in (state, files)
+    )
     same_source = or_(
-        state.c.scan_id + 0 == files.c.scan_id,
+        its_root == our_root,
         state.c.study_instance_uid + "" == files.c.study_instance_uid,
     )
     on_it = state_markers.c.sop_instance_uid == files.c.sop_instance_uid
@@ -242,7 +260,7 @@ def _state_markers() -> Select[int, str, bool]:
     )
 
 
-def _image(row: AnyRow, drawn: dict[str, bool], reused: set[_InScan]) -> StoredImage:
+def _image(row: AnyRow, drawn: dict[str, bool], reused: set[_InSource]) -> StoredImage:
     """Builds an image. `drawn` says of each marker whether only received states hold it."""
     reading = decode_reading(row.reading) if row.reading else None
     if reading and drawn:
@@ -252,7 +270,8 @@ def _image(row: AnyRow, drawn: dict[str, bool], reused: set[_InScan]) -> StoredI
             unconfirmed = only_received and row.scan_id != RECEIVED
             every.append(replace(marker, doubt=Doubt.STATE_NOT_AUDITED) if unconfirmed else marker)
         reading = replace(reading, markers=tuple(sorted(every, key=lambda m: -m.confidence)))
-    uid_reused = (row.sop_instance_uid, row.scan_id) in reused
+    uid_reused = (row.sop_instance_uid, row.root) in reused
     evidence = Evidence(decode_header(row.header), reading, row.error, uid_reused)
     rule = StudyRule(kept[1]) if (kept := _RULE.search(row.reading or "")) else None
-    return StoredImage(row.id, row.scan_id, row.finished_at is not None, evidence, rule)
+    study, finished = row.study_instance_uid or "", row.finished_at is not None
+    return StoredImage(row.id, row.scan_id, study, row.root, finished, evidence, rule)

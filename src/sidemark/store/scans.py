@@ -1,34 +1,47 @@
-"""Records an audit's pass over a folder or an archive: what is there, and what must be examined.
+"""Records an audit's pass over a folder: what is there, what must be read, and how far it has got.
 
-A pass over an archive may cover some studies only, and keeps the rest. An object's stamp is its
-listing's, then a colon and the digest of what was retrieved. A gap is a row of the kind `UNLISTED`:
-at its study's URL, or at a query for the period that it lies in.
+A file that is new or has changed is unread until its evidence is saved, and its study has no
+findings meanwhile. One that is only to be read again keeps its evidence, and holds nothing back.
 """
 
 import hashlib
+import json
 import os
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
-from urllib.parse import parse_qsl, urlencode
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, select, true
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    and_,
+    bindparam,
+    exists,
+    func,
+    or_,
+    select,
+    true,
+    tuple_,
+)
 
 from sidemark.common.files import spelt_out
-from sidemark.common.stamps import ObjectStamp
-from sidemark.errors import StoreError
-from sidemark.store.connections import after_changing, on_a_server
-from sidemark.store.schema import RECEIVED, Fact, FileKind, files, read_fact, scans
-from sidemark.store.sql import AnyRow, JsonText, add_row, now
+from sidemark.store.connections import after_changing, on_a_server, take_write_lock
+from sidemark.store.schema import RECEIVED, Fact, FileKind, files, read_fact, scans, turns
+from sidemark.store.sql import AnyRow, add_row, now
 
 Root = Path | str  # a folder, or an archive's URL
 
 _SEPARATOR = os.fsencode(os.sep)
-_PAGE = 500
+_PAGE, _TO_SORT = 500, 100
 _LONGEST_PATH = 2000  # in bytes, on PostgreSQL, whose index takes little more
 IS_UNLISTED = files.c.kind == FileKind.UNLISTED
 IN_FOLDER = func.substr(files.c.location, 1, 1) == _SEPARATOR
+IS_UNREAD = func.coalesce(files.c.kind, FileKind.CHANGED) == FileKind.CHANGED
+_HAS_TURN = exists().where(turns.c.file_id == files.c.id)
+STUDY_UNKNOWN = IS_UNREAD & ~(_HAS_TURN & files.c.study_instance_uid.is_not(None))
+_TO_READ = select(*files.c["id", "location", "stamp"])
+_MAY_BE_IMAGES = (FileKind.DICOM, FileKind.CHANGED)
 
 
 @dataclass(frozen=True)
@@ -38,10 +51,28 @@ class ListedFile:
     problem: str | None = None
 
 
+@dataclass(frozen=True)
+class Turn:
+    place: str  # it begins with the study's date, and a higher one is read earlier
+    study_uid: str = ""
+    sop_uid: str = ""
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Says how far an unfinished audit has got."""
+
+    done: int = 0
+    total: int | None = None  # None while it is still listing
+    of_studies: bool = False  # an archive's audit counts studies, and a folder's files
+    reached: str = ""  # the date of the last study that it took, as YYYY-MM-DD
+
+
 class Scan:
     def __init__(self, db: Connection, root: Path, given: str, reader_fingerprint: str) -> None:
         self._db, self._root, self._listed = db, root, 0
-        self.id = begin_scan(db, root, given)
+        self.id, self.reader_fingerprint = begin_scan(db, root, given), reader_fingerprint
+        self._taken: dict[int, str] = {}
         # What failed is tried again: permissions get mended and memory gets freed.
         self._pending = and_(
             files.c.scan_id == self.id,
@@ -49,6 +80,7 @@ class Scan:
             or_(
                 files.c.examined_with.is_distinct_from(reader_fingerprint),
                 files.c.error.is_not(None),
+                IS_UNREAD,
             ),
         )
 
@@ -58,7 +90,8 @@ class Scan:
         if on_a_server(self._db):
             by_location = dict(map(_within_an_index, by_location.items()))
         these = files.c.location.in_(by_location)
-        rows = self._db.execute(select(files.c.location, files.c.stamp, files.c.kind).where(these))
+        take_write_lock(self._db)
+        rows = self._db.execute(select(*files.c["id", "location", "stamp", "kind"]).where(these))
         known = {row.location: row for row in rows}
         self._db.execute(files.update().where(these).values(scan_id=self.id))
         changed, gone, new = [], [], []
@@ -66,11 +99,17 @@ class Scan:
             before = known.get(location)
             if seen.problem:
                 self._keep_hidden(seen.location)
-                if before and before.kind == FileKind.DICOM:
+                if before and before.kind in _MAY_BE_IMAGES:
                     continue
             if before and before.stamp and seen.stamp:
                 if before.stamp != seen.stamp:
-                    changed.append({"at": location, "stamp": seen.stamp, "examined_with": None})
+                    changed.append(
+                        {
+                            "file": before.id,
+                            "stamp": seen.stamp,
+                            "kind": before.kind and FileKind.CHANGED,
+                        }
+                    )
                 continue
             if before:
                 gone.append(location)
@@ -79,7 +118,8 @@ class Scan:
                 {"location": location, "stamp": seen.stamp, "kind": kind, "error": seen.problem}
             )
         if changed:
-            self._db.execute(files.update().where(files.c.location == bindparam("at")), changed)
+            self._db.execute(files.update().where(files.c.id == bindparam("file")), changed)
+            self._db.execute(turns.delete().where(turns.c.file_id.in_(e["file"] for e in changed)))
         if gone:
             self._db.execute(files.delete().where(files.c.location.in_(gone)))
         if new:
@@ -87,149 +127,90 @@ class Scan:
 
     def _keep_hidden(self, folder: Path) -> None:
         """Keeps the images behind a folder that no longer opens: they are unreadable, not gone."""
-        hidden = files.update().where(under(folder), files.c.kind == FileKind.DICOM)
+        hidden = files.update().where(under(folder), files.c.kind.in_(_MAY_BE_IMAGES))
         self._db.execute(hidden.values(scan_id=self.id, examined_with=None))
 
     def end_listing(self) -> None:
+        """Holds back the studies of files that have gone, until it is known where. Commits."""
         after_changing(self._db, self._listed)
+        for page in self._unseen():
+            read = files.update().where(page, files.c.kind == FileKind.DICOM)
+            self._db.execute(read.values(kind=FileKind.CHANGED))
 
     def forget_unseen(self) -> None:
         """Deletes the files that were not listed, once moves are followed. Commits as it goes."""
+        for page in self._unseen():
+            self._db.execute(files.delete().where(page))
+
+    def _unseen(self) -> Iterator[ColumnElement[bool]]:
         unseen = select(files.c.location).where(files.c.scan_id.not_in([self.id, RECEIVED]))
         unseen, rest = unseen.order_by(files.c.location).limit(_PAGE), under(self._root)
         while page := self._db.scalars(unseen.where(rest)).all():
-            self._db.execute(files.delete().where(files.c.location.in_(page)))
+            yield files.c.location.in_(page)
             self._db.commit()
-            rest = _below(self._root, page[-1])
+            rest = after(self._root, page[-1])
 
-    def count_pending(self) -> int:
-        return self._db.execute(select(func.count()).where(self._pending)).scalar_one()
+    def count_pending(self, *, unsorted: bool = False) -> int:
+        among = [self._pending, ~_HAS_TURN] if unsorted else [self._pending]
+        return self._db.execute(select(func.count()).select_from(files).where(*among)).scalar_one()
+
+    def unsorted(self) -> Iterator[list[tuple[int, Path]]]:
+        """Yields in pages the files to examine that have no turn. The caller commits in between."""
+        return ([(row.id, _path(row)) for row in page] for page in self._without_turn())
+
+    def sort(self, found: Mapping[int, Turn]) -> None:
+        """Gives these files their turns, and the unread ones their studies. Commits."""
+        places = [{"file_id": file_id, "place": turn.place} for file_id, turn in found.items()]
+        self._db.execute(turns.insert(), places)
+        if known := [
+            {"file": file_id, "study": turn.study_uid, "instance": turn.sop_uid or None}
+            for file_id, turn in found.items()
+            if turn.study_uid
+        ]:
+            unread = files.update().where(files.c.id == bindparam("file"), IS_UNREAD)
+            uids = {"study_instance_uid": "study", "sop_instance_uid": "instance"}
+            self._db.execute(unread.values({k: bindparam(v) for k, v in uids.items()}), known)
+        self._db.commit()
 
     def pending(self) -> Iterator[tuple[int, Path]]:
-        """Yields the files to examine, page by page, so that the caller can commit in between."""
-        query = select(files.c.id, files.c.location).where(self._pending).order_by(files.c.id)
-        last = 0
-        while page := self._db.execute(query.where(files.c.id > last).limit(_PAGE)).all():
-            yield from ((row.id, Path(os.fsdecode(row.location))) for row in page)
-            last = page[-1].id
+        """Yields the files to examine, each in its turn. The caller can commit in between."""
+        for page in chain(self._without_turn(), self._in_turn()):
+            for row in page:
+                self._taken[row.id] = row.stamp
+                yield row.id, _path(row)
+
+    def unchanged(self, file_ids: Collection[int]) -> set[int]:
+        """Gives those of these pending files whose evidence may be saved, under the write lock."""
+        return unchanged_files(self._db, {each: self._taken.pop(each) for each in file_ids})
+
+    def day_of(self, file_id: int) -> str:
+        """Gives a sorted file's study date as YYYY-MM-DD, or nothing if it has none."""
+        place = self._db.scalar(select(turns.c.place).where(turns.c.file_id == file_id)) or ""
+        return f"{place[:4]}-{place[4:6]}-{place[6:8]}" if "1" <= place[:1] <= "9" else ""
 
     def finish(self) -> None:
+        ours = exists().where(files.c.id == turns.c.file_id, files.c.scan_id == self.id)
+        self._db.execute(turns.delete().where(ours))
         finish_scan(self._db, self.id)
 
+    def _without_turn(self) -> Iterator[Sequence[AnyRow]]:
+        query = _TO_READ.where(self._pending, ~_HAS_TURN).order_by(files.c.id).limit(_TO_SORT)
+        last = 0
+        while page := self._db.execute(query.where(files.c.id > last)).all():
+            yield page
+            last = page[-1].id
 
-@dataclass(frozen=True)
-class ListedObject:
-    location: str
-    stamp: str
-    shows_sides: bool  # whether the stamp would change with the object's side
-
-
-class ArchiveScan:
-    def __init__(self, db: Connection, url: str, reader_fingerprint: str) -> None:
-        self._db, self._url, self._reader_fingerprint = db, url, reader_fingerprint
-        self.id = begin_scan(db, url, url)
-        self._ours = under(f"{url}/studies")
-
-    def has_seen(self, study_uid: str) -> bool:
-        one = select(files.c.scan_id).where(self._of(study_uid)).limit(1)
-        return bool(self._db.scalar(one) == self.id)
-
-    def register(
-        self, study_uid: str, listings: Sequence[ListedObject], gap: str | None
-    ) -> dict[str, int]:
-        """Takes in a study's listing, and gives the id at each location that must be examined."""
-        query = select(files, scans.c.finished_at).join(scans).where(self._of(study_uid))
-        known = {row.location.decode(): row for row in self._db.execute(query)}
-        self._db.execute(files.update().where(self._of(study_uid)).values(scan_id=self.id))
-        pending = {}
-        for listing in listings:
-            if (row := known.pop(listing.location, None)) is None:
-                pending[listing.location] = self._add(listing.location, study_uid, listing.stamp)
-                continue
-            changed = ObjectStamp.parse(row.stamp).listed != listing.stamp
-            # Only retrieving it again can tell, but not twice over in one interrupted audit.
-            unknown = not listing.shows_sides and row.reading and row.finished_at
-            if changed or unknown or row.error or row.examined_with != self._reader_fingerprint:
-                pending[listing.location] = row.id
-                self._db.execute(
-                    files.update().where(files.c.id == row.id), {"examined_with": None}
-                )
-        # What a partial listing lacks may still be there.
-        for row in known.values():
-            if not gap or row.kind == FileKind.UNLISTED:
-                self._db.execute(files.delete().where(files.c.id == row.id))
-        if gap:
-            self._add(f"{self._url}/studies/{study_uid}", study_uid, gap=gap)
-        return pending
-
-    def stamp(self, file_id: int, listed: str, digest: str = "") -> None:
-        self._db.execute(
-            files.update().where(files.c.id == file_id), {"stamp": str(ObjectStamp(listed, digest))}
-        )
-
-    def failed_before(self, file_id: int) -> bool:
-        return self._db.scalar(select(files.c.error).where(files.c.id == file_id)) is not None
-
-    def add_gap(self, since: date, until: date, modalities: Collection[str], cause: str) -> None:
-        query = {"since": since, "until": until, "modalities": ",".join(sorted(modalities))}
-        location = f"{self._url}/studies?{urlencode(query)}"
-        self._db.execute(files.delete().where(files.c.location == location.encode()))
-        self._add(location, None, gap=f"{_period(since, until)}, {cause}")
-
-    def unlisted_studies(
-        self, since: date, until: date, modalities: Collection[str]
-    ) -> Iterator[str]:
-        """Yields the studies of earlier audits that this one should have listed, and did not."""
-        study, earlier = files.c.study_instance_uid, files.c.scan_id != self.id
-        day, modality = (JsonText(files.c.header, key) for key in ("study_date", "modality"))
-        last = f"{self._url}/studies/".encode()  # one range, so that each page starts in the index
-        query = select(study).where(files.c.location < last + b"\xff", earlier)
-        if (since, until) != (date.min, date.max):
-            query = query.where(or_(IS_UNLISTED, day.between(since.isoformat(), until.isoformat())))
-        if modalities:
-            query = query.where(or_(IS_UNLISTED, modality.in_(modalities)))
-        query = query.add_columns(files.c.location).order_by(files.c.location).limit(_PAGE)
-        while page := self._db.execute(query.where(files.c.location > last)).all():
-            yield from dict.fromkeys(row.study_instance_uid for row in page)
-            last = page[-1].location
-
-    def close_listing(self, since: date, until: date, modalities: Collection[str]) -> None:
-        location, queries = files.c.location, f"{self._url}/studies?".encode()
-        periods = and_(location > queries, location < queries + b"\xff")
-        earlier = files.c.scan_id != self.id
-        for row in self._db.execute(select(files.c.id, location).where(periods, earlier)).all():
-            gap = dict(parse_qsl(row.location.removeprefix(queries).decode(), True))
-            kinds = not modalities or set(gap["modalities"].split(",")) <= set(modalities)
-            if kinds and since.isoformat() <= gap["since"] and gap["until"] <= until.isoformat():
-                self._db.execute(files.delete().where(files.c.id == row.id))
-        # Images are judged together scan by scan, so this one takes over the whole archive, but
-        # for the studies that an interrupted audit left half read.
-        unfinished = select(scans.c.id).where(scans.c.finished_at.is_(None), scans.c.id != self.id)
-        half_read = select(files.c.study_instance_uid).where(
-            files.c.scan_id.in_(unfinished),
-            self._ours,
-            files.c.stamp != "",
-            files.c.examined_with.is_(None),
-        )
-        whole = func.coalesce(files.c.study_instance_uid, "").not_in(half_read)
-        adopted = files.update().where(or_(self._ours, periods), earlier, whole)
-        self._db.execute(adopted.values(scan_id=self.id))
-
-    def _of(self, study_uid: str) -> ColumnElement[bool]:
-        return under(f"{self._url}/studies/{study_uid}")
-
-    def _add(
-        self, location: str, study: str | None, stamp: str = "", gap: str | None = None
-    ) -> int:
-        row = {
-            "location": location.encode(),
-            "scan_id": self.id,
-            "stamp": stamp,
-            "study_instance_uid": study,
-            "kind": FileKind.UNLISTED if gap else None,
-            "error": gap,
-        }
-        return add_row(self._db, files, row)
+    def _in_turn(self) -> Iterator[Sequence[AnyRow]]:
+        # In two steps, or SQLite would sort all of the scan's files for each page.
+        order = turns.c.place, turns.c.file_id
+        query = select(*order).order_by(*(each.desc() for each in order)).limit(_PAGE)
+        rest: ColumnElement[bool] = true()
+        while page := self._db.execute(query.where(rest)).all():
+            these = _TO_READ.add_columns(self._pending.label("pending"))
+            found = self._db.execute(these.where(files.c.id.in_([e.file_id for e in page])))
+            rows = {row.id: row for row in found if row.pending}
+            yield [rows[each.file_id] for each in page if each.file_id in rows]
+            rest = tuple_(*order) < tuple(page[-1])
 
 
 def under(root: Root | None) -> ColumnElement[bool]:
@@ -285,17 +266,35 @@ def finish_scan(db: Connection, scan_id: int) -> None:
     db.execute(scans.update().where(scans.c.id == scan_id).values(finished_at=now()))
 
 
-def latest_scan(db: Connection) -> int | None:
-    latest: int | None = db.scalar(select(func.max(scans.c.id)))
-    return latest
+def save_extent(db: Connection, scan_id: int, extent: Extent) -> None:
+    db.execute(scans.update().where(scans.c.id == scan_id), {"extent": json.dumps(asdict(extent))})
 
 
-def require_finished_audit(db: Connection) -> None:
-    if db.scalar(select(scans.c.finished_at).order_by(scans.c.id.desc()).limit(1)) is None:
-        raise StoreError(
-            "the last audit has not finished, so the findings are out of date: "
-            "wait for it, or run it again and it will carry on"
-        )
+def unfinished_audits(db: Connection, root: Root | None) -> list[Extent]:
+    """Says how far each source's last unfinished audit goes, unless another has taken its place."""
+    later = scans.alias()
+    is_last = ~exists().where(later.c.root == scans.c.root, later.c.id > scans.c.id)
+    has_files = exists().where(files.c.scan_id == scans.c.id)
+    query = select(scans).where(scans.c.finished_at.is_(None), is_last | has_files)
+    latest = {os.fsdecode(row.root): row.extent for row in db.execute(query.order_by(scans.c.id))}
+    return [
+        Extent(**json.loads(extent)) if extent else Extent()
+        for its, extent in latest.items()
+        if root is None or Path(its).is_relative_to(root) or Path(root).is_relative_to(its)
+    ]
+
+
+def unchanged_files(db: Connection, stamps: Mapping[int, str]) -> set[int]:
+    """Takes the write lock, and gives those that still have these stamps: `fix` runs meanwhile."""
+    take_write_lock(db)
+    rows = db.execute(select(files.c.id, files.c.stamp).where(files.c.id.in_(stamps)))
+    return {file_id for file_id, stamp in rows if stamps[file_id] == stamp}
+
+
+def has_unread_files(db: Connection, study_uid: str) -> bool:
+    return bool(
+        db.scalar(select(exists().where(files.c.study_instance_uid == study_uid, IS_UNREAD)))
+    )
 
 
 def recorded_side_folder(db: Connection) -> Path | None:
@@ -316,6 +315,10 @@ def _below(root: Root, start: bytes = b"") -> ColumnElement[bool]:
     return and_(location >= max(first, start), location < beyond)
 
 
+def _path(row: AnyRow) -> Path:
+    return Path(os.fsdecode(row.location))
+
+
 def _roots(db: Connection) -> list[str]:
     roots = select(scans.c.root).where(scans.c.id != RECEIVED).distinct()
     return [os.fsdecode(root) for root in db.scalars(roots)]
@@ -327,10 +330,3 @@ def _within_an_index(item: tuple[bytes, ListedFile]) -> tuple[bytes, ListedFile]
         return item
     short = b"%s...%s" % (location[:_LONGEST_PATH], hashlib.sha256(location).hexdigest().encode())
     return short, ListedFile(seen.location, "", f"its path is longer than {_LONGEST_PATH:,} bytes")
-
-
-def _period(since: date, until: date) -> str:
-    if since == until:
-        return f"on {since}"
-    ends = (f"from {since}" * (since != date.min), f"until {until}" * (until != date.max))
-    return " ".join(filter(None, ends)) or "over all dates"

@@ -34,6 +34,7 @@ class FileKind(StrEnum):
     DICOM = "dicom"  # or a file that may be, but cannot be read
     STRAY = "stray"
     UNLISTED = "unlisted"  # a folder that cannot be listed, or a link to nothing
+    CHANGED = "changed"  # or gone, since its evidence was saved
 
 
 metadata = MetaData(
@@ -54,6 +55,7 @@ scans = Table(
     Column("given", LargeBinary, nullable=False),  # the root as the user spelt it
     Column("started_at", DateTime, nullable=False),
     Column("finished_at", DateTime),
+    Column("extent", Text),  # JSON: how far it had got when it last judged
 )
 
 files = Table(
@@ -64,7 +66,7 @@ files = Table(
     Column("scan_id", ForeignKey("scans.id"), nullable=False, index=True),  # the last to see it
     Column("stamp", Text, nullable=False),
     Column("examined_with", Text),  # version, model, alphabet and method; null until examined
-    Column("kind", Text),
+    Column("kind", Text),  # null until it is first read
     Column("study_instance_uid", Text, index=True),
     Column("sop_instance_uid", Text, index=True),
     Column("header", Text),  # JSON
@@ -73,6 +75,14 @@ files = Table(
     Column("operator", Text),  # Operators' Name, which only approvers are shown
     Column("patient", Text, index=True),  # a keyed digest, the same in each of a patient's studies
     sqlite_autoincrement=True,  # a link to a removed case must not open another
+)
+
+turns = Table(
+    "turns",  # the order in which a folder's audit reads its files, from the highest place down
+    metadata,
+    Column("file_id", ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+    Column("place", Text, nullable=False),
+    Index("ix_turns_place", "place", "file_id"),
 )
 
 RECEIVED = 0
@@ -219,9 +229,7 @@ sampled = Table(
     Column("sop_instance_uid", Text, nullable=False),
     Column("side", Text, nullable=False),
     Column("wrong", Boolean, nullable=False, server_default=false()),
-    Column(
-        "shown", Boolean
-    ),  # whether the site had its picture; null until it is checked there
+    Column("shown", Boolean),  # whether the site had its picture; null until it is checked there
 )
 
 runs = Table(
@@ -429,6 +437,8 @@ Index(
 class Fact(StrEnum):
     RULES = "rules"  # a digest of the code that made every finding that is not marked as stale
     HOLDS = "holds"  # the last station event that those findings take into account
+    PROVEN = "proven"  # JSON: the stations whose findings need not wait for an audit's end
+    PARTIAL_HEADERS = "partial_headers"  # JSON: the archives that misdescribed an object
     STATUSES = "weighed"  # present once the findings have a status for every decision
     PEOPLE_KEY = "people_key"  # of the patients' digests and the technologists' codes
     DIGESTS = "digests"  # JSON: the last month whose digest each destination has had

@@ -15,11 +15,13 @@ from sidemark.common.extras import require_sqlite
 from sidemark.errors import StoreError
 from sidemark.store.connections import in_use
 
+_LOCKS = {"job": "-lock", "audit": "-audit"}
+
 
 class Sqlite:
     def __init__(self, path: Path) -> None:
         self.name, self._path, self._real = str(path), path, os.path.realpath(path)
-        self.files = [Path(self._real + end) for end in ("", "-wal", "-shm", "-turn", "-lock")]
+        self.files = [Path(self._real + e) for e in ("", "-wal", "-shm", "-turn", *_LOCKS.values())]
 
     def engine(self, seconds: float, *, pooled: bool) -> Engine:
         engine = create_engine(
@@ -55,7 +57,7 @@ class Sqlite:
         if role == "service":  # on one machine, the lock on its storage does this
             return nullcontext()
         try:
-            return FileLock(f"{self._real}-lock", mode=0o600).acquire(timeout=0)
+            return FileLock(self._real + _LOCKS[role], mode=0o600).acquire(timeout=0)
         except Timeout:
             raise in_use(self) from None
 

@@ -5,11 +5,13 @@ bears on, in `stale`. A mark goes only in the transaction that judges its study,
 loses none.
 """
 
+import json
 from collections.abc import Iterator
 from itertools import accumulate
 
 from sqlalchemy import Connection, Select, func, or_, select, true
 
+from sidemark.laterality.findings import Verdict
 from sidemark.store.connections import after_changing, take_write_lock
 from sidemark.store.evidence import FileFilter
 from sidemark.store.schema import (
@@ -25,7 +27,7 @@ from sidemark.store.schema import (
     station_events,
 )
 from sidemark.store.sql import insert
-from sidemark.store.stations import latest_event
+from sidemark.store.stations import latest_event, load_stations, proven_stations
 
 _CHANGES_AT_ONCE = 20_000
 _FILES_IN_A_PAGE = 500
@@ -56,13 +58,23 @@ def mark_for_holds(db: Connection) -> None:
         save_fact(db, Fact.HOLDS, b"%d" % latest)
 
 
-def note_interrupted(db: Connection, finishing: int | None) -> None:
-    """Notes the files that an interrupted audit took over, so that they lose their findings."""
+def mark_for_trials(db: Connection, finishing: int | None) -> None:
+    """Marks the findings that must begin or cease to wait for their station's count of sides."""
+    take_write_lock(db)
+    stations, before = load_stations(db), proven_stations(db)
+    proven = {name for name, station in stations.items() if station.proven}
+    waiting = {name for name, station in stations.items() if not station.held} - proven
     unfinished = select(scans.c.id).where(scans.c.finished_at.is_(None))
-    for scan_id in set(db.scalars(unfinished)) - {finishing}:
-        taken = select(*files.c["id", "study_instance_uid", "sop_instance_uid"]).join(findings)
-        noted = ["file_id", "study_instance_uid", "sop_instance_uid"]
-        db.execute(changes.insert().from_select(noted, taken.where(files.c.scan_id == scan_id)))
+    its_scan = select(files.c.scan_id).where(files.c.id == findings.c.file_id).scalar_subquery()
+    # With "", so that SQLite goes by the few stations, and not by the verdict.
+    missing = select(findings.c.file_id).where(findings.c.verdict + "" == Verdict.MISSING)
+    if proven != before:
+        _mark(db, missing.where(findings.c.station.in_(proven ^ before)))
+        save_fact(db, Fact.PROVEN, json.dumps(sorted(proven)).encode())
+    cleared = findings.c.automatic | findings.c.failed_sample.is_not(None)
+    begins = cleared & its_scan.in_(unfinished) & its_scan.is_distinct_from(finishing)
+    ceases = ~cleared & (its_scan == finishing)
+    _mark(db, missing.where(findings.c.station.in_(waiting), begins | ceases))
 
 
 def spread_changes(db: Connection) -> None:

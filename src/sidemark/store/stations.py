@@ -1,5 +1,6 @@
 """Stores each station's count of sides, and the record of its holds."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from sqlalchemy import Connection, func, select
 from sidemark.laterality.sides import Side
 from sidemark.laterality.study import Tally
 from sidemark.store.evidence import FileFilter
-from sidemark.store.schema import files, station_events, stations, votes
+from sidemark.store.schema import Fact, files, read_fact, station_events, stations, votes
 from sidemark.store.sql import now, upsert
 
 NO_NAME = "(no name)"
@@ -34,6 +35,11 @@ class Station:
     @property
     def held(self) -> bool:
         return bool(self.history) and self.history[-1].held
+
+    @property
+    def proven(self) -> bool:
+        """Says whether its count so far, or a person who cleared it, rules out a fixed letter."""
+        return self.tally.shows_both_sides or (bool(self.history) and not self.held)
 
     @property
     def label(self) -> str:
@@ -96,6 +102,11 @@ def record_event(
     side = station.tally.implausible_side
     row = {"station": station.name, "held": held, "side": side, "person": person, "note": note}
     db.execute(station_events.insert(), row | {"at": now()})
+
+
+def proven_stations(db: Connection) -> set[str]:
+    """Gives the stations that were proven when all were last counted."""
+    return set(json.loads(read_fact(db, Fact.PROVEN) or "[]"))
 
 
 def held_stations(db: Connection) -> set[str]:

@@ -202,7 +202,7 @@ def _study_page(
         others=len(opened.images) - len(shown),
         views=None if isinstance(views, Failure) else views,
         no_picture=views.cause if isinstance(views, Failure) else None,
-        no_side=cases.why_undecidable(case) or why_no_side(case),
+        no_side=why_no_side(case),
         alerts=alerts,
         last=previous,
         refusal=refusal,

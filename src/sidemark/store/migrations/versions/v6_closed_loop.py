@@ -14,6 +14,7 @@ down_revision = "5"
 
 
 def upgrade() -> None:
+    _early_findings()
     _orders()
     _single_sign_on()
     _people_and_rates()
@@ -115,3 +116,18 @@ def _rate_findings() -> None:
     op.execute("""
         UPDATE rated SET studies = 1
         WHERE image IN (SELECT min(image) FROM rated GROUP BY study, station, body_part)""")
+
+
+def _early_findings() -> None:
+    op.add_column("scans", Column("extent", Text))
+    file = ForeignKey("files.id", ondelete="CASCADE")
+    op.create_table(
+        "turns",
+        Column("file_id", Integer, file, primary_key=True),
+        Column("place", Text, nullable=False),
+    )
+    op.create_index("ix_turns_place", "turns", ["place", "file_id"])
+    # An earlier release did not record which studies an interrupted audit had read whole.
+    interrupted = "scan_id IN (SELECT id FROM scans WHERE finished_at IS NULL)"
+    op.execute(f"DELETE FROM findings WHERE file_id IN (SELECT id FROM files WHERE {interrupted})")
+    op.execute(f"UPDATE files SET kind = 'changed' WHERE kind = 'dicom' AND {interrupted}")
