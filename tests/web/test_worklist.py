@@ -148,9 +148,11 @@ def test_no_page_reads_through_the_findings_without_an_index(site, api, names):
         plans = [
             step.detail
             for statement, parameters in asked
-            if "findings" in statement
+            if "findings" in statement or "rated" in statement
             for step in db.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
         ]
-    for index in ("worklist", "accession_key", "body_part", "rates"):
+    for index in ("worklist", "accession_key", "body_part"):
         assert any(f"ix_findings_{index} " in step for step in plans), index
-    assert [step for step in plans if step.startswith(("SCAN findings", "SCAN files"))] == []
+    assert [
+        step for step in plans if step.startswith(("SCAN findings", "SCAN files", "SCAN rated"))
+    ] == []

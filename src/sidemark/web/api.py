@@ -3,9 +3,9 @@
 Each route's docstring is its description in the schema.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import APIRouter, Body, Depends, Query, Response
 from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
@@ -25,6 +25,7 @@ from sidemark.common.text import printable
 from sidemark.laterality.sides import Side
 from sidemark.review import cases as study
 from sidemark.review.cases import DecisionRequest, decide_as_seen, settle_alert
+from sidemark.review.feedback import FIELD_NAMES, Group, load_feedback, rates_csv, stream_images_csv
 from sidemark.review.labels import stream_labels
 from sidemark.review.previews import picture_version
 from sidemark.review.worklist import (
@@ -38,11 +39,19 @@ from sidemark.review.worklist import (
 from sidemark.service.status import ServiceStatus
 from sidemark.store.accounts import AccessEvent
 from sidemark.store.alerts import Alert, Closure, count_open_alerts, count_undelivered, list_alerts
-from sidemark.store.counts import load_rates
 from sidemark.store.decisions import PastDecision, PastRepair, past_decisions, past_repairs
 from sidemark.store.filters import Filters
 from sidemark.web.cases import Upload
-from sidemark.web.context import Anyone, Approver, Before, QueryFilters, Site, TheSite
+from sidemark.web.context import (
+    Anyone,
+    Approver,
+    Before,
+    QueryFault,
+    QueryFilters,
+    QuerySelection,
+    Site,
+    TheSite,
+)
 
 # The guard checks the token. This only names it in the schema.
 router = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
@@ -69,20 +78,36 @@ _COUNTERS = {
 
 
 class Rate(BaseModel):
-    """Counts the limb images checked, and those with each fault.
+    """Counts the limb images checked, and those that were made with each fault.
 
     `unmarked` counts those with no marker, whatever their verdict.
     """
 
     checked: int
-    conflicting: int = Field(validation_alias="conflicts")
+    studies: int
+    conflicting: int
     missing: int
-    unmarked: int = Field(validation_alias="no_marker")
+    unmarked: int
     mirrored: int
+    intervals: dict[str, tuple[float, float]] = Field(description="Of each fault's share, at 95%")
+    stands_out: list[str] = Field(description="The faults that it has more often than the rest")
+    name: str | None = Field(description="A technologist's. It is null unless an approver asks")
+
+    @classmethod
+    def of(cls, group: Group) -> Self:
+        return cls(
+            checked=group.tally.checked,
+            studies=group.tally.studies,
+            intervals={name: group.interval(fault) for fault, name in FIELD_NAMES.items()},
+            stands_out=[FIELD_NAMES[fault] for fault in group.stands_out],
+            name=group.name,
+            **{name: group.tally[fault] for fault, name in FIELD_NAMES.items()},
+        )
 
 
 class ShownRates(BaseModel):
     total: Rate
+    by_technologist: dict[str, Rate]
     by_station: dict[str, Rate]
     by_body_part: dict[str, Rate]
     by_month: dict[str, Rate]
@@ -174,19 +199,39 @@ def repairs(
 
 
 @router.get("/rates")
-def rates(site: TheSite, visitor: Anyone, filters: QueryFilters) -> ShownRates:
+def rates(site: TheSite, visitor: Anyone, chosen: QuerySelection) -> ShownRates:
     """Give the dashboard's counts."""
     site.authenticator.log_view(visitor, AccessEvent.VIEWED_DASHBOARD)
     with site.database.reading() as db:
-        return ShownRates.model_validate(load_rates(db, filters), from_attributes=True)
+        found = load_feedback(db, chosen, with_names=visitor.approves)
+    by = {f"by_{kind}": {g.key: Rate.of(g) for g in groups} for kind, groups in found.by.items()}
+    return ShownRates(total=Rate.of(found.total), **by)
+
+
+@router.get("/rates.csv", response_class=StreamingResponse)
+def rates_table(site: TheSite, visitor: Anyone, chosen: QuerySelection) -> StreamingResponse:
+    """Export every figure of the dashboard, with its interval."""
+    site.authenticator.log(visitor, AccessEvent.EXPORTED_RATES)
+    with site.database.reading() as db:
+        found = load_feedback(db, chosen, with_names=visitor.approves)
+    return _download("rates.csv", [rates_csv(found)])
+
+
+@router.get("/rates/images.csv", response_class=StreamingResponse)
+def images_table(
+    site: TheSite, visitor: Anyone, chosen: QuerySelection, fault: QueryFault
+) -> StreamingResponse:
+    """Export the images that one figure of the dashboard counts."""
+    site.authenticator.log(visitor, AccessEvent.EXPORTED_RATES)
+    rows = stream_images_csv(site.database, chosen, fault, with_names=visitor.approves)
+    return _download("images.csv", rows)
 
 
 @router.get("/labels.csv", response_class=StreamingResponse)
 def labels(site: TheSite, visitor: Approver) -> StreamingResponse:
     """Export the approvals that stand, as a label table for `sidemark train`."""
     site.authenticator.log(visitor, AccessEvent.EXPORTED_LABELS)
-    saved = {"Content-Disposition": 'attachment; filename="labels.csv"'}
-    return StreamingResponse(stream_labels(site.database), 200, saved, "text/csv")
+    return _download("labels.csv", stream_labels(site.database))
 
 
 @router.post("/read", openapi_extra=_FILE)
@@ -216,6 +261,11 @@ def metrics(site: TheSite) -> Response:
     registry.register(_ServiceCollector(site))
     ProcessCollector(registry=registry)
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _download(name: str, table: Iterable[str]) -> StreamingResponse:
+    saved = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(table, 200, saved, "text/csv")
 
 
 def _summary(entry: WorklistEntry) -> dict[str, object]:

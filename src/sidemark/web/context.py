@@ -3,21 +3,25 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 from fastapi import Depends, HTTPException, Query, Request
 
 from sidemark.dataset.labelling.session import LabellingSession
+from sidemark.errors import SettingError
+from sidemark.review.feedback import FIELD_NAMES, operator_with
 from sidemark.review.previews import CasePreviews
 from sidemark.service.settings import WebSettings
 from sidemark.service.status import ServiceStatus
 from sidemark.store.database import Database
 from sidemark.store.filters import Filters
+from sidemark.store.rates import Fault, Selection
 from sidemark.store.stations import NO_NAME
 from sidemark.web.authentication import Authenticator, Visitor
 
-_KEPT_QUERY = ("queue", "origin", "station", "body_part", "since", "until", "accession", "split")
+FILTERS = ("station", "body_part", "technologist", "since", "until", "accession")
+_KEPT_QUERY = ("queue", "origin", *FILTERS, "split")
 
 
 @dataclass(frozen=True)
@@ -71,14 +75,60 @@ async def _approver(request: Request) -> Visitor:
 async def _filters(
     station: str = "", body_part: str = "", since: str = "", until: str = "", accession: str = ""
 ) -> Filters:
-    name = "" if station == NO_NAME else station or None
-    return Filters.of(
-        since or None, until or None, name, body_part or None, accession.strip() or None
-    )
+    name, number = _unnamed_as_empty(station), accession.strip() or None
+    return Filters.of(since or None, until or None, name, body_part or None, number)
+
+
+async def _form_filters(request: Request) -> Filters | None:
+    """Gives None for filters that cannot be, so that the page can show its form and say why."""
+    typed = {name: request.query_params.get(name, "") for name in FILTERS if name != "technologist"}
+    try:
+        return await _filters(**typed)
+    except SettingError as error:
+        request.state.filter_problem = str(error)
+        return None
+
+
+def _selection(
+    request: Request,
+    filters: Annotated[Filters, Depends(_filters)],
+    technologist: Annotated[str, Query(description="A code, and never a name")] = "",
+    month: Annotated[str, Query(pattern=r"^([0-9]{4}-[0-9]{2}|\(no name\))?$")] = "",
+) -> Selection:
+    if operator := _unnamed_as_empty(technologist):
+        with site_of(request).database.reading() as db:
+            operator = operator_with(db, operator)
+    return Selection(filters, operator, _unnamed_as_empty(month))
+
+
+def _form_selection(
+    request: Request,
+    filters: Annotated[Filters | None, Depends(_form_filters)],
+    technologist: str = "",
+) -> Selection | None:
+    try:
+        return _selection(request, filters, technologist) if filters else None
+    except SettingError as error:
+        request.state.filter_problem = str(error)
+        return None
+
+
+async def _fault(
+    fault: Literal["conflicting", "missing", "unmarked", "mirrored"] | None = None,
+) -> Fault | None:
+    return next((each for each, name in FIELD_NAMES.items() if name == fault), None)
+
+
+def _unnamed_as_empty(given: str) -> str | None:
+    return "" if given == NO_NAME else given or None
 
 
 TheSite = Annotated[Site, Depends(_site)]
 Anyone = Annotated[Visitor, Depends(_visitor)]
 Approver = Annotated[Visitor, Depends(_approver)]
 QueryFilters = Annotated[Filters, Depends(_filters)]
+FormFilters = Annotated[Filters | None, Depends(_form_filters)]
+QuerySelection = Annotated[Selection, Depends(_selection)]
+FormSelection = Annotated[Selection | None, Depends(_form_selection)]
+QueryFault = Annotated[Fault | None, Depends(_fault)]
 Before = Annotated[int | None, Query(ge=1, lt=2**63, description="The last id of a page")]

@@ -13,9 +13,10 @@ from markupsafe import Markup, escape
 from sidemark.common.templates import templates_of
 from sidemark.common.text import part_name, percentage
 from sidemark.dataset.labelling.answers import differences, match_boxes
+from sidemark.review.feedback import FAULT_NAMES, FEWEST_STUDIES, FIELD_NAMES
 from sidemark.store.stations import NO_NAME
 from sidemark.web import words
-from sidemark.web.context import kept_query, site_of
+from sidemark.web.context import FILTERS, kept_query, site_of
 
 
 def _inlined(name: str) -> tuple[Markup, str]:
@@ -53,8 +54,12 @@ def _local_time(at: datetime) -> str:
 _PAGES = templates_of("sidemark.web")
 _PAGES.globals.update(style=_STYLE, script=_SCRIPT, words=words, NO_NAME=NO_NAME)
 _PAGES.globals.update(labelling_script=_LABELLING, differences=differences, match_boxes=match_boxes)
+_PAGES.globals.update(
+    FAULT_NAMES=FAULT_NAMES, FIELD_NAMES=FIELD_NAMES, FEWEST_STUDIES=FEWEST_STUDIES
+)
 _PAGES.filters.update(
     exact=escape,  # for a value that must come back as it is, and not be read
+    month=words.month,
     part=lambda term: part_name(term or ""),
     sentence=words.sentence,
     share_of=percentage,
@@ -70,6 +75,8 @@ def page(request: Request, name: str, status: int = 200, /, **values: object) ->
         "idle_minutes": site_of(request).settings.idle_minutes,
         "labelling_site": site_of(request).labelling_session is not None,
         "asked": request.query_params,
+        "filtered": any(map(request.query_params.get, FILTERS)),
+        "filter_problem": getattr(request.state, "filter_problem", None),
         "kept_query": partial(kept_query, request),
     }
     return HTMLResponse(_PAGES.get_template(f"{name}.html").render(common | values), status)

@@ -1,5 +1,6 @@
 """Holds the words and small formats that the site's templates use."""
 
+from calendar import month_abbr
 from collections.abc import Iterable
 
 from sidemark.dataset.labelling.journal import LabelReview
@@ -11,11 +12,12 @@ from sidemark.laterality.witnesses import Box, Claim, Doubt, Limbs, Reading, Sou
 from sidemark.review.worklist import MOST_COUNTED, Queue
 from sidemark.store.alerts import Closure
 from sidemark.store.journal import WriteState
+from sidemark.store.rates import Fault
 
 VERDICTS = {
     Verdict.CONFLICT: "Conflict",
     Verdict.MISSING: "Side missing",
-    Verdict.UNMARKED: "No marker",
+    Verdict.UNMARKED: "Side unchecked",
     Verdict.OK: "Side agrees",
     Verdict.UNREADABLE: "Unreadable",
     Verdict.NOT_APPLICABLE: "Not applicable",
@@ -23,7 +25,7 @@ VERDICTS = {
 DECIDED = {Status.APPROVED: "Approved", Status.RECORDED: "Recorded", Status.REJECTED: "Rejected"}
 QUEUES = {
     Queue.REVIEW: ("To review", "No conflict or doubtful side is waiting."),
-    Queue.UNMARKED: ("No marker", "No image without a marker is waiting."),
+    Queue.UNMARKED: ("Side unchecked", "No image is left with neither a marker nor a proposal."),
     Queue.AUTOMATIC: ("Automatic", "No side is waiting to be filled in automatically."),
     Queue.UNREADABLE: ("Unreadable", "No unreadable image is waiting."),
     Queue.ALL: ("All", "No image has been received or audited."),
@@ -63,12 +65,13 @@ STATES = {
     WriteState.UNDOING: "Being undone",
     WriteState.UNDONE: "Undone",
 }
-RATES = {
-    "conflicts": "Conflicting",
-    "missing": "Side missing",
-    "no_marker": "No marker",
-    "mirrored": "Mirrored",
+FAULT_MEANINGS = {
+    Fault.CONFLICT: "The marker, the header or the order named different sides.",
+    Fault.MISSING: "The header had no side, though the image or its order gave one.",
+    Fault.NO_MARKER: "No side marker was read on the image.",
+    Fault.MIRRORED: "Usual on a PA view, but it can mean a flipped image.",
 }
+_FILTER_PROBLEMS = {"since is later than until": "“From” is later than “To”"}
 _SIDES = {"L": "Left", "R": "Right", "both": "Both", "unpaired": "Unpaired", None: "\N{EN DASH}"}
 LABEL_COLUMNS = {
     "marker": "Marker",
@@ -109,6 +112,24 @@ def side(value: str | None) -> str:
 
 def sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:].removesuffix('.')}."
+
+
+def filter_problem(cause: str) -> str:
+    return sentence(_FILTER_PROBLEMS.get(cause, cause))
+
+
+def month(key: str) -> str:
+    return f"{month_abbr[int(key[5:]) % 13]} {key[:4]}" if key else "(no date)"
+
+
+def between(low: float, high: float) -> str:
+    digits = 2 if high < 0.01 else 1 if high < 0.1 or high - low < 0.05 else 0
+    return f"{100 * low:.{digits}f}\N{EN DASH}{high:.{digits}%}"
+
+
+def placed(end: float, start: float, stop: float, *shares: float) -> list[float]:
+    """Gives the places of shares on an axis from `start` for none to `stop` for `end`."""
+    return [round(start + (stop - start) * min(share / end, 1), 1) for share in shares]
 
 
 def capped(count: int) -> str:

@@ -38,6 +38,10 @@ addEventListener("click", (event) => {
   event.target.closest("[data-cancel]")?.closest("dialog").close();
 });
 
+const phone = matchMedia("(max-width: 700px)");
+phone.onchange = () => all("[data-folded-on-phone]").forEach((part) => (part.open = !phone.matches));
+phone.onchange();
+
 // The viewer. Pixels are scaled and toned, and never flipped or turned.
 
 function startViewer(viewer) {
@@ -159,7 +163,7 @@ async function refresh() {
   }
   setTimeout(refresh, Math.max(2000, 5 * Math.min(6000, performance.now() - began)));
 }
-if (one("[data-live]")) setTimeout(refresh, 2000);
+if (one("#rows[data-live]:not([hidden])")) setTimeout(refresh, 2000);
 
 // The page that reads one image.
 
