@@ -32,6 +32,12 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
     rows = [{"split": "keys"}, {"split": "keys"} | READS_R, {"split": "boxes"}]
     rows += [{"split": "blind"}, {"split": "guard"}, {"split": MARKUP, "view": MARKUP}]
+    rows += [{"split": "slips"}, {"split": "drafts"}, {"split": "drafts"}, {"split": "report"}]
+    rows[-1] |= {
+        "report_says": "hedged",
+        "report_side": "L",
+        "report_sentence": f"Fraktur? {MARKUP}",
+    }
     files = data_set(folder, *rows, {"split": "missing"})
     picture(folder / files[2], size=(10 * WIDTH, 10 * HEIGHT))
     (folder / files[-1]).unlink()
@@ -90,12 +96,12 @@ def test_two_reviewers_answer_by_keyboard_and_settle_their_disagreement(browser,
         press(page, "g", "v", "v", "m", "f", "f", "p", "k", "Enter", "Enter")
         at_image(page, usual)
         page.dispatch_event("body", "keydown", {"key": "Enter", "repeat": True})
-        press(page, "x", "u")
+        press(page, "x", "u", "u")
         at_image(page, doubted)
         expect(page.get_by_label("Body part").last).to_have_value("knee")
         press(page, "n")
         at_image(page, usual)
-        press(page, "Enter")
+        press(page, "l", "Enter")
         expect(page.get_by_text("No image is waiting for your answer")).to_be_visible()
 
     with signed_in(browser, site, site.paths[1] + "?split=keys") as page:
@@ -111,7 +117,7 @@ def test_two_reviewers_answer_by_keyboard_and_settle_their_disagreement(browser,
         assert page.locator(".agreement tbody tr").first.inner_text().split() == [
             *("Marker", "2", "2100%", "1.00", "1", "1100%")
         ]
-        assert written(site, doubted)["marker"] == "L"
+        assert [written(site, doubted)[name] for name in ("marker", "body_part")] == ["R", ""]
         press(page, "n")
         at_image(page, doubted)
         page.keyboard.press("Enter")
@@ -163,6 +169,95 @@ def test_boxes_are_drawn_moved_and_deleted_in_stored_pixels(browser, site):
         press(page, "Enter")
     [given] = site.labelling_session.under_review(id_of(site.files[2])).progress.answers
     assert given.labels.boxes == (("R", pytest.approx((1522, 2000, 1822, 2322), abs=12)),)
+
+
+def chosen(page, *names):
+    return tuple(page.evaluate("name => labels.elements[name].value", name) for name in names)
+
+
+def keys(page, *pressed):
+    for key in pressed:
+        page.keyboard.press(key)
+
+
+def drag_on_screen(page, start, end):
+    """The points are shares of the viewer's width and height, in whose middle the image lies."""
+    frame = page.locator(".viewer").bounding_box()
+    for (x, y), act in zip((start, end), (page.mouse.down, page.mouse.up), strict=True):
+        page.mouse.move(frame["x"] + x * frame["width"], frame["y"] + y * frame["height"], steps=3)
+        act()
+
+
+def test_a_slip_of_a_key_or_the_mouse_leaves_the_labels_consistent(browser, site):
+    with signed_in(browser, site, site.paths[6]) as page:
+        at_image(page, site.files[6])
+        page.locator("[name=body_part]").focus()
+        page.select_option("[name=body_part]", "knee")
+        keys(page, "f")
+        assert chosen(page, "body_part", "fracture") == ("knee", "0")
+        keys(page, "p", "f", "e", "f")
+        assert chosen(page, "body_part", "fracture") == ("femur", "1")
+        keys(page, "p", "k", "n", "e", "e", "i")
+        expect(page.locator("[data-view=invert]")).to_have_attribute("aria-pressed", "true")
+        assert chosen(page, "body_part", "side") == ("knee", "L")
+
+        keys(page, "r")
+        assert chosen(page, "marker", "side") == ("R", "")
+        keys(page, "l")
+        assert chosen(page, "marker", "side") == ("L", "L")
+
+        drag_on_screen(page, (0.02, 0.2), (0.08, 0.6))
+        drag_on_screen(page, (0.5, 0.2), (0.5, 0.6))
+        assert chosen(page, "boxes") == ("",)
+        drag_on_screen(page, (0.3, 0.2), (0.4, 0.3))
+        drag_on_screen(page, (0.6, 0.2), (0.7, 0.3))
+        keys(page, "r", "Escape")
+        marker, both = chosen(page, "marker", "boxes")
+        left, right = both.split(";")
+        keys(page, "l")
+        assert (marker, *chosen(page, "boxes")) == ("both", left)
+        keys(page, "b", "s", "Delete")
+        assert chosen(page, "marker", "boxes", "side") == ("R", right, "")
+
+
+def test_unsaved_work_outlasts_a_skip_and_the_end_of_a_session(browser, site):
+    with signed_in(browser, site, site.paths[7] + "?split=drafts") as page:
+        at_image(page, site.files[7])
+        keys(page, "r", "a", "n")
+        expect(page.get_by_role("alert")).to_contain_text("Your changes are not saved")
+        work = chosen(page, "marker", "boxes")
+        press(page, "n")
+        at_image(page, site.files[8])
+        press(page, "u")
+        at_image(page, site.files[7])
+        expect(page.get_by_role("alert")).to_contain_text("restored")
+
+        name = page.locator("#labels").get_attribute("data-draft").split()[0]
+        page.context.clear_cookies()
+        press(page, "Enter")
+        page.fill("[name=name]", name)
+        page.fill("[name=password]", PASSWORD)
+        press(page, "Enter")
+        at_image(page, site.files[7])
+        assert chosen(page, "marker", "boxes") == work
+        press(page, "Enter")
+        page.goto("/")
+        expect(page.locator("#waiting")).to_contain_text("Not in the table until a second reviewer")
+        assert "up to date" not in page.inner_text("main")
+        page.goto(site.paths[7])
+        assert chosen(page, "marker", "boxes") == work
+        expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_the_reports_sentence_is_shown_as_text_and_its_doubts_have_a_queue(browser, site):
+    with signed_in(browser, site, "/") as page:
+        page.get_by_role("link", name="Report in doubt 1").click()
+        press(page, "n")
+        at_image(page, site.files[9])
+        expect(page.locator("#report q")).to_have_text(f"Fraktur? {MARKUP}")
+        expect(page.locator("#report small")).to_have_text(
+            "The report is not sure. Its side: left."
+        )
 
 
 def test_no_page_differs_by_what_the_first_reviewer_answered(site):
@@ -237,7 +332,7 @@ def test_a_lone_reviewer_corrects_a_plain_table_with_no_dicom_port(tmp_path, db)
             assert client.get("/health").status_code == 200
         finally:
             process.send_signal(signal.SIGTERM)
-        assert "label table up to date" in process.stderr.read()
+        assert "label table is up to date" in process.stderr.read()
     assert process.returncode == 0
     assert not db.with_name(f"{db.name}-received").exists()
     assert rows_of(table)["a.png"]["marker"] == "R"

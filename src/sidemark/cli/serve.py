@@ -140,7 +140,7 @@ def _serve_dataset_until_stopped(
     with serving_dataset(settings, dataset, reviewers) as url:
         _announce_site(settings, url)
         wait()
-    _log.info("stopped, with the label table up to date")
+    _log.info("stopped")
 
 
 def _catch_stop_signals() -> Callable[[], None]:

@@ -16,6 +16,7 @@ from sidemark.errors import SidemarkError
 MAX_BYTES = 500_000_000
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
+_NO_ROW = ("", "```")  # a table that was copied from a chat or a wiki ends in a Markdown fence
 Rows = Iterable[Iterable[Any]]
 
 
@@ -52,7 +53,10 @@ class Table:
                     if any(cells[width:]):
                         problem = "more cells than the header has columns"
                         raise TableError(f"{self.path}, line {line}: {problem}")
-                    if any(cells) and _names(cells, self.aliases) != self.columns:
+                    if (
+                        "".join(cells) not in _NO_ROW
+                        and _names(cells, self.aliases) != self.columns
+                    ):
                         cells += [""] * (width - len(cells))
                         yield line, dict(zip(self.columns, cells, strict=False))
             except csv.Error as error:

@@ -54,7 +54,7 @@ def as_png(pixels: Gray) -> bytes:
     parts = [b"\x89PNG\r\n\x1a\n"]
     for kind, content in (
         (b"IHDR", struct.pack(">2I5B", width, height, 8, 0, 0, 0, 0)),
-        (b"IDAT", bytes(imagecodecs.deflate_encode(rows.data, level=1))),
+        (b"IDAT", bytes(imagecodecs.deflate_encode(rows.tobytes(), level=1))),
         (b"IEND", b""),
     ):
         checksum = zlib.crc32(content, zlib.crc32(kind))

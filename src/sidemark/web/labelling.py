@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from sidemark.common.workers import Failure
 from sidemark.dataset.labelling import answers
 from sidemark.dataset.labelling.answers import Labels
-from sidemark.dataset.labelling.rows import TableImage
+from sidemark.dataset.labelling.rows import ReviewState, TableImage
 from sidemark.dataset.labelling.session import (
     ImageUnderReview,
     LabellingQueue,
@@ -182,7 +182,7 @@ def _image_page(
 ) -> Response:
     _log_view(site, visitor, session.item(image))
     shown = session.under_review(image)
-    start, to_choose = (tried, ()) if tried else _starting_point(shown, visitor.name)
+    start, to_choose = (tried, ()) if tried else _starting_point(session, shown, visitor.name)
     known = shown.visible(visitor.name)
     return _page(
         request,
@@ -199,18 +199,17 @@ def _image_page(
     )
 
 
-def _starting_point(shown: ImageUnderReview, person: str) -> tuple[Labels, tuple[str, ...]]:
+def _starting_point(
+    session: LabellingSession, shown: ImageUnderReview, person: str
+) -> tuple[Labels, tuple[str, ...]]:
     """Gives the form's labels, and those in doubt, which start blank so that Enter stops."""
     item, progress = shown.item, shown.progress
-    own = progress.answer_of(person)
-    if progress.blind and not own:
-        return item.original, ("marker",) if item.doubt else ()
-    if progress.latest and progress.outcome:
-        return item.current if item.written == progress.latest.id else progress.outcome, ()
-    if progress.blind and own:
-        return own.labels, ()
-    one, other = (answer.labels for answer in progress.answers)
-    return answers.common_ground(one, other), answers.differences(one, other)
+    if progress.state is ReviewState.DISPUTED:
+        one, other = (answer.labels for answer in progress.answers)
+        return answers.common_ground(one, other), answers.differences(one, other)
+    unseen = progress.is_hidden(session.reviewers) and not progress.answer_of(person)
+    in_doubt = item.doubt and (unseen or not progress.latest)
+    return session.labels_for(item, person), ("marker",) if in_doubt else ()
 
 
 def _page(

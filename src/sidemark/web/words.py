@@ -88,6 +88,10 @@ LABELLING_QUEUES = {
         "Contradicted",
         "No contradicted label is waiting for your answer.",
     ),
+    LabellingQueue.REPORT_IN_DOUBT: (
+        "Report in doubt",
+        "No image whose report gave no label is waiting for your answer.",
+    ),
     LabellingQueue.WAITING: (
         "With the other reviewer",
         "None of your answers is waiting for a second.",

@@ -48,10 +48,14 @@ def test_only_agreed_or_settled_corrections_reach_the_table(table):
         review(session, "a.png", "ann", marker="R", boxes=(("R", (10, 10, 50, 50)),))
         review(session, "b.png", "ann", marker="R")
         review(session, "b.png", "bob", marker="none")
-        session.write()
-        assert table.read_text() == TABLE
+        assert written(session, "a.png", "marker", "review") == ("L", "")
+        assert written(session, "b.png", "marker", "review") == ("", "disputed")
+        assert [each.split(": ")[1][:8] for each in session.what_waits()] == [
+            "1 answer",
+            "1 image.",
+        ]
         counts = [list(count_queues(session, person, "").values()) for person in ("ann", "bob")]
-        assert counts == [[1, 0, 1, 1, 0, 3], [2, 0, 0, 1, 0, 3]]
+        assert counts == [[1, 0, 0, 1, 1, 0, 3], [2, 0, 0, 0, 1, 0, 3]]
         review(session, "a.png", "bob", marker="R", boxes=(("R", (12, 14, 52, 54)),))
         columns = ("marker", "boxes", "original_marker", "review", "note")
         assert written(session, "a.png", *columns) == ("R", "R 11 12 51 52", "L", "agreed", "one")
@@ -77,8 +81,21 @@ def test_a_lone_answer_counts_until_a_second_contradicts_it(table):
     with open_session(table, 2) as session:
         assert session.under_review(id_of("a.png")).visible("bob") == [Labels("L", view="frontal")]
         review(session, "a.png", "bob", marker="none")
-        assert written(session, "a.png", "marker", "review") == ("L", "disputed")
+        assert written(session, "a.png", "marker", "review") == ("", "disputed")
         assert written(session, "c.png", "marker") == ("both",)
+
+
+def test_where_one_is_enough_a_second_person_sees_the_answer_and_what_both_give_stays(table):
+    with open_session(table, 1) as session:
+        review(session, "a.png", "ann", marker="R", boxes=(("R", (1, 1, 9, 9)),), fracture="1")
+        theirs = session.labels_for(session.item(id_of("a.png")), "bob")
+        assert (theirs.marker, theirs.fracture) == ("R", "1")
+        review(
+            session, "a.png", "bob", **theirs.cells() | {"boxes": theirs.boxes, "view": "oblique"}
+        )
+        columns = ("marker", "boxes", "fracture", "view", "review")
+        assert written(session, "a.png", *columns) == ("R", "R 1 1 9 9", "1", "", "disputed")
+        assert session.agreements() == {}
 
 
 def test_the_table_may_be_edited_and_sorted_meanwhile(table):
@@ -150,7 +167,7 @@ def test_a_data_set_has_its_contradictions_first_and_learns_where_labels_came_fr
         assert list(rows_of(tmp_path / "contradictions.csv")) == [unmarked]
         assert [item.file for item in session.items().ordered] == [wrong, unmarked, fine]
         review(session, wrong, "bob")
-        assert written(session, wrong, *columns) == ("L", "header", "", "header")
+        assert written(session, wrong, *columns) == ("", "review", "review", "header")
 
 
 def test_a_review_says_nothing_of_another_image_under_its_name(table):
@@ -186,6 +203,7 @@ def test_of_many_at_once_two_answer_and_none_settles_unawares(table):
         ({"marker": "none", "boxes": (("L", (1, 1, 9, 9)),)}, "a box says L"),
         ({"boxes": (("L", (300, 1, 309, 9)),)}, "outside the image"),
         ({"boxes": (("L", (1, 1, 9, 9)),) * 51}, "at most 50"),
+        ({"marker": "both", "boxes": (("L", (1, 1, 9, 9)),)}, "only L has a box"),
         ({"view": "=1+1"}, "'view' must be one of"),
     ],
 )

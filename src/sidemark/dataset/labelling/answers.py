@@ -90,6 +90,10 @@ def check(answer: Labels, known: Iterable[Labels], width: int, height: int) -> N
             raise SettingError(f"'{column}' must be one of {', '.join(CHOICES[column])}")
     if len(answer.boxes) > _MOST_BOXES:
         raise SettingError(f"an image can have at most {_MOST_BOXES} boxes")
+    letters = {letter for letter, _ in answer.boxes}
+    is_new = all((each.marker, each.boxes) != (answer.marker, answer.boxes) for each in known)
+    if answer.marker == "both" and len(letters) == 1 and is_new:
+        raise SettingError(f"the marker is 'both', but only {letters.pop()} has a box")
     for letter, (x0, y0, x1, y1) in answer.boxes:
         if letter in _RULED_OUT.get(answer.marker, ()):
             raise SettingError(f"a box says {letter}, but the marker is '{answer.marker}'")

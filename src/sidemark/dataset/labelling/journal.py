@@ -37,6 +37,7 @@ class LabelReview:
     width: int
     height: int
     labels: Annotated[Labels, BeforeValidator(_labels), PlainSerializer(Labels.cells)]
+    blind: bool = True  # False for an answer whose author was shown the one before
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from sidemark.common.tables import Rows, Table, TableError, column_name, read_ta
 from sidemark.dataset.folder import MANIFEST, DataSet
 from sidemark.dataset.labelling.answers import LABEL_COLUMNS, Labels, common_ground, differences
 from sidemark.dataset.labelling.journal import LabelReview
-from sidemark.dataset.table import COLUMNS, Origin, Row, contradictions, set_label
+from sidemark.dataset.table import COLUMNS, REPORTED, Origin, Row, contradictions, set_label
 from sidemark.errors import OutputError
 from sidemark.labels import Boxes, errors_at, file_of
 
@@ -72,15 +72,26 @@ class ReviewProgress:
         return self.settlement or (self.answers[-1] if self.answers else None)
 
     @property
-    def blind(self) -> bool:
-        """Tells whether an answer is still shown to nobody but its author."""
+    def takes_answer(self) -> bool:
+        """Tells whether the image still takes an answer, and not a settlement."""
         return len(self.answers) < 2
+
+    def is_hidden(self, reviewers: int) -> bool:
+        """Tells whether only its author is shown an answer. Where one is enough, all are."""
+        return self.takes_answer and reviewers == 2
 
     @property
     def outcome(self) -> Labels | None:
-        """Gives the reviewed labels, or None while the original ones hold."""
-        if self.state is ReviewState.AGREED:
-            return common_ground(self.answers[0].labels, self.answers[1].labels)
+        """Gives the labels that the table should hold, or None while the original ones do."""
+        if self.state in (ReviewState.AGREED, ReviewState.DISPUTED):
+            one, other = (answer.labels for answer in self.answers)
+            agreed = common_ground(one, other)
+            # A table's readers take boxes for all of the marker.
+            return (
+                replace(agreed, boxes=())
+                if {"marker", "boxes"} & {*differences(one, other)}
+                else agreed
+            )
         decided = self.state in (ReviewState.SINGLE, ReviewState.SETTLED)
         return self.latest.labels if decided and self.latest else None
 
@@ -106,8 +117,13 @@ class TableImage:
     current: Labels
     proposed_boxes: Boxes
     written: str  # the id of the review that its row holds
+    report: tuple[str, ...]  # its cells in `REPORTED`
     doubt: str = ""  # why its original label may be wrong
     place: int = 0
+
+    @property
+    def report_in_doubt(self) -> bool:
+        return bool(self.report[0]) and not self.original.fracture
 
 
 @dataclass(frozen=True)
@@ -116,6 +132,7 @@ class TableImages:
     by_id: dict[int, TableImage]
     splits: list[str]
     has_side: bool
+    has_reports: bool
 
 
 def read_images(path: Path) -> TableImages:
@@ -137,7 +154,9 @@ def read_images(path: Path) -> TableImages:
     for place, item in enumerate(ordered):
         item.place = place
     splits = sorted({item.split for item in ordered} - {""})
-    return TableImages(ordered, by_id, splits, "side" in table.columns)
+    return TableImages(
+        ordered, by_id, splits, "side" in table.columns, any(i.report[0] for i in ordered)
+    )
 
 
 def id_of(file: str) -> int:
@@ -147,23 +166,15 @@ def id_of(file: str) -> int:
 
 def is_due(progress: ReviewProgress, written: str) -> bool:
     """Tells whether the row with this `review_id` is behind. Later edits to a row stay."""
-    if progress.latest is None or progress.latest.id == written:
-        return False
-    return progress.outcome is not None or (
-        progress.state is ReviewState.DISPUTED and bool(written)
-    )
+    return bool(progress.latest and progress.latest.id != written and progress.outcome)
 
 
 def corrected(row: Row, progress: ReviewProgress) -> Row:
-    assert progress.latest
+    outcome = progress.outcome
+    assert progress.latest and outcome
     original, new = _original_row(row), dict(row)
     for column in LABEL_COLUMNS:
-        origin = f"{column}_from"
-        if outcome := progress.outcome:
-            _set(new, column, outcome)
-        elif column in row and _holds(row, column, progress.answers[0].labels):
-            # One answer was enough until a second contradicted it.
-            new |= {name: original[name] for name in (column, origin) if name in row}
+        _set(new, column, outcome)
     originals = {
         f"original_{name}": original.get(name, "") for name in _ORIGINAL_COLUMNS if name in new
     }
@@ -235,6 +246,7 @@ def _item(row: Row) -> TableImage:
         current,
         proposed,
         row.get(REVIEW_ID, ""),
+        tuple(sys.intern(row.get(column, "")) for column in REPORTED),
     )
 
 

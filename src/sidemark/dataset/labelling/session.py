@@ -7,10 +7,10 @@ import logging
 import secrets
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import partial
@@ -20,6 +20,7 @@ from typing import Literal
 
 from sidemark.archives.folder import stamp_of
 from sidemark.common.tables import TableError, read_table
+from sidemark.common.text import counted
 from sidemark.common.workers import Failure
 from sidemark.dataset.folder import MANIFEST, DataSet
 from sidemark.dataset.labelling.answers import LABEL_COLUMNS, Agreement, Labels, agreement, check
@@ -69,23 +70,24 @@ class ImageUnderReview:
     item: TableImage
     progress: ReviewProgress
     picture: Picture | Failure
+    reviewers: int
 
     @property
     def kind(self) -> Literal["answer", "settlement"]:
         """Gives the kind of review that the image can take."""
-        return "answer" if self.progress.blind else "settlement"
+        return "answer" if self.progress.takes_answer else "settlement"
 
     @property
     def seen(self) -> str:
         """Gives what a review must quote. Another's blind answer does not change it."""
-        latest = None if self.progress.blind else self.progress.latest
+        latest = None if self.progress.takes_answer else self.progress.latest
         version = self.picture.sha256[:16] if isinstance(self.picture, Picture) else ""
         return version + (latest.id if latest else "")
 
     def visible(self, person: str) -> list[Labels]:
         """Lists every set of labels that this person may know of."""
-        progress = self.progress
-        reviews = [each for each in progress.answers if each.by == person or not progress.blind]
+        progress, hidden = self.progress, self.progress.is_hidden(self.reviewers)
+        reviews = [each for each in progress.answers if each.by == person or not hidden]
         table = [self.item.current] if reviews else []
         settled = [progress.settlement.labels] if progress.settlement else []
         theirs = [each.labels for each in reviews]
@@ -126,12 +128,21 @@ class LabellingSession:
     def progress(self, item: TableImage) -> ReviewProgress:
         return self._progress.get(item.id, UNREVIEWED)
 
+    def labels_for(self, item: TableImage, person: str) -> Labels:
+        """Gives an image's latest labels, as far as this person may know them."""
+        progress = self.progress(item)
+        if progress.is_hidden(self.reviewers) and not progress.answer_of(person):
+            return item.original
+        if not progress.latest or item.written == progress.latest.id:
+            return item.current
+        return progress.outcome or progress.latest.labels
+
     def under_review(self, image: int) -> ImageUnderReview:
         item = self.item(image)
         picture = self._pictures.of(self.table.parent / item.file)
         if isinstance(picture, Picture):
             self._forget_unless(item, picture.sha256)
-        return ImageUnderReview(item, self.progress(item), picture)
+        return ImageUnderReview(item, self.progress(item), picture, self.reviewers)
 
     def prepare(self, item: TableImage) -> None:
         self._pictures.prepare(partial(self._pictures.of, self.table.parent / item.file))
@@ -150,7 +161,7 @@ class LabellingSession:
         if isinstance(picture := shown.picture, Failure):
             raise NotRecordedError(f"the image cannot be shown: {picture.cause}")
         with self._recording:
-            shown = ImageUnderReview(shown.item, self.progress(shown.item), picture)
+            shown = replace(shown, progress=self.progress(shown.item))
             if seen != shown.seen:
                 same_image = seen.startswith(picture.sha256[:16])
                 cause = "someone else's review came first" if same_image else "the file has changed"
@@ -158,7 +169,9 @@ class LabellingSession:
             check(labels, shown.visible(person), picture.width, picture.height)
             name, at = f"r{secrets.token_hex(6)}", datetime.now(UTC)
             version = (shown.item.file, picture.sha256, picture.width, picture.height)
-            self._add(LabelReview(shown.kind, name, at, person, *version, labels))
+            alone = all(each.by == person for each in shown.progress.answers)
+            blind = alone or shown.progress.is_hidden(self.reviewers)
+            self._add(LabelReview(shown.kind, name, at, person, *version, labels, blind))
 
     def write(self) -> None:
         """Brings the table up to date with the reviews."""
@@ -179,11 +192,26 @@ class LabellingSession:
     def unwritten(self) -> int:
         return len(self._due())
 
+    def what_waits(self) -> list[str]:
+        """Says which answers are not in the table, or not whole, until somebody acts."""
+        by_id = self.items().by_id
+        states = Counter(
+            each.state for image, each in list(self._progress.items()) if image in by_id
+        )
+        waiting, disputed = states[ReviewState.WAITING], states[ReviewState.DISPUTED]
+        sentences = {
+            f"Not in the table until a second reviewer answers: {counted(waiting, 'answer')}. "
+            "To work alone, start the site with --reviewers 1.": waiting,
+            f"Disputed labels are empty until settled: {counted(disputed, 'image')}.": disputed,
+        }
+        return [sentence for sentence, count in sentences.items() if count]
+
     def agreements(self, split: str = "") -> dict[tuple[str, str], list[Agreement]]:
         """Measures each pair of reviewers' agreement, on the answers that they gave blind."""
         pairs = defaultdict(list)
         for item in self.items().ordered:
-            if not (progress := self.progress(item)).blind and split in ("", item.split):
+            progress = self.progress(item)
+            if sum(each.blind for each in progress.answers) == 2 and split in ("", item.split):
                 one, other = sorted(progress.answers, key=lambda answer: answer.by)
                 pairs[one.by, other.by].append((item.original, one.labels, other.labels))
         return {
@@ -219,6 +247,7 @@ class LabellingSession:
 class LabellingQueue(StrEnum):
     TO_DO = "to_do"
     CONTRADICTED = "contradicted"
+    REPORT_IN_DOUBT = "report_in_doubt"
     WAITING = "waiting"
     DISPUTED = "disputed"
     DONE = "done"
@@ -266,15 +295,17 @@ def autosave(session: LabellingSession) -> Iterator[None]:
         raise OutputError(
             f"{session.problem}. The reviews are kept, and the next start writes them"
         )
+    _log.info("%s", " ".join(session.what_waits()) or "the label table is up to date")
 
 
 def count_queues(session: LabellingSession, person: str, split: str) -> dict[LabellingQueue, int]:
     """Counts each queue's images, asking once about those alike to keep a large table quick."""
-    alike: dict[tuple[bool, ReviewState, bool], list[TableImage]] = defaultdict(list)
+    alike: dict[tuple[object, ...], list[TableImage]] = defaultdict(list)
     for item in session.items().ordered:
         if split in ("", item.split):
             progress = session.progress(item)
-            alike[bool(item.doubt), progress.state, progress.awaits(person)].append(item)
+            doubts = (bool(item.doubt), item.report_in_doubt)
+            alike[*doubts, progress.state, progress.awaits(person)].append(item)
     groups = [(items[0], session.progress(items[0]), len(items)) for items in alike.values()]
     return {
         queue: sum(
@@ -311,6 +342,8 @@ def _in_queue(
             return progress.awaits(person)
         case LabellingQueue.CONTRADICTED:
             return bool(item.doubt) and progress.awaits(person)
+        case LabellingQueue.REPORT_IN_DOUBT:
+            return item.report_in_doubt and progress.awaits(person)
         case LabellingQueue.WAITING:
             return progress.state is ReviewState.WAITING and not progress.awaits(person)
         case LabellingQueue.DISPUTED:

@@ -18,8 +18,13 @@ let boxes = parsed(cell.value);
 let selected = null;
 let boxesInDoubt = "toChoose" in cell.dataset;
 
-// "None" hides the boxes without losing them, since its key may have been a slip.
-const shown = () => (["none", "other"].includes(fields.marker.value) ? [] : boxes);
+let chosenSide = fields.side?.value;
+const SMALLEST = 3; // pixels that a box is wide and high
+
+// A marker hides the boxes that it rules out without losing them, since its key may have been a slip.
+const RULED_OUT = { none: "LR?", other: "LR?", L: "R", R: "L" };
+const shown = () => boxes.filter((box) => !RULED_OUT[fields.marker.value]?.includes(box.letter));
+const lettersOf = (some) => new Set(some.map((box) => box.letter).filter((letter) => letter !== "?"));
 
 function choose(name, value) {
   const select = fields[name] instanceof HTMLSelectElement;
@@ -28,15 +33,16 @@ function choose(name, value) {
 }
 
 function markerChanged() {
-  const sides = [fields.marker.value, fields.side?.value];
-  // The header's side does not outlive a marker that says otherwise, unless it is chosen again.
-  if (sides.includes("L") && sides.includes("R")) choose("side", "");
+  const sides = [fields.marker.value, chosenSide];
+  // The side is not known for as long as the marker says otherwise, unless it is chosen again.
+  const opposed = sides.includes("L") && sides.includes("R");
+  if (form.querySelector("[name=side]:checked")) choose("side", opposed ? "" : chosenSide);
 }
 
-function lettersChanged() {
-  const letters = new Set(boxes.map((box) => box.letter).filter((letter) => letter !== "?"));
-  const before = fields.marker.value;
-  const stands = before === "unsure" || (before === "both" && boxes.length === 1);
+// "Both" stands while the first of its two boxes is being drawn.
+function lettersChanged(drawing = false) {
+  const [letters, before] = [lettersOf(boxes), fields.marker.value];
+  const stands = before === "unsure" || (before === "both" && drawing && boxes.length === 1);
   if (letters.size && !stands) choose("marker", letters.size > 1 ? "both" : [...letters][0]);
   if (fields.marker.value !== before) markerChanged();
 }
@@ -72,16 +78,70 @@ function show() {
   svg?.replaceChildren(...shown().flatMap(drawn));
   form.querySelector("#boxes").replaceChildren(...shown().map(listed));
   incomplete.hidden = true;
+  keepDraft();
+}
+
+function say(text) {
+  [incomplete.textContent, incomplete.hidden] = [text, false];
+}
+
+// Unsaved work is kept for the life of the tab, so it outlasts a skip, a reload and signing in again.
+
+const questions = [...form.querySelectorAll("[data-column]")];
+const answerTo = (question) => question.querySelector(":checked:enabled")?.value ?? null;
+const answers = () => JSON.stringify([questions.map(answerTo), cell.value, boxesInDoubt]);
+const atFirst = answers();
+const earlier = save && JSON.parse(sessionStorage.getItem(form.dataset.draft));
+const unsaved = () => answers() !== atFirst || "refused" in form.dataset;
+let [sending, warned] = [false, null];
+
+function keepDraft() {
+  if (!save) return;
+  const draft = { seen: fields.seen.value, atFirst, now: answers() };
+  if (unsaved()) sessionStorage.setItem(form.dataset.draft, JSON.stringify(draft));
+  else sessionStorage.removeItem(form.dataset.draft);
+}
+
+function restoreDraft() {
+  // A draft of another state of the image has been saved since, or is out of date.
+  if (earlier?.seen !== fields.seen.value || earlier.atFirst !== atFirst || earlier.now === atFirst) return;
+  const [values, drawn, inDoubt] = JSON.parse(earlier.now);
+  questions.forEach((question, at) => values[at] !== null && choose(question.dataset.column, values[at]));
+  [boxes, boxesInDoubt] = [parsed(drawn), inDoubt];
+  chosenSide = fields.side?.value || chosenSide;
+  show();
+  say("Your changes to this image are restored. They are not saved yet.");
+}
+
+function askBeforeLeaving(event) {
+  const link = event.target.closest("a[href], header button");
+  if (!link || !unsaved() || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const again = warned === link.href + answers();
+  [sending, warned] = [again, link.href + answers()];
+  if (again) return;
+  event.preventDefault();
+  say("Your changes are not saved. Press Enter to save them, or do that again to leave.");
+}
+
+async function send() {
+  sending = true;
+  const status = await fetch("/session").then((answer) => answer.status, () => 0);
+  if (status === 204) return form.submit();
+  if (status === 401) return location.replace(location.href); // to sign in, and then back here
+  sending = false;
+  say("Nothing was saved, because the site does not answer. Your changes are still here.");
 }
 
 function setLetter(box, letter) {
+  boxes = shown();
   box.letter = letter;
-  lettersChanged();
+  lettersChanged(true);
   show();
 }
 
 function remove(box) {
-  boxes = boxes.filter((each) => each !== box);
+  boxes = shown().filter((each) => each !== box);
+  lettersChanged();
   show();
 }
 
@@ -101,9 +161,11 @@ function moved([x0, y0, x1, y1], dx, dy) {
   return [x0 + dx, y0 + dy, x1 + dx, y1 + dy];
 }
 
+// The box between two points, or null where too little of it lies on the image to hold a letter.
 function spanning([ax, ay], [bx, by]) {
-  const [x0, y0] = [within(Math.min(ax, bx), 0, width - 1), within(Math.min(ay, by), 0, height - 1)];
-  return [x0, y0, within(Math.max(ax, bx), x0 + 1, width), within(Math.max(ay, by), y0 + 1, height)];
+  const [x0, x1] = [Math.min(ax, bx), Math.max(ax, bx)].map((x) => within(x, 0, width));
+  const [y0, y1] = [Math.min(ay, by), Math.max(ay, by)].map((y) => within(y, 0, height));
+  return Math.min(x1 - x0, y1 - y0) >= Math.max(SMALLEST, SMALLEST / scale()) ? [x0, y0, x1, y1] : null;
 }
 
 // The image is centred in its frame, which the viewer scales and moves.
@@ -131,11 +193,16 @@ function grabbed(start) {
     const corner = !anchor.includes(null);
     if (corner || (x0 <= x && x <= x1 && y0 <= y && y <= y1)) {
       selected = box;
-      return (to) => (box.edges = corner ? spanning(anchor, to) : moved(edges, to[0] - x, to[1] - y));
+      return (to) => (box.edges = corner ? (spanning(anchor, to) ?? edges) : moved(edges, to[0] - x, to[1] - y));
     }
   }
   selected = null;
-  return (to) => (selected ? (selected.edges = spanning(start, to)) : add(spanning(start, to)));
+  return (to) => {
+    const edges = spanning(start, to);
+    if (edges && selected) selected.edges = edges;
+    else if (edges) add(edges);
+    else if (selected) remove(selected);
+  };
 }
 
 function startDrawing() {
@@ -164,14 +231,25 @@ function nudge(key, resize) {
   const [dx, dy] = direction.map((sign) => sign * step);
   const [x0, y0, x1, y1] = selected.edges;
   const corner = [Math.max(x0 + 1, x1 + dx), Math.max(y0 + 1, y1 + dy)];
-  selected.edges = resize ? spanning([x0, y0], corner) : moved(selected.edges, dx, dy);
+  selected.edges = resize ? (spanning([x0, y0], corner) ?? selected.edges) : moved(selected.edges, dx, dy);
   show();
 }
 
+// A list takes only the letters that spell one of its names, from when the keyboard entered it.
+let typed = null;
+function inList(list, event) {
+  const key = event.key.toLowerCase();
+  const named = typed !== null && [...list.options].find((each) => !each.disabled && each.text.toLowerCase().startsWith(typed + key));
+  if (named) return () => ((typed += key), (named.selected = true), list.onchange?.(), show());
+  if (key === "enter" && typed !== null) return () => list.blur();
+  if (key !== "enter" && !/^\S$/.test(key)) return null;
+  return () => (list.blur(), document.body.dispatchEvent(new KeyboardEvent("keydown", event)));
+}
+
 // What the key does here, if anything. The rest are the viewer's and the page's.
-function actionOf({ key, shiftKey, target }) {
-  key = key.toLowerCase();
-  if (target.matches("select")) return key === "enter" && (() => target.blur());
+function actionOf(event) {
+  const [key, { shiftKey, target }] = [event.key.toLowerCase(), event];
+  if (target.matches("select")) return inList(target, event);
   if (key === "enter") return !target.matches("a, button") && (() => save.click());
   if (selected) {
     if (key.startsWith("arrow")) return () => nudge(key, shiftKey);
@@ -188,7 +266,7 @@ function actionOf({ key, shiftKey, target }) {
 
 function whyIncomplete() {
   if (shown().some((box) => box.letter === "?")) return "Give each box its letter: select it, and press L or R.";
-  const open = [...form.querySelectorAll("[data-column]")].find((each) => !each.querySelector(":checked:enabled"));
+  const open = questions.find((each) => answerTo(each) === null);
   if (open) return `Choose the ${open.ariaLabel.toLowerCase()} first.`;
   const noLetter = ["none", "other"].includes(fields.marker.value);
   if (boxesInDoubt && !noLetter) return "Take one reviewer's boxes with 1 or 2, or draw the right one.";
@@ -197,7 +275,8 @@ function whyIncomplete() {
 function start() {
   startDrawing();
   const keyed = (event) => {
-    const action = !(event.ctrlKey || event.metaKey || event.altKey) && actionOf(event);
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const action = sending ? () => {} : actionOf(event);
     if (!action) return;
     event.preventDefault();
     event.stopPropagation();
@@ -205,28 +284,35 @@ function start() {
     if (!event.repeat || event.key.startsWith("Arrow")) action();
   };
   addEventListener("keydown", keyed, true);
+  addEventListener("focusin", () => (typed = ""));
+  for (const kind of ["click", "change"]) addEventListener(kind, () => (typed = null));
+  addEventListener("click", askBeforeLeaving);
+  // A page that has been emptied, as its session has ended, must be free to go.
+  addEventListener("beforeunload", (event) => form.isConnected && !sending && unsaved() && event.preventDefault());
   // A click must not leave the focus where Enter would press the same button again.
   addEventListener("click", (event) => event.detail && !event.target.closest("select") && setTimeout(() => document.activeElement.blur()));
 
   form.onchange = ({ target }) => {
     if (target.name === "marker") {
-      if (["L", "R"].includes(target.value)) boxes.forEach((box) => (box.letter = target.value));
+      const relabels = ["L", "R"].includes(target.value) && lettersOf(boxes).size < 2;
+      if (relabels) boxes.forEach((box) => (box.letter = target.value));
       markerChanged();
     }
+    if (target.name === "side") chosenSide = target.value;
     if (target.name) show();
   };
   form.onsubmit = (event) => {
-    const why = whyIncomplete();
-    if (!why) return;
     event.preventDefault();
     event.stopPropagation();
-    [incomplete.textContent, incomplete.hidden] = [why, false];
+    const why = whyIncomplete();
+    if (why) say(why);
+    else if (!sending) send();
   };
   form.querySelector("#add-box").onclick = () => {
     const frame = viewer.getBoundingClientRect();
     const [x, y] = inPixels(frame.x + frame.width / 2, frame.y + frame.height / 2);
-    const half = Math.ceil(Math.max(width, height) / 50);
-    add(spanning([x - half, y - half], [x + half, y + half]));
+    const half = Math.min(Math.ceil(Math.max(width, height, 100) / 50), width >> 1, height >> 1);
+    add(moved([0, 0, 2 * half, 2 * half], x - half, y - half));
   };
   form.querySelector("#next-box").onclick = () => {
     selected = shown()[shown().indexOf(selected) + 1] ?? null;
@@ -241,10 +327,11 @@ function start() {
     button.onclick = () => {
       const { boxes: theirs, ...labels } = JSON.parse(button.dataset.take);
       for (const pair of Object.entries(labels)) choose(...pair);
-      [boxes, boxesInDoubt] = [parsed(theirs), false];
+      [boxes, boxesInDoubt, chosenSide] = [parsed(theirs), false, labels.side];
       show();
     };
   }
+  restoreDraft();
 }
 
 show();
