@@ -39,6 +39,61 @@ def test_the_papers_table_2(cli, tmp_path):
     assert found == {"swapped": (20, 2744), "any": (28, 2752)}
 
 
+def test_a_probability_is_scored_by_study_too_with_predictive_values(tmp_path):
+    studies = [
+        [("1", 0.9), ("1", 0.0)],  # it shows on one view
+        [("1", 0.3), ("0", 0.1)],
+        [("1", None), ("", 0.8)],
+        [("0", 0.6), ("0", 0.2)],
+        [("0", 0.1), ("0", 0.2)],
+        [("0", 0.1), ("", 0.9)],  # not known to have none
+    ]
+    each = [
+        (label, chance, {"study": n}, {} if chance is not None else {"error": "damaged"})
+        for n, study in enumerate(studies)
+        for label, chance in study
+    ]
+    result = scored(tmp_path, *each, outcome="fracture")
+    images, highest = result.rates["yes"], result.studies["highest"].rates["yes"]
+    assert counts(images.positive_predictive_value) == (1, 2)
+    assert counts(images.negative_predictive_value) == (5, 7)
+    assert [counts(each) for each in vars(highest).values()] == [
+        (2, 3),
+        (1, 2),
+        (3, 5),
+        (2, 3),
+        (1, 2),
+    ]
+    assert result.studies["highest"].roc["yes"].auc == pytest.approx(5 / 6)
+    assert result.studies["mean"].confusion == {
+        "yes": {"yes": 1, "no": 2},
+        "no": {"yes": 0, "no": 2},
+    }
+
+
+def test_a_class_is_scored_by_each_studys_majority_where_its_labels_agree(tmp_path):
+    studies = [("aaa", "aab"), ("bb", "ab"), ("ab", "ab"), ("b", "a")]
+    each = [
+        (label, answer, {"study": n})
+        for n, study in enumerate(studies)
+        for label, answer in zip(*study, strict=True)
+    ]
+    result = scored(tmp_path, *each, outcome="grade")
+    assert result.studies["majority"].confusion == {
+        "a": {"a": 1, "b": 0, "unknown": 0},
+        "b": {"a": 1, "b": 0, "unknown": 1},
+    }
+    assert any("leave out 1 study" in notice for notice in result.notices)
+
+
+def test_a_prediction_is_scored_against_another_column(tmp_path):
+    each = [("0", 0.9, {"On CT": "Yes", "age": 60}), ("1", 0.1, {"On CT": "no", "age": 70})]
+    result = scored(tmp_path, *each, outcome="fracture", truth="On CT")
+    assert (result.truth, result.accuracy) == ("on_ct", 1)
+    with pytest.raises(sidemark.SidemarkError, match="line 2: 'age' is '60'"):
+        scored(tmp_path, *each, outcome="fracture", truth="age")
+
+
 def test_the_papers_table_3_for_right_studies(tmp_path):
     """Its one split study is left undecided by equal confidences."""
     studies = [("L", "LL")] * 50 + [("R", "RR")] * 46 + [("R", "RRL")] * 3 + [("R", "RL")]
@@ -46,7 +101,7 @@ def test_the_papers_table_3_for_right_studies(tmp_path):
         (truth, side, {"study": n}) for n, (truth, sides) in enumerate(studies) for side in sides
     ]
     rates = scored(tmp_path, *each).studies["majority"].rates
-    assert [share.value for share in vars(rates["R"]).values()] == [0.98, 1, 0.99]
+    assert [share.value for share in vars(rates["R"]).values()] == [0.98, 1, 0.99, 1, 50 / 51]
     assert [share.value for share in vars(rates["L"]).values()] == [1, 1, 1]
 
 

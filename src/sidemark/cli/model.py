@@ -123,6 +123,9 @@ def evaluate(
     outcome: Annotated[
         str, option("COLUMN", "The column to score, against the field of that name.")
     ] = "marker",
+    truth: Annotated[
+        str | None, option("COLUMN", "The column of labels.  [default: the one of --outcome]")
+    ] = None,
     split: Annotated[
         list[str] | None,
         option("NAME", "A split to score. May be repeated.  [default: test and external]"),
@@ -180,6 +183,7 @@ def evaluate(
             labels,
             predictions,
             outcome=outcome,
+            truth=truth,
             splits=split or (),
             where=conditions,
             skip_missing=skip_missing,
@@ -216,25 +220,33 @@ def evaluate(
 
 def _scores_in_words(result: "Evaluation") -> Iterator[str]:
     from sidemark.evaluation import wording
-    from sidemark.evaluation.labels import MARKER
+    from sidemark.evaluation.labels import MARKER, YES
     from sidemark.evaluation.wording import area, in_words, percent
 
     splits = f" in {' and '.join(result.splits)}" if result.splits else ""
     images = counted(result.images, "image")
     where = " and ".join(f"{name} is {' or '.join(each)}" for name, each in result.where.items())
     rows = f"{splits} where {where}" if where else splits
-    yield f"Scored {result.outcome} on {images}{rows}, with 95% intervals."
+    against = "" if result.truth == result.outcome else f" against {result.truth}"
+    yield f"Scored {result.outcome}{against} on {images}{rows}, with 95% intervals."
     yield f"Accuracy: {in_words(result.overall)}"
-    for name, share in result.per_class.items():
+    yes_or_no = result.threshold is not None
+    if yes_or_no:
+        yield from wording.rates_in_words(result.rates[YES])
+    for name, share in () if yes_or_no else result.per_class.items():
         answers = (f"{n:,} as {to}" for to, n in result.confusion[name].items() if n and to != name)
         yield f"  {name}: {', '.join([in_words(share), *answers])}"
-    by_class = result.outcome != MARKER and result.threshold is None
+    by_class = result.outcome != MARKER and not yes_or_no
     for name, curve in list(result.roc.items())[: None if by_class else 1]:
         if curve:
             of = f" of {name}" if by_class else ""
-            yield f"AUC{of}: {area(curve.auc)} ({area(curve.low)} to {area(curve.high)})"
+            yield f"AUC{of}: {wording.curve_in_words(curve)}"
     for rule, scores in result.studies.items():
         yield f"Studies, by {wording.RULES[rule].lower()}: {in_words(scores.overall)}"
+        if yes_or_no:
+            yield from wording.rates_in_words(scores.rates[YES])
+            if curve := scores.roc[YES]:
+                yield f"  AUC: {wording.curve_in_words(curve)}"
     if result.baseline:
         yield f"Recorded header: {in_words(result.baseline.header.overall)}"
         yield f"  the reader, on those images: {in_words(result.baseline.reader.overall)}"

@@ -71,6 +71,7 @@ class LeftOut:
 @dataclass(frozen=True)
 class Joined:
     outcome: OutcomeColumn
+    truth: str
     splits: list[str]
     where: Where
     cases: list[ScoredImage]
@@ -89,8 +90,11 @@ class RowSelection:
     skip_missing: bool
 
 
-def join(table: Path, source: Path, column: str, choice: RowSelection, threshold: float) -> Joined:
-    rows, repeats = load_rows(table, column, choice.where)
+def join(
+    table: Path, source: Path, column: str, labelled: str, choice: RowSelection, threshold: float
+) -> Joined:
+    """Joins the table's column `labelled` to the predictions of the outcome `column`."""
+    rows, repeats = load_rows(table, labelled, choice.where)
     splits = choice.splits or (HELD_OUT if rows[0].split else ())
     in_splits = [row for row in rows if not splits or row.split in splits]
     chosen = [row for row in in_splits if row.wanted]
@@ -111,13 +115,15 @@ def join(table: Path, source: Path, column: str, choice: RowSelection, threshold
     if all(each.answer is None and not each.error for each in answered):
         name = "side" if column == MARKER else column
         hint = "; make them with 'read --fracture --json'" if column == "fracture" else ""
+        if not hint and column != MARKER:
+            hint = f"; to score another field against that column, give --truth {column}"
         raise PredictionError(f"{source}: no line gives '{name}'{hint}")
     outcome = OutcomeColumn.of(column, answered, threshold)
 
     cases, missing, out_of_scope, no_label = [], list[str](), list[str](), 0
     for row in chosen:
         with errors_at(table, row.line):
-            truth = outcome.truth(row.label)
+            truth = outcome.truth(row.label, labelled)
         prediction = found.get(row.file)
         no_label += not truth
         if prediction and prediction.verdict != Verdict.NOT_APPLICABLE:
@@ -125,11 +131,12 @@ def join(table: Path, source: Path, column: str, choice: RowSelection, threshold
         elif truth:
             (out_of_scope if prediction else missing).append(row.file)
     scored = [case for case in cases if case.truth]
-    _check_classes(scored, outcome, table)
+    _check_classes(scored, outcome, labelled, table)
     if not choice.skip_missing:
         _refuse_missing(table, missing, scored)
     return Joined(
         outcome,
+        labelled,
         [split for split in splits if any(case.row.split == split for case in scored)],
         choice.where,
         scored,
@@ -222,15 +229,17 @@ def _case(
     return ScoredImage(patient, truth, predicted, score, row, prediction, study, chances=chances)
 
 
-def _check_classes(cases: Sequence[ScoredImage], outcome: OutcomeColumn, table: Path) -> None:
+def _check_classes(
+    cases: Sequence[ScoredImage], outcome: OutcomeColumn, labelled: str, table: Path
+) -> None:
     if not cases:
-        raise TableError(f"{table}: no predicted image has a '{outcome.column}' that can be scored")
+        raise TableError(f"{table}: no predicted image has a '{labelled}' that can be scored")
     truths = Counter(case.truth for case in cases)
     answers = Counter(case.predicted for case in cases if case.predicted != FAILED)
     if len(truths | answers) > MAX_CLASSES:
-        raise TableError(f"{table}: '{outcome.column}' has more than {MAX_CLASSES} classes")
+        raise TableError(f"{table}: '{labelled}' has more than {MAX_CLASSES} classes")
     if outcome.words is None and answers and not truths & answers:
         raise TableError(
-            f"{table}: '{outcome.column}' is labelled in words such as '{min(truths)}', "
+            f"{table}: '{labelled}' is labelled in words such as '{min(truths)}', "
             f"but predicted in others, such as '{min(answers)}'"
         )

@@ -23,6 +23,7 @@ def evaluate(
     predictions: str | Path,
     *,
     outcome: str = MARKER,
+    truth: str | None = None,
     splits: Collection[str] = (),
     where: Mapping[str, str | Collection[str]] | None = None,
     skip_missing: bool = False,
@@ -40,9 +41,12 @@ def evaluate(
 ) -> Evaluation:
     """Score the JSON Lines of `read` or `audit` against a label table.
 
-    `where` gives, for some columns, the value or values that a row must have. `model` is the folder
-    that made the predictions, for the report's activation maps. `draw_review` is a sheet to write,
-    with a page of its pictures beside it, and `review` is such a sheet once it has been filled in.
+    `truth` is the column of labels, if it is not named as the `outcome` is. `where` gives, for some
+    columns, the value or values that a row must have.
+
+    `model` is the folder that made the predictions, for the report's activation maps. `draw_review`
+    is a sheet to write, with a page of its pictures beside it, and `review` is such a sheet once it
+    has been filled in.
 
     Returns the figures that `evaluate --json` prints, as attributes.
     """
@@ -58,7 +62,9 @@ def evaluate(
 
     choice = RowSelection(splits, _conditions(where or {}), skip_missing)
     progress("Matching", 0, None)
-    joined = join(table, source, column_name(outcome), choice, threshold)
+    joined = join(
+        table, source, column_name(outcome), column_name(truth or outcome), choice, threshold
+    )
     revised = revise(joined.cases, joined.outcome, Path(review)) if review else None
     progress("Scoring", 0, None)
     result = evaluation(joined, bound, revised)

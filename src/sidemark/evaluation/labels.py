@@ -72,14 +72,14 @@ class OutcomeColumn:
             return cls(column, {word: word for word in map(_plain_word, answers)} | _HEADS[column])
         return cls(column, None)
 
-    def truth(self, cell: str) -> str | None:
+    def truth(self, cell: str, column: str = "") -> str | None:
         """Gives a label's class, or None for a label that cannot be scored."""
         word = _plain_word(cell)
         if word in ("", UNSURE) or (self.column == "view" and "+" in word):
             return None
         if self.column == "body_part" and word == "other" and word not in (self.words or ()):
             return None
-        return self._class(word)
+        return self._class(word, column)
 
     def predicted(self, prediction: Prediction) -> str:
         if prediction.answer is None:
@@ -93,7 +93,7 @@ class OutcomeColumn:
             return None
         return {self._class(_plain_word(name)): each for name, each in prediction.chances.items()}
 
-    def _class(self, word: str) -> str:
+    def _class(self, word: str, column: str = "") -> str:
         if word == FAILED and self.words is None:
             raise ValueError(f"'{FAILED}' cannot be a class: it stands for an image that failed")
         if self.words is None:
@@ -101,7 +101,9 @@ class OutcomeColumn:
         for allowed, name in self.words.items():
             if allowed.lower() == word:
                 return name
-        raise ValueError(f"'{self.column}' is '{word}'; use one of {', '.join(self.words)}")
+        raise ValueError(
+            f"'{column or self.column}' is '{word}'; use one of {', '.join(self.words)}"
+        )
 
 
 class PatientKey(NamedTuple):

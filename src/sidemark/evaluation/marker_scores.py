@@ -1,7 +1,6 @@
-"""Scores what only side markers have: studies, the header's baseline, boxes and wrong sides."""
+"""Scores what only side markers have: the header's baseline, boxes and wrong sides."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import fmean
@@ -13,7 +12,8 @@ from sidemark.evaluation.labels import FAILED, UNKNOWN, OutcomeColumn
 from sidemark.evaluation.roc import thinned
 from sidemark.evaluation.scores import SIDES, Scores, score
 from sidemark.evaluation.shares import Bound, bound
-from sidemark.laterality.sides import Side, combine
+from sidemark.evaluation.studies import side_answers
+from sidemark.laterality.sides import Side
 from sidemark.laterality.study import StudyRule
 from sidemark.laterality.witnesses import overlap
 
@@ -56,24 +56,6 @@ class CoverageStep:
     error: float  # the share of the answers that differ from the label
 
 
-def study_answers(cases: Iterable[ScoredImage], rule: StudyRule) -> list[ScoredAnswer]:
-    """Gives each study's vote. One of both limbs is truly `both`, so either side is an error."""
-    studies: dict[Hashable, list[ScoredImage]] = defaultdict(list)
-    for case in cases:
-        if case.study:
-            studies[case.study].append(case)
-    calls = []
-    for images in studies.values():
-        truth = combine(filter(None, (_side(each.truth) for each in images)))
-        if truth is None and not all(each.truth for each in images):
-            continue  # the image that has no label may be the one with the marker
-        votes = [(_side(each.predicted), each.score) for each in images if each.predicted != FAILED]
-        side, confidence = rule.decide(votes)
-        answer = _name(side) if votes else FAILED
-        calls.append(ScoredAnswer(images[0].patient, _name(truth), answer, confidence))
-    return calls
-
-
 def baseline(cases: Sequence[ScoredImage], outcome: OutcomeColumn) -> Baseline | None:
     """Scores the header beside the reader, unless a label is an unchecked copy of the header.
 
@@ -87,7 +69,7 @@ def baseline(cases: Sequence[ScoredImage], outcome: OutcomeColumn) -> Baseline |
     if not reader:
         return None
     header = [replace(case, predicted=_recorded(case), score=1.0, chances=None) for case in reader]
-    studies = [study_answers(images, StudyRule.MAJORITY) for images in (header, reader)]
+    studies = [side_answers(images, StudyRule.MAJORITY) for images in (header, reader)]
     pairs = [(first.right, second.right) for first, second in zip(header, reader, strict=True)]
     return Baseline(
         header=score(header, outcome),
@@ -156,14 +138,6 @@ def coverage(cases: Sequence[ScoredImage]) -> list[CoverageStep]:
             CoverageStep(threshold, answered, wrong, swapped, covered / marked, wrong / answered)
         )
     return [steps[index] for index in thinned(len(steps))]
-
-
-def _side(name: str) -> Side | None:
-    return Side(name) if name in list(Side) else None
-
-
-def _name(side: Side | None) -> str:
-    return side.value if side else UNKNOWN
 
 
 def _may_be_two_limbs(case: ScoredImage) -> bool:

@@ -188,13 +188,12 @@ def _figures(template: str, result: Evaluation, **details: object) -> Iterator[s
 
 
 def _compared(result: Evaluation) -> dict[str, Roc | None]:
-    if result.threshold is not None:
-        return {"Images": result.roc[YES]}
-    if result.outcome != MARKER:
+    if result.threshold is None and result.outcome != MARKER:
         return {f"{name} against all else": curve for name, curve in result.roc.items()}
-    curves = {"Images": result.roc[_PAIRWISE]}
+    name = _PAIRWISE if result.threshold is None else YES
+    curves = {"Images": result.roc[name]}
     for rule, scores in result.studies.items():
-        curves[f"Studies, by {wording.RULES[rule].lower()}"] = scores.roc[_PAIRWISE]
+        curves[f"Studies, by {wording.RULES[rule].lower()}"] = scores.roc[name]
     if result.baseline:
         curves["Recorded header"] = result.baseline.header.roc[_PAIRWISE]
     return curves

@@ -19,14 +19,13 @@ from sidemark.evaluation.marker_scores import (
     detector,
     is_sided,
     is_swap,
-    study_answers,
     wrong_side,
 )
 from sidemark.evaluation.review import ManualReview
 from sidemark.evaluation.roc import roc
 from sidemark.evaluation.scores import Scores, accuracy, score
 from sidemark.evaluation.shares import Bound, Share, share
-from sidemark.laterality.study import StudyRule
+from sidemark.evaluation.studies import answers_by_rule, count_mixed
 
 _NO_BASELINE = (
     " The recorded side is not scored until all are checked. If you have checked a random sample, "
@@ -51,6 +50,7 @@ class Evaluation(Scores):
     """Holds every figure, the inherited ones per image. What does not apply is None or empty."""
 
     outcome: str
+    truth: str  # the column of labels
     threshold: float | None
     splits: list[str]
     where: dict[str, list[str]]
@@ -77,13 +77,13 @@ class Evaluation(Scores):
 def evaluation(joined: Joined, target: float, review: ManualReview | None) -> Evaluation:
     cases, outcome = joined.cases, joined.outcome
     sides = cases if outcome.column == MARKER else []
-    voters = [*cases, *joined.unlabelled] if sides else []
-    studies = {rule.value: study_answers(voters, rule) for rule in StudyRule}
+    studies = answers_by_rule([*cases, *joined.unlabelled], outcome)
     # Mixing the table's names with the model's would let its errors choose their own group.
     labelled_parts = any(case.row.body_part for case in cases)
     return Evaluation(
         **vars(score(cases, outcome)),
         outcome=outcome.column,
+        truth=joined.truth,
         threshold=outcome.threshold,
         splits=joined.splits,
         where={column: list(values) for column, values in joined.where.items()},
@@ -145,6 +145,12 @@ def _notices(joined: Joined) -> Iterator[str]:
     yield from _origins(cases, sides=joined.outcome.column == MARKER)
     if len({(case.prediction.method, case.prediction.model) for case in answered}) > 1:
         yield "The predictions were made by more than one model or method."
+    by_class = joined.outcome.column != MARKER and joined.outcome.threshold is None
+    if by_class and (mixed := count_mixed(cases)):
+        yield (
+            f"The figures by study leave out {counted(mixed, 'study', 'studies')} whose images "
+            "have different labels."
+        )
     if joined.namesakes:
         yield (
             f"{counted(joined.namesakes, 'patient ID')} can be found in two splits, under "
@@ -164,6 +170,11 @@ def _origins(cases: Sequence[ScoredImage], *, sides: bool) -> Iterator[str]:
             f"Nobody has checked {counted(copied, 'label')} from a header or description against "
             "the image, so some errors may be the label's."
         ) + (_NO_BASELINE if sides and any(c.row.label_from == "header" for c in cases) else "")
+    if reported := sum(case.row.label_from == "report" for case in cases):
+        yield (
+            f"Nobody has checked {counted(reported, 'label')} from a report against the image. "
+            "A report is about a whole study, so the figures by study are the fairer ones."
+        )
     if own := sum(
         case.row.label_from == "proposal" or (sides and case.row.boxes_from == "proposal")
         for case in cases

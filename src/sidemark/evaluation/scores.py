@@ -22,6 +22,8 @@ class ClassRates:
     sensitivity: Share
     specificity: Share
     accuracy: Share
+    positive_predictive_value: Share
+    negative_predictive_value: Share
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,16 @@ def _holding(name: str, outcome: OutcomeColumn) -> tuple[str, ...]:
 
 def _rates(calls: Sequence[ScoredAnswer], positive: tuple[str, ...]) -> ClassRates:
     trials: dict[bool, list[tuple[object, bool]]] = {True: [], False: []}
+    answers: dict[bool, list[tuple[object, bool]]] = {True: [], False: []}
     for call in calls:
         truth = call.truth in positive
         right = call.predicted != FAILED and (call.predicted in positive) == truth
         trials[truth].append((call.patient, right))
+        if call.predicted != FAILED:
+            answers[call.predicted in positive].append((call.patient, right))
+    every = trials[True] + trials[False]
     return ClassRates(
-        share(trials[True]), share(trials[False]), share(trials[True] + trials[False])
+        *map(share, (trials[True], trials[False], every, answers[True], answers[False]))
     )
 
 

@@ -1,8 +1,11 @@
 """Puts figures into words, for the terminal and the report alike."""
 
 import math
+from collections.abc import Iterator
 
 from sidemark.common.text import counted
+from sidemark.evaluation.roc import Roc
+from sidemark.evaluation.scores import ClassRates
 from sidemark.evaluation.shares import Bound, Share
 
 BOUNDS = {
@@ -10,7 +13,13 @@ BOUNDS = {
     "any": "L or R given, but not as labelled",
     "automatic": "Automatic proposals not as labelled",
 }
-RULES = {"majority": "Majority", "signed_mean": "Signed mean", "strict_majority": "Strict majority"}
+RULES = {
+    "majority": "Majority",
+    "signed_mean": "Signed mean",
+    "strict_majority": "Strict majority",
+    "highest": "Highest probability",
+    "mean": "Mean probability",
+}
 
 
 def percent(value: float, places: int = 2) -> str:
@@ -37,9 +46,20 @@ def area(value: float) -> str:
     return ">0.999" if 0.9995 <= value < 1 else f"{value:.3f}"
 
 
+def rates_in_words(rates: ClassRates) -> Iterator[str]:
+    yield f"  sensitivity: {in_words(rates.sensitivity)}"
+    yield f"  specificity: {in_words(rates.specificity)}"
+    yield f"  positive predictive value: {in_words(rates.positive_predictive_value)}"
+    yield f"  negative predictive value: {in_words(rates.negative_predictive_value)}"
+
+
+def curve_in_words(curve: Roc) -> str:
+    return f"{area(curve.auc)} ({area(curve.low)} to {area(curve.high)})"
+
+
 def in_words(share: Share) -> str:
     if share.value is None or share.low is None or share.high is None:
-        return "no images"
+        return "none to count"
     counts = f"{share.count:,} of {share.total:,}"
     return f"{percent(share.value)} ({counts}; {interval(share.low, share.high)})"
 
