@@ -30,6 +30,8 @@ READER_HEADS = {"letter": len(LETTERS), "mirrored": 1, "flags": 2, "pose": 5}
 """The flags say that the letter is cut off, and that it starts a row of characters. The pose is
 its shift to the right, down and in size, and the direction in which it is read."""
 _WHOLE_ENOUGH = 0.75
+_ILLEGIBLE = 0.02
+"""The share of letters that chance has hidden. Insisting on them teaches seeing letters in bone."""
 _YES_OR_NO = functional.binary_cross_entropy_with_logits
 _ERRORS: list[Callable[..., Tensor]] = [_YES_OR_NO, _YES_OR_NO, functional.l1_loss]
 
@@ -64,7 +66,9 @@ def finder_lesson(
             scenes.draw(size, *_position(size, rng), rng, 0.9) for _ in range(batch - len(real))
         ]
         views = [
-            view for pixels, _, targets in drawn for view in _turns(finder_input(pixels), targets)
+            view
+            for pixels, focus, letters in drawn
+            for view in _turns(finder_input(pixels), [*letters, *[focus] * _starts_word(focus)])
         ]
         images = np.stack([image for image, _ in views])
         return images, np.stack([_maps(size, targets) for _, targets in views])
@@ -107,13 +111,13 @@ def reader_lesson(
         drawn += [scenes.draw(size, *position(rng), rng, 0.78) for _ in range(batch - len(real))]
         images = np.stack([lens.input(pixels) for pixels, _, _ in drawn])
         targets = [target for _, target, _ in drawn]
-        right = np.array([[_is_right(name, target) for name in LETTERS] for target in targets])
+        credits = np.array([[_credit(name, t) for name in LETTERS] for t in targets], np.float32)
         details = np.array([_details(target, size / 2, unit) for target in targets], np.float32)
-        return images, right, details
+        return images, credits, details
 
-    def loss(network: nn.Module, images: Tensor, right: Tensor, details: Tensor) -> Tensor:
+    def loss(network: nn.Module, images: Tensor, credits: Tensor, details: Tensor) -> Tensor:
         letter, *answers = run(network, images, bfloat16=bfloat16)
-        losses = letter.logsumexp(1) - letter.masked_fill(~right, -torch.inf).logsumexp(1)
+        losses = letter.logsumexp(1) - (letter + credits.log()).logsumexp(1)
         parts = torch.split(details, [*READER_HEADS.values()][1:], 1)
         for answer, part, error in zip(answers, parts, _ERRORS, strict=True):
             # A base model that reads no staff codes lacks the last flag and the direction.
@@ -182,12 +186,14 @@ def _maps(size: int, targets: list[Target]) -> Floats:
     blame += 1
     rows, columns = np.indices((cells, cells))
     for target in targets:
-        if target.optional:
+        if target.optional and not target.starts_row:
             continue
         # A strided convolution centres each cell on its first pixel.
         right, down = target.x / CELL - columns, target.y / CELL - rows
         distance = np.hypot(right, down)
         blame *= distance > max(1.0, 0.45 * target.height / CELL)
+        if target.optional:
+            continue
         if distance.min() < 0.75 and 0.9 * _HEIGHTS[0] < target.height < 1.1 * _HEIGHTS[1]:
             peak[0 if target.letter in "LR" else 1][distance == distance.min()] = 1
             near = distance < 1.15
@@ -201,8 +207,16 @@ def _maps(size: int, targets: list[Target]) -> Floats:
     return maps
 
 
-def _is_right(answer: str, target: Target) -> bool:
-    return answer == target.letter or (answer == NO_LETTER and target.optional)
+def _starts_word(target: Target) -> bool:
+    """Says whether it is like the L of LAT. Blamed for that, the finder would miss LJB's too."""
+    return target.optional and bool(target.starts_row)
+
+
+def _credit(answer: str, target: Target) -> float:
+    """Gives how right an answer is, from 0 to 1."""
+    if answer == NO_LETTER != target.letter:
+        return 1 if target.optional else _ILLEGIBLE
+    return float(answer == target.letter)
 
 
 def _details(target: Target, centre: float, unit: float) -> list[tuple[float, float]]:

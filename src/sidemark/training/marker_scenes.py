@@ -23,7 +23,7 @@ from sidemark.vision.letters import NO_LETTER, Meaning, meaning_of
 _SMALLEST_LEGIBLE = 6.8
 """Pixels of letter height."""
 _MOST_TRIES = 10
-_PIECES = {("R", True): 0.25, ("R", False): 0.1}
+_PIECES = {("R", True): 0.2, ("R", False): 0.08, ("L", True): 0.025, ("L", False): 0.025}
 """How often a piece of a letter is shown in its place, by letter and whether it is cut out."""
 
 
@@ -31,6 +31,9 @@ _PIECES = {("R", True): 0.25, ("R", False): 0.1}
 class Edge:
     normal: Floats
     offset: float
+
+    def clearance(self, point: tuple[float, float]) -> float:
+        return float(self.offset - self.normal @ point)
 
     def hides(self, points: Floats) -> Floats:
         depth = points[..., 0] * self.normal[0] + points[..., 1] * self.normal[1] - self.offset
@@ -200,7 +203,7 @@ def _is_near(box: Box, x: float, y: float, span: float) -> bool:
 def _focus(stamp: Stamp, rng: Generator) -> Spot:
     first, kind = stamp.spots[0], rng.random()
     # The corner of a large letter passes for a small L, and so does a piece of a stencil.
-    if first.glyph and rng.random() < _PIECES.get((first.letter, stamp.cut_out), 0.025):
+    if first.glyph and rng.random() < _PIECES.get((first.letter, stamp.cut_out), 0.12):
         x, y = first.glyph.points[rng.integers(len(first.glyph.points))] * first.height / CAP_HEIGHT
         most = 0.38 if first.letter == "L" else 0.62
         return Spot(first.x + 0.8 * x, first.y + 0.8 * y, first.height * rng.uniform(0.22, most))

@@ -3,6 +3,8 @@
 Material, content, layout and holder vary independently.
 """
 
+import string
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -118,7 +120,7 @@ def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     stamp = Stamp(lead=rng.random() < 0.6)
     stamp.cut_out = stamp.lead and rng.random() < 0.22
     kind = rng.random()
-    letter = pick(rng, "LR") if kind < 0.68 else pick(rng, _OTHER_SIDES)
+    letter = pick(rng, "LR") if kind < 0.73 else pick(rng, _OTHER_SIDES)
     letter = NO_LETTER if kind > 0.92 else letter
     text = letter
     if letter == NO_LETTER:
@@ -132,7 +134,7 @@ def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     bolder = min(bolder, max(0, int((0.85 - face[text[0]].density) / 0.08)))
     gap = rng.uniform(0.03, 0.24) + bolder / 20
     write(stamp, face, text, (-text_width(face, text[0], 1, 0) / 2, 0), 1, gap, letter)
-    joined = text in ("L", "R", "LT", "RT") and rng.random() < 0.22
+    joined = text in ("L", "R", "LT", "RT") and rng.random() < 0.25
     if joined:
         _join_to_code(stamp, pick(rng, (plain, plain, pick(rng, faces))), gap, rng)
     stamp.embolden(bolder)
@@ -230,8 +232,9 @@ def _lay_out(
         _sign_in_crook(stamp, faces[1], rng)
     elif len(text) < 3 and not stamp.lead and rng.random() < 0.25:
         _type_on(stamp, faces[0], gap, rng)
-    elif rng.random() < (0.72 if stamp.lead else 0.16):
-        _sign(stamp, pick(rng, faces), rng)
+    elif rng.random() < (0.74 if stamp.lead else 0.25):
+        signs = (*[_sign] * 7, _sign_beside, _sign_around, _sign_as_large)
+        pick(rng, signs)(stamp, pick(rng, faces), rng)
         if stamp.lead and rng.random() < 0.25:  # a strong exposure runs the characters together
             stamp.embolden(1)
         if loose and rng.random() < 0.06:
@@ -279,15 +282,63 @@ def _sign(stamp: Stamp, face: Typeface, rng: Generator) -> None:
         write(stamp, face, code, (x, pick(rng, (0, y1 - height / 2, y1, y0))), height, gap)
     else:
         x, y, step = 0.0, y1 + space + height / 2, (0.0, height * (1.05 + gap))
-        if place > 0.88:
-            reach = space / 2 + 0.45 * height
-            x, y = pick(rng, (x1 + reach, x0 - reach)), -step[1] * (len(code) - 1) / 2
-        elif place > 0.79:  # down a diagonal
+        if place > 0.85:  # down a diagonal
             step = (height * rng.uniform(0.3, 0.8), height * rng.uniform(0.7, 1.1))
             x = -step[0] * rng.uniform(0, 1)
         for row, character in enumerate(code):
             left = x + row * step[0] - text_width(face, character, height, 0) / 2
             write(stamp, face, character, (left, y + row * step[1]), height, 0)
+
+
+def _sign_beside(stamp: Stamp, face: Typeface, rng: Generator) -> None:
+    """Stacks initials close beside the letter, upright or lying, so that they form one block."""
+    x0, _, x1, _ = stamp.bounds()
+    code, column = staff_code(rng), Stamp(stamp.lead)
+    height = min(0.8, rng.uniform(0.85, 1.7) / len(code))
+    if rng.random() < 0.35:
+        write(column, face, code, (-text_width(face, code, height, 0.1) / 2, 0), height, 0.1)
+        column.ink = np.rot90(column.ink, pick(rng, (1, 3))).copy()
+    else:
+        for row, character in enumerate(code):
+            y = 1.12 * height * (row - (len(code) - 1) / 2)
+            write(
+                column, face, character, (-text_width(face, character, height, 0) / 2, y), height, 0
+            )
+    reach = column.bounds()[2] + 0.4 * rng.random() ** 2
+    # The foot of an L leaves room above it.
+    inward = rng.uniform(0, 0.3) * (stamp.spots[0].character == "L")
+    x = pick(rng, (x1 + reach - inward, x1 + reach - inward, x0 - reach))
+    y = rng.normal(0, 0.1) - inward
+    shift = round(y * CAP_HEIGHT), round(x * CAP_HEIGHT)
+    stamp.ink = np.maximum(stamp.ink, np.roll(column.ink, shift, (0, 1)))
+    stamp.spots.append(Spot(x, y, height))
+
+
+def _sign_around(stamp: Stamp, face: Typeface, rng: Generator) -> None:
+    """Puts a code's smaller characters on several sides of the letter."""
+    x0, y0, x1, y1 = stamp.bounds()
+    code, height, space = staff_code(rng), rng.uniform(0.35, 0.7), 0.45 * rng.random() ** 1.5
+    level = pick(rng, (0, 0, y1 - height / 2, y0 + height / 2))
+    sides = [0, 1, 2] if rng.random() < 0.65 else rng.permutation(4)
+    for character, side in zip(code, sides, strict=False):
+        width = text_width(face, character, height, 0)
+        starts = (
+            (x0 - space - width, level),
+            (x1 + space, level),
+            ((x0 + x1 - width) / 2, y1 + space + height / 2),
+            ((x0 + x1 - width) / 2, y0 - space - height / 2),
+        )
+        write(stamp, face, character, starts[side], height, 0)
+
+
+def _sign_as_large(stamp: Stamp, face: Typeface, rng: Generator) -> None:
+    """Adds a line of large initials that starts with an L or an R, and so rivals the letter."""
+    x0, y0, x1, y1 = stamp.bounds()
+    code = pick(rng, "LR") + "".join(pick(rng, string.ascii_uppercase) for _ in range(2))
+    height = rng.uniform(0.6, 1)
+    gap, reach = rng.uniform(0.02, 0.2), height / 2 + 0.5 * rng.random() ** 2 - 0.04
+    x = pick(rng, (x0, *[(x0 + x1 - text_width(face, code, height, gap)) / 2] * 2))
+    write(stamp, face, code, (x, y1 + reach if rng.random() < 0.8 else y0 - reach), height, gap)
 
 
 def _sign_in_crook(stamp: Stamp, face: Typeface, rng: Generator) -> None:

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from torch import nn
 
 from sidemark.dicom.radiograph import Gray
+from sidemark.laterality.witnesses import Limbs
 from sidemark.training.labels import Example
 from sidemark.training.loop import run
 from sidemark.training.marker_scenes import Target, with_edges
@@ -26,6 +27,11 @@ _LETTER_IN_BOX = 0.95
 _PER_IMAGE = 8
 _SURE = 0.85
 _HARD_LETTER_ODDS = 6
+_CUT_SHARE = 0.5
+_LEGIBLE_CLEARANCE = {"R": 0.05, "L": 0.3}
+"""Letter heights from a letter's middle to an edge. An L soon loses its stem."""
+_FIELD = 192
+_LARGE_LEVELS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +63,19 @@ class LabelledPatch:
         if rng.random() < 0.1:
             values = 255 - values
         apart = all(_distance(self.target, letter) > 3 for letter in self.letters)
+        illegible = False
         if self.target.letter == NO_LETTER and apart:
             values, _ = with_edges(values, at, height, rng)
+        elif self.letters == (self.target,) and rng.random() < _CUT_SHARE:
+            values, edges = with_edges(values, at, height, rng)
+            least = _LEGIBLE_CLEARANCE.get(self.target.letter, 0.4) * height
+            illegible = any(edge.clearance(at) < least for edge in edges)
         # A tiny letter is also shown past legibility, or every smudge in a ring would be an L.
         pixels = degraded(values, rng, max(min(height / 9, 2), 1.8 * zoom))
 
         def moved(target: Target) -> Target:
             x, y = turn @ ((target.x, target.y) - centre) * zoom + size / 2
-            return Target(x, y, target.height * zoom, target.letter)
+            return Target(x, y, target.height * zoom, target.letter, optional=illegible)
 
         return pixels, moved(self.target), [moved(letter) for letter in self.letters]
 
@@ -139,10 +150,13 @@ class Miner:
             if example.marker in ("none", "L", "R") or example.boxes:
                 # Another hospital's processing turns up other likenesses.
                 shown = retoned(pixels, rng) if example.marker == "none" else pixels
-                found = self._candidates(shown, rng)
+                found = self._candidates(shown, self.pyramid, rng)
                 # A cassette's letter is a true L, which a rule sets aside.
                 found = [place for place in found if not is_cassette_mark(place, pixels)]
                 self._sift(example, shown, found, mined)
+            if example.marker == "none" and example.limbs is Limbs.ONE:
+                bent = bent_limb(pixels, rng)
+                self._sift(example, bent, self._large_candidates(bent, rng), mined)
         return mined
 
     def _centred(self, place: LabelledPatch) -> tuple[LabelledPatch, float]:
@@ -158,13 +172,19 @@ class Miner:
         letters = tuple(target if each is letter else each for each in place.letters)
         return LabelledPatch(place.pixels, target, letters), chance
 
-    def _candidates(self, pixels: Gray, rng: Generator) -> list[Candidate]:
+    def _candidates(self, pixels: Gray, levels: tuple[int, ...], rng: Generator) -> list[Candidate]:
         def finder(images: Floats) -> list[Floats]:
             return [cells.numpy() for cells in run(self.finder, images, bfloat16=self.bfloat16)]
 
         zoom = log_uniform(rng, 0.7, 1.05)
-        pyramid = [round(side * zoom) for side in self.pyramid]
+        pyramid = [round(side * zoom) for side in levels]
         return find(finder, pixels, pyramid, _PER_IMAGE, latin=rng.random() < 0.8)
+
+    def _large_candidates(self, field: Gray, rng: Generator) -> list[Candidate]:
+        """Gives the finder's large candidates, and one that is most of the field."""
+        x, y, height = _FIELD * rng.uniform((0.4, 0.4, 0.5), (0.6, 0.6, 1))
+        found = self._candidates(field, self.pyramid[-_LARGE_LEVELS:], rng)
+        return [Candidate(x, y, height, 0.1), *(c for c in found if c.height > _FIELD / 6)]
 
     def _sift(self, example: Example, pixels: Gray, found: list[Candidate], mined: Mined) -> None:
         letters = boxed_letters(example)
@@ -193,6 +213,18 @@ class Miner:
             [self.lens.input(self.lens.crop(pixels, c.x, c.y, c.height)) for c in found]
         )
         return [each.numpy() for each in run(self.reader, crops, bfloat16=self.bfloat16)]
+
+
+def bent_limb(pixels: Gray, rng: Generator) -> Gray:
+    """Mitres a limb to itself in a small field, where like a bent elbow it is shaped as an L."""
+    upright = pixels if pixels.shape[0] >= pixels.shape[1] else pixels.T
+    side = round(_FIELD * rng.uniform(1.2, 1.6))
+    span = len(upright) * rng.uniform(0.7, 1.5)
+    square = letter_crop(
+        upright, upright.shape[1] / 2, len(upright) * rng.uniform(0.5, 0.8), span, side
+    )
+    mitred = np.triu(square) + np.tril(square.T, -1)
+    return retoned(np.ascontiguousarray(mitred[:_FIELD, :_FIELD]), rng)
 
 
 def _distance(one: Target, other: Target) -> float:
