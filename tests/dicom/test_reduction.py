@@ -1,4 +1,4 @@
-"""Large JPEG 2000 images are decoded with less detail, unless that could change what they show."""
+"""Large images are decoded with less detail, unless that could change what they show."""
 
 import io
 
@@ -17,6 +17,7 @@ from samples import radiograph
 import sidemark
 from sidemark.demo.archive import right_leg
 from sidemark.dicom.pixels import decode
+from sidemark.dicom.radiograph import halved
 from sidemark.errors import UnreadableError
 
 DETAIL = 40
@@ -99,26 +100,62 @@ def test_black_padding_allows_a_reduction(photometric, black):
         holding(image(scene(), 12, "MONOCHROME1", PixelPaddingValue=0), j2k(scene())),
         holding(image(scene(), PixelRepresentation=1), j2k(scene())),
         holding(add_overlay(image(scene()), np.tri(30, dtype=bool)), j2k(scene())),
-        holding(image(scene()), j2k(scene() | 0x1000)),
-        holding(image(scene()), j2k(scene() | np.pad(np.full((4, 4), 0x8000, "u2"), [[48], [68]]))),
-        holding(image(scene()), j2k(scene() + np.pad(np.full((10, 10), 4000, "u2"), [[45], [65]]))),
-        holding(image(scene()), by_pillow(scene(), num_resolutions=1)),
         holding(image(scene(70, 70)), j2k(scene(70, 70))),
+        image(scene(), PixelPaddingValue=4095),
+        image(scene(), PixelRepresentation=1),
+        image(scene() | np.pad(np.full((2, 2), 0x8000, "u2"), [[49], [69]])),
+        add_overlay(image(scene()), np.tri(30, dtype=bool)),
     ],
     ids=[
         "padding",
         "white padding",
         "signed",
         "overlay",
-        "spare bits",
-        "a few spare bits",
-        "a small plate deeper than the header",
-        "one resolution",
         "small",
+        "uncompressed padding",
+        "uncompressed and signed",
+        "uncompressed with spare bits",
+        "an uncompressed image's overlay",
     ],
 )
 def test_what_a_reduction_could_change_is_decoded_whole(ds):
     assert np.array_equal(decode(ds, DETAIL).pixels, decode(ds).pixels)
+
+
+@pytest.mark.parametrize(
+    "ds",
+    [
+        image(scene()),
+        image(scene(101, 141), 12, "MONOCHROME1"),
+        image(scene(bits=8), 8),
+        image(np.where(scene() == 4095, 65535, scene()).astype("u2"), 16),
+        holding(image(scene()), by_pillow(scene(), num_resolutions=1)),
+        holding(image(scene()), j2k(scene() | 0x1000)),
+        holding(image(scene()), j2k(scene() | np.pad(np.full((4, 4), 0x8000, "u2"), [[48], [68]]))),
+        holding(image(scene()), j2k(scene() + np.pad(np.full((10, 10), 4000, "u2"), [[45], [65]]))),
+    ],
+    ids=[
+        "uncompressed",
+        "odd and inverted",
+        "8 bits",
+        "a mask far brighter than the anatomy",
+        "one resolution",
+        "deeper than the header",
+        "a few pixels deeper",
+        "a small plate deeper",
+    ],
+)
+def test_what_is_decoded_whole_is_halved_and_keeps_its_tones(ds):
+    whole, small = decode(ds).pixels, decode(ds, DETAIL)
+    assert (small.pixels.shape, small.reduced_from) == ((50, 70), whole.shape)
+    expected = halved(whole).astype(int)
+    assert np.percentile(np.abs(small.pixels - expected), 98) <= 2
+
+
+def test_an_image_is_not_blank_for_showing_nothing_in_the_rows_that_are_counted():
+    values = np.zeros((100, 140), np.uint16)
+    values[2:8, 20:26] = 4095
+    assert decode(image(values), DETAIL).pixels.max() == 255
 
 
 def test_a_truncated_frame_is_unreadable_though_its_coarse_part_is_whole():

@@ -15,6 +15,7 @@ from sidemark.dicom.radiograph import (
     Gray,
     PerCode,
     Radiograph,
+    halved,
     histogram,
     looked_up,
     luminance,
@@ -28,7 +29,11 @@ _GROUPS = range(0x6000_0000, 0x6020_0000, 0x2_0000)
 _ROWS, _COLUMNS, _ORIGIN, _BITS_ALLOCATED, _BIT_POSITION, _DATA = (
     0x0010, 0x0011, 0x0050, 0x0100, 0x0102, 0x3000,
 )  # fmt: skip
+_OVERLAY_TAGS = frozenset(group + part for group in _GROUPS for part in (_DATA, _BIT_POSITION))
 
+_WORTH_HALVING = 5
+"""Times the area that is enough. Small burnt-in text needs a little more than a marker does."""
+_COUNTED_ROWS = 8
 _DARK_FLOOR = 0.002
 """Without this floor under the dose, the logarithm spends gray levels on noise behind lead."""
 
@@ -36,14 +41,15 @@ _DARK_FLOOR = 0.002
 def decode(ds: Dataset, detail: int | None = None) -> Radiograph:
     """Decodes the whole image, or raises `UnreadableError` with the cause.
 
-    With `detail`, the side of a square whose area is enough, JPEG 2000 may come out reduced.
+    With `detail`, the side of a square whose area is enough, a large image may come out reduced.
     """
     with failing_as("the pixel data is damaged and cannot be decoded"):
-        stored = stored_pixels(ds, detail if detail and _bears_blending(ds) else None)
+        detail = detail if detail and _bears_blending(ds) else None
+        stored = stored_pixels(ds, detail)
     with failing_as("the header's description of the pixel values is damaged"):
-        pixels = to_gray(ds, stored)
+        pixels = to_gray(ds, stored, detail)
     with failing_as("an overlay plane is damaged"):
-        overlay = merged_overlay(ds, stored)
+        overlay = None if detail else merged_overlay(ds, stored)
     shape = (integer(ds, "Rows", 0), integer(ds, "Columns", 0))
     return Radiograph(pixels, overlay, reduced_from=None if pixels.shape == shape else shape)
 
@@ -63,11 +69,19 @@ def merged_overlay(ds: Dataset, stored: StoredPixels) -> Gray | None:
     return canvas if drawn and canvas.any() else None
 
 
-def to_gray(ds: Dataset, stored: StoredPixels) -> Gray:
+def to_gray(ds: Dataset, stored: StoredPixels, detail: int | None = None) -> Gray:
+    """Tones the values. With `detail`, a much larger image is halved first, to save work."""
     codes = stored.codes
     if codes.ndim == 3:
         codes = luminance(codes) if stored.photometric == "RGB" else codes[..., 0].copy()
-    counts = histogram(codes)
+    # Spare bits and signs cannot be blended. Without spare bits, the tables can be short too.
+    highest = codes.max()
+    bits = stored.bits if highest < 2**stored.bits else None
+    large = detail and codes.size >= _WORTH_HALVING * detail**2 and min(codes.shape) > detail / 4
+    halve = bits and large and not stored.signed
+    # Counted before blending, which would put a burnt-in letter's rim among the anatomy's values.
+    counts = histogram(codes[::_COUNTED_ROWS] if halve else codes, bits)
+    counts[[codes.min(), highest]] += 1  # which those rows may lack
     values = stored_values(ds, stored, counts)
     padding = _padding(ds, values, codes, stored)
     if stored.bits > declared_bits(ds):  # a little lossy overshoot must not halve the brightness
@@ -84,7 +98,7 @@ def to_gray(ds: Dataset, stored: StoredPixels) -> Gray:
 
     table = tone_table(brightness, counts, always_stretch=raw)
     table[padding] = 0
-    return looked_up(table, codes)
+    return looked_up(table, halved(codes) if halve else codes)
 
 
 def stored_values(ds: Dataset, stored: StoredPixels, counts: PerCode) -> NDArray[np.int64]:
@@ -98,7 +112,7 @@ def stored_values(ds: Dataset, stored: StoredPixels, counts: PerCode) -> NDArray
 
 
 def _declares_overlay(ds: Dataset) -> bool:
-    return any(group + part in ds for group in _GROUPS for part in (_DATA, _BIT_POSITION))
+    return not _OVERLAY_TAGS.isdisjoint(ds.keys())
 
 
 def _separate_plane(ds: Dataset, group: int) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ stretched, and what lies beyond its bulk is squeezed but never clipped: markers 
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -17,6 +17,7 @@ from sidemark.laterality.witnesses import Box
 Gray = NDArray[np.uint8]
 
 Codes = NDArray[np.unsignedinteger[Any]]
+Cell = TypeVar("Cell", bound=np.unsignedinteger[Any])
 PerCode = NDArray[np.floating[Any]]  # one number for each code that a pixel can hold
 
 BLANK = "the image is blank: every pixel has the same value"
@@ -46,14 +47,22 @@ class Radiograph:
         return x0, y0, x1, y1
 
 
-def histogram(codes: Codes) -> PerCode:
-    size = 2 ** (8 * codes.itemsize)
+def halved(cells: NDArray[Cell]) -> NDArray[Cell]:
+    """Gives the mean of each two by two pixels, without an odd last row or column."""
+    height, width = (length // 2 for length in cells.shape)
+    even = cells[: 2 * height, : 2 * width]
+    return np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), cells.dtype)
+
+
+def histogram(codes: Codes, bits: int | None = None) -> PerCode:
+    """Counts each code of so many bits, or else each that a cell can hold."""
+    size = 2 ** min(bits or 16, 8 * codes.itemsize)
     return cv2.calcHist([codes], [0], None, [size], [0, size]).ravel().astype(np.float64)
 
 
 def looked_up(table: Gray, codes: Codes) -> Gray:
     """Gives `table[codes]`, without NumPy's copy of the image in 64 bits."""
-    return np.asarray(cv2.LUT(codes, table), np.uint8)
+    return np.asarray(cv2.LUT(codes, np.resize(table, 2 ** (8 * codes.itemsize))), np.uint8)
 
 
 def luminance(rgb: Codes) -> Codes:

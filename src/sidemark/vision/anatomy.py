@@ -17,7 +17,7 @@ from sidemark.vision.runtime import load_network
 
 _SHOW_BOTH_SIDES = ("trunk", "pelvis")
 _TOO_LIKELY_BOTH_SIDES = 0.2
-_NEEDS_NO_MORE_LOOKS = 0.998
+_NEEDS_NO_MORE_LOOKS = 0.99
 _RISKS = {Limbs.ONE: 1.0, Limbs.BOTH: 5.0, Limbs.UNCLEAR: 0.5}
 """A pair that passes for one limb can get a wrong side, so its chance weighs most."""
 

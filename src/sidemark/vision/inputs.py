@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sidemark.dicom.radiograph import Gray
+from sidemark.dicom.radiograph import Gray, halved
 
 Floats = NDArray[np.float32]
+
+_NEIGHBOURHOOD = (25, 25)
 
 
 def scaled(pixels: Gray, long_side: float) -> Gray:
@@ -19,9 +21,7 @@ def scaled(pixels: Gray, long_side: float) -> Gray:
     height, width = (max(1, round(length * factor)) for length in pixels.shape)
     # Exact halving has a fast path, and what remains is too small a step to alias.
     while pixels.shape[0] >= 2 * height and pixels.shape[1] >= 2 * width:
-        half = (pixels.shape[1] // 2, pixels.shape[0] // 2)
-        even = pixels[: 2 * half[1], : 2 * half[0]]
-        pixels = np.asarray(cv2.resize(even, half, interpolation=cv2.INTER_AREA))
+        pixels = halved(pixels)
     return np.asarray(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR))
 
 
@@ -41,10 +41,12 @@ def equalised(pixels: Gray, size: int) -> Gray:
 
 def finder_input(pixels: Gray) -> Floats:
     """Compresses local contrast, so that a faint letter weighs nearly as much as a bright one."""
-    values = pixels.astype(np.float32)
-    detail = values - cv2.blur(values, (25, 25))
-    spread = cv2.blur(np.abs(detail), (25, 25))
-    return np.asarray(detail / (spread + 4), np.float32)
+    # Sums of bytes are faster than sums of floats.
+    detail = pixels.astype(np.float32)
+    detail -= cv2.boxFilter(pixels, cv2.CV_32F, _NEIGHBOURHOOD)
+    spread = cv2.boxFilter(cv2.convertScaleAbs(detail), cv2.CV_32F, _NEIGHBOURHOOD)
+    detail /= np.add(spread, 4, out=spread)
+    return detail
 
 
 def letter_crop(pixels: Gray, x: float, y: float, span: float, size: int) -> Gray:
