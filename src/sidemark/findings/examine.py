@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from sidemark.archives.folder import temporary_copy
-from sidemark.archives.remote import Instance
 from sidemark.common.workers import Failure
 from sidemark.errors import NotDicomError, SettingError, UnreadableError
 from sidemark.laterality.evidence import Evidence, FileEvidence, needs_pixels
@@ -21,6 +20,7 @@ from sidemark.vision.model import Model, usable_method
 if TYPE_CHECKING:
     from pydicom import Dataset
 
+    from sidemark.archives.remote import Instance
     from sidemark.dicom.radiograph import Radiograph
     from sidemark.vision.reader import Reader
     from sidemark.vision.text import TextReader
@@ -56,7 +56,7 @@ class ReaderSettings:
 @dataclass(frozen=True)
 class RetrievedFile:
     file_id: int
-    instance: Instance
+    instance: "Instance"
     digest: str
     content: bytes = field(repr=False)
 
