@@ -19,7 +19,7 @@ def reader(backbone="resnet18"):
 @pytest.mark.parametrize(("name", "make"), [("finder", Finder), ("reader", reader)])
 def test_a_restored_network_answers_as_its_file_does_even_in_training(name, make):
     network, file = make(), Model.open().folder / f"{name}.onnx"
-    restore(network, file, IMAGES)
+    restore(network, file, IMAGES.numpy())
     expected = load_network(file)(IMAGES[:1].numpy())[0]
     for training, tolerance in ((False, 1e-3), (True, 0.2)):
         answers = network.train(training)(IMAGES[:, None])[0].detach().numpy()
@@ -28,4 +28,4 @@ def test_a_restored_network_answers_as_its_file_does_even_in_training(name, make
 
 def test_another_architecture_is_refused():
     with pytest.raises(RecipeError, match=r"reader\.onnx: its layers are not"):
-        restore(reader("plain"), Model.open().folder / "reader.onnx", IMAGES)
+        restore(reader("plain"), Model.open().folder / "reader.onnx", IMAGES.numpy())

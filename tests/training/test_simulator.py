@@ -10,7 +10,7 @@ from sidemark.training.glyphs import typefaces
 from sidemark.training.labels import Example
 from sidemark.training.limb_scenes import LimbScenes
 from sidemark.training.marker_scenes import MarkerScenes, Target
-from sidemark.training.real_places import LabelledPatch
+from sidemark.training.real_places import LabelledPatch, bent_limb
 from sidemark.vision.letters import LETTERS
 
 
@@ -40,7 +40,7 @@ def test_a_seed_gives_one_scene(scenes):
 
 
 def test_every_letter_is_drawn_where_it_was_asked_for_and_either_way_round(scenes):
-    targets = [draw(scenes, seed)[1] for seed in range(500)]
+    targets = [draw(scenes, seed)[1] for seed in range(900)]
     assert {target.letter for target in targets} == set(LETTERS)
     for target in targets:
         assert (target.x, target.y, target.height) == pytest.approx((40, 52, 20), abs=0.01)
@@ -80,7 +80,22 @@ def test_a_real_letters_label_moves_with_its_pixels(seed):
     place = LabelledPatch(pixels, letter, (letter,))
     patch, target, _ = place.patch(96, (30, 60), 20, np.random.default_rng(seed))
     assert (target.x, target.y, target.height) == pytest.approx((30, 60, 20))
-    assert abs(int(patch[60, 30]) - np.median(patch)) > 60
+    assert target.optional or np.ptp(patch[54:67, 24:37]) > 60
+
+
+def test_a_real_letter_that_an_edge_cuts_too_far_may_go_unread():
+    letter = Target(150, 150, 30, "L")
+    place = LabelledPatch(np.full((300, 300), 120, np.uint8), letter, (letter,))
+    drawn = [place.patch(96, (48, 48), 20, np.random.default_rng(seed)) for seed in range(100)]
+    assert 3 < sum(target.optional for _, target, _ in drawn) < 25
+    assert all(target.letter == "L" for _, target, _ in drawn)
+
+
+def test_a_bent_limb_runs_along_two_sides_like_an_l(limb):
+    bright = bent_limb(limb, np.random.default_rng(0)) > 100
+    assert (bright != bright.T).mean() < 0.02
+    assert bright[40].any()
+    assert not bright[:60, :60].any()
 
 
 def test_pairs_are_composed_from_single_limbs(limb):

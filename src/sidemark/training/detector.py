@@ -24,14 +24,20 @@ from sidemark.training.labels import (
 from sidemark.training.limb_scenes import LimbScenes
 from sidemark.training.losses import ANATOMY_CLASSES
 from sidemark.training.marker_scenes import MarkerScenes, is_background
-from sidemark.training.model_folder import Workspace, export_network, inherit, write_manifest
+from sidemark.training.model_folder import (
+    Workspace,
+    export_network,
+    inherit,
+    restore,
+    write_manifest,
+)
 from sidemark.training.rounds import (
     NO_SIDE,
     calibrate_side,
     new_networks,
-    start_from,
     train_anatomy,
     train_markers,
+    typical_inputs,
 )
 from sidemark.vision.letters import LETTERS
 from sidemark.vision.model import Model
@@ -56,7 +62,8 @@ def train_detector(plan: DetectorRecipe, workspace: Workspace) -> Model:
         plan = plan.model_copy(update={"anatomy": None})
     networks = new_networks(plan)
     if plan.from_base:
-        start_from(workspace.base.folder, networks, plan, learn, faces)
+        for name, typical in typical_inputs(plan, learn, faces).items():
+            restore(networks[name], workspace.base.folder / f"{name}.onnx", typical)
     checkpoints = workspace.claim(plan)
     train_markers(networks, plan, learn, validation, faces, checkpoints)
     if plan.anatomy:
@@ -76,8 +83,9 @@ def write_model(
     base = workspace.base
     preprocessing = recipe.preprocessing(base.preprocessing)
     sizes = {"finder": None, "reader": recipe.reader.size, "anatomy": preprocessing.anatomy_size}
+    typical = typical_inputs(recipe, learn, faces) if recipe.int8 else {}
     for name, network in networks.items():
-        export_network(network, sizes[name], folder / f"{name}.onnx")
+        export_network(network, sizes[name], folder / f"{name}.onnx", typical.get(name))
     manifest.pop("adaptations", None)  # they were of the networks that are now replaced
     manifest |= {
         "preprocessing": asdict(preprocessing),

@@ -68,6 +68,8 @@ class DetectorRecipe(Recipe):
     simulated_validation: int = Field(default=3000, ge=10, le=1_000_000)
     from_base: bool = False
     """Start the finder and the reader from the base model's weights."""
+    int8: bool = False
+    """Store the finder and the reader as integers, which is faster and a little less exact."""
     finder: FinderPlan
     reader: ReaderPlan
     anatomy: BackbonePlan | None = None

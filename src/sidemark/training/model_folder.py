@@ -18,7 +18,9 @@ from torch import Tensor, nn
 from sidemark.common.files import file_digest
 from sidemark.errors import SidemarkError
 from sidemark.laterality.witnesses import Method
+from sidemark.training.quantisation import quantised, stored_weights
 from sidemark.training.recipe_parts import Recipe, RecipeError
+from sidemark.vision.inputs import Floats
 from sidemark.vision.model import FORMAT, MANIFEST, NETWORKS, Model
 
 _WORTH_HALVING = 500
@@ -49,8 +51,13 @@ class Workspace:
         return checkpoints
 
 
-def export_network(network: nn.Module, size: int | None, file: Path) -> None:
-    """Writes ONNX for batches of squares of the given size, or for one image of any size."""
+def export_network(
+    network: nn.Module, size: int | None, file: Path, typical: Floats | None = None
+) -> None:
+    """Writes ONNX for batches of squares of the given size, or for one image of any size.
+
+    Given `typical` images, it is written in 8-bit integers.
+    """
     free = torch.export.Dim.DYNAMIC
     example = torch.zeros((2, 1, size, size) if size else (1, 1, 96, 128))
     program = torch.onnx.export(
@@ -65,22 +72,21 @@ def export_network(network: nn.Module, size: int | None, file: Path) -> None:
     model = program.model_proto
     if getattr(network, "centred", False):
         _output_features(model.graph)
+    if typical is not None:
+        model = quantised(model, typical)
     _halve_weights(model.graph)
     _drop_source_notes(model.graph)
     onnx.save(model, file)
 
 
 @torch.no_grad()
-def restore(network: nn.Module, file: Path, images: Tensor) -> None:
+def restore(network: nn.Module, file: Path, images: Floats) -> None:
     """Makes the network give the file's answers.
 
     Exporting folds each batch normalisation into its convolution. It is separated again with the
     statistics of `images`, so that training starts where the file left off.
     """
-    stored = {
-        each.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(each)).float()
-        for each in onnx.load(file).graph.initializer
-    }
+    stored = {name: torch.tensor(w) for name, w in stored_weights(onnx.load(file).graph).items()}
     layers = [*network.named_modules(), ("", nn.Identity())]
     hooks = []
     for (name, layer), (_, following) in pairwise(layers):
@@ -100,7 +106,7 @@ def restore(network: nn.Module, file: Path, images: Tensor) -> None:
         elif layer.bias is not None:
             layer.bias[known] = stored[f"{name}.bias"]
         layer.weight[known] = weights
-    network.eval()(images[:, None])
+    network.eval()(torch.as_tensor(images)[:, None])
     for hook in hooks:
         hook.remove()
 

@@ -28,7 +28,6 @@ from sidemark.training.losses import (
     reader_lesson,
 )
 from sidemark.training.marker_scenes import MarkerScenes
-from sidemark.training.model_folder import restore
 from sidemark.training.networks import Classifier, Finder, GoogLeNetFinder
 from sidemark.training.real_places import LabelledPatches, Mined, Miner, labelled_places
 from sidemark.training.recipe_parts import Recipe, RecipeError
@@ -74,22 +73,19 @@ def new_networks(recipe: DetectorRecipe) -> dict[str, nn.Module]:
     return networks
 
 
-def start_from(
-    base: Path,
-    networks: Mapping[str, nn.Module],
-    recipe: DetectorRecipe,
-    images: Images,
-    faces: list[Typeface],
-) -> None:
-    """Gives the finder and the reader the weights of a model folder."""
+def typical_inputs(
+    recipe: DetectorRecipe, images: Images, faces: list[Typeface]
+) -> dict[str, Floats]:
+    """Draws a large batch of what the finder and the reader each see."""
     parts = MarkerScenes(images, faces), labelled_places(images), LabelledPatches([], [])
     lessons = {
         "finder": finder_lesson(*parts, _TYPICAL_BATCH, bfloat16=False, size=recipe.finder.patch),
         "reader": reader_lesson(*parts, recipe.lens, _TYPICAL_BATCH, bfloat16=False),
     }
-    for name, lesson in lessons.items():
-        typical = lesson.draw(np.random.default_rng(seed_of(recipe, name, 0)), 0)[0]
-        restore(networks[name], base / f"{name}.onnx", torch.as_tensor(typical))
+    return {
+        name: lesson.draw(np.random.default_rng(seed_of(recipe, name, 0)), 0)[0]
+        for name, lesson in lessons.items()
+    }
 
 
 def train_markers(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 import typer
-from numpy.random import Generator
+from numpy.random import Generator, default_rng
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -109,7 +109,9 @@ def train_text_networks(
         fit(
             network, learn, mean_loss(validate, 8, [1]), round_schedule(plan, 1, 0), checkpoint, [0]
         )
-        export_network(network, None, output / f"{name}.onnx")
+        # The recogniser takes too little time to be worth any loss of precision.
+        typical = simulators[0].scenes(default_rng(0), 64)[0] if name == "text_detector" else None
+        export_network(network, None, output / f"{name}.onnx", typical)
 
 
 def _lesson(

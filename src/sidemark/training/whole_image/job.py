@@ -124,7 +124,7 @@ def _start_from(base: Model, role: str, network: OutcomeNetwork, typical: Tensor
     spec = base.whole_image.get(role)
     if not spec or spec.classes != network.classes:
         raise RecipeError(f"from_base: {base.folder} has no {role} network with these outcomes")
-    restore(network, verified(base.folder / f"{role}.onnx", spec.sha256), typical)
+    restore(network, verified(base.folder / f"{role}.onnx", spec.sha256), typical.numpy())
 
 
 def _teach_letters(
