@@ -79,7 +79,6 @@ def test_a_person_is_told_when_sidemark_is_only_sent_a_copy(db, pacs):
     pacs.add(wrong := image("a", 1, "L", Laterality="R"))
     assert pass_on(db, None, wrong) == []
     correct(db, pacs)
-    assert sidemark.apply_fix(db, in_place=True).counts["fixed"] == 1
     assert len(pass_on(db, None, wrong)) == 1
 
 

@@ -259,7 +259,7 @@ def test_a_decision_reaches_the_archives_copy_after_the_pixels_have_expired(db, 
         uids = (same.SOPInstanceUID, changed.SOPInstanceUID)
         sidemark.approve_proposals(*uids, by="QA", reason="seen", db=db)
         assert ["no longer kept" in each.reason for each in sidemark.plan_fix(db)] == [True, True]
-        changed.StationName = "ANOTHER"
+        changed.DetectorDescription = ""  # another picture, on which no marker is read
         pacs.add(changed)
         sidemark.audit_archive(pacs.url(), db=db)
         (fixed,) = outcomes(sidemark.apply_fix, db, archive=pacs.url(), in_place=True)
@@ -276,6 +276,6 @@ def test_an_approval_that_covers_two_copies_is_one_label(db, pacs):
         deliver(service, ds)
         sidemark.approve_proposals(ds.SOPInstanceUID, by="QA", reason="seen", db=db)
         sidemark.audit_archive(pacs.url(), db=db)
-        assert [each.status for each in sidemark.list_proposals(db)] == ["approved"] * 2
+        assert [each.status for each in sidemark.list_proposals(db)] == ["approved"]
         _, *rows = "".join(stream_labels(service.database)).splitlines()
     assert [row.split(",")[0] for row in rows] == [str(kept(db)[0])]

@@ -51,14 +51,14 @@ def test_a_received_state_is_doubted_on_an_audited_copy_unless_it_is_there_too(d
     assert audited() == ("L", False)
 
 
-def test_a_repeat_is_the_same_case_and_other_content_under_its_uid_is_another(db):
+def test_a_repeat_is_the_same_case_and_other_content_under_its_uid_is_not_automatic(db):
     with serving(db) as service:
         deliver(service, *[image("a", 1, "L", Laterality="R")] * 2, first := image("b", 1, "L"))
         assert (len(kept(db)), causes(service)) == (2, ["conflict"])
         assert finding(db, first).automatic
         deliver(service, image("b", 1, "L", StationName="ROOM 2"))
-    both = [f for f in sidemark.list_findings(db) if f.sop_instance_uid == first.SOPInstanceUID]
-    assert ["same SOP Instance UID" in each.reason for each in both] == [True, True]
+    later = finding(db, first)
+    assert (later.station, "same SOP Instance UID" in later.reason) == ("ROOM 2", True)
 
 
 @pytest.mark.parametrize("seed", range(3))

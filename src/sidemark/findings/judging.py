@@ -19,6 +19,7 @@ from sidemark.laterality.wording import needs_approval
 from sidemark.store import staleness
 from sidemark.store.cases import Case, case_at, save_ruling
 from sidemark.store.connections import after_changing
+from sidemark.store.copies import settle_copies
 from sidemark.store.evidence import (
     FileFilter,
     StoredImage,
@@ -144,6 +145,7 @@ def _judge_studies(
     db: Connection, which: FileFilter, finishing: int | None
 ) -> list[tuple[int, Finding]]:
     """Replaces the findings, votes and statuses of whole studies, under the write lock."""
+    settle_copies(db, which)
     studies = load_studies(db, which)
     judged = _findings(db, which, studies, finishing)
     replace_findings(db, which, judged)

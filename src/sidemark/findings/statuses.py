@@ -3,12 +3,13 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
 
 from sqlalchemy import Connection
 
+from sidemark.archives.addresses import is_uid
 from sidemark.laterality.findings import OPEN_VERDICTS, Status, Verdict
 from sidemark.laterality.orders import THE_EXPORT, THE_ORDER
 from sidemark.laterality.sides import Side
@@ -21,6 +22,7 @@ from sidemark.store.findings import decided_among, has_decisions, save_statuses
 from sidemark.store.scans import in_archive
 from sidemark.store.schema import Fact, read_fact, save_fact
 from sidemark.store.stations import Station, load_stations
+from sidemark.store.write_backs import WriteBackTarget, keep_queued, write_back_target
 
 
 @dataclass(frozen=True)
@@ -86,9 +88,6 @@ def review_statuses(
     approved = {uid: its[-1].side for uid, its in decisions.items() if its[-1].side}
     approved_sides = set(approved.values())
     marked = sorted({case.evidence.marker for case in study if case.evidence.marker})
-    received: defaultdict[str, list[Case]] = defaultdict(list)
-    for case in (case for case in study if case.received):
-        received[case.header.sop_instance_uid].append(case)
     proposals = []
     for case in study:
         uid = case.header.sop_instance_uid
@@ -97,7 +96,6 @@ def review_statuses(
         proposals.append(
             _status_of(
                 case,
-                _as_received(case, received[uid]),
                 _evidence_digest(case, marked),
                 decisions[uid],
                 stations.get(case.header.station),
@@ -113,13 +111,25 @@ def review_statuses(
 
 
 def update_statuses(db: Connection, studies: Iterable[Sequence[Case]]) -> None:
-    """Stores the statuses anew, in the transaction that changed a decision, file or finding."""
-    stations, statuses = load_stations(db), {}
-    for each in (each for study in studies for each in review_statuses(db, study, stations)):
-        statuses[each.case.id] = (
-            None if each.status is each.case.ruling.tier.status else each.status
-        )
+    """Stores the statuses anew, in the transaction that changed a decision, file or finding.
+
+    With write-back on, it also queues each approval that the PACS is not known to hold.
+    """
+    stations, target, statuses = load_stations(db), write_back_target(db), {}
+    for study in filter(None, studies):
+        proposals = review_statuses(db, study, stations)
+        for each in proposals:
+            usual = each.status is each.case.ruling.tier.status
+            statuses[each.case.id] = None if usual else each.status
+        if target:
+            _queue_write_backs(db, target, proposals)
     save_statuses(db, statuses)
+
+
+def goes_to(case: Case, target: WriteBackTarget) -> bool:
+    """Says whether write-back is for this image: it was received, or audited in that archive."""
+    identified = is_uid(case.study_instance_uid) and is_uid(case.header.sop_instance_uid)
+    return identified and (case.received or case.location.startswith(f"{target.url}/studies/"))
 
 
 def update_decided_statuses(db: Connection, which: FileFilter) -> None:
@@ -151,6 +161,18 @@ def json_digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
+def _queue_write_backs(db: Connection, target: WriteBackTarget, study: Sequence[Proposal]) -> None:
+    decided = [(p, p.decision.id) for p in study if p.decision and goes_to(p.case, target)]
+    approvals = {
+        each.case.header.sop_instance_uid: decision_id
+        for each, decision_id in decided
+        # What a received image records may not be what the PACS holds.
+        if each.status is Status.APPROVED or (each.status is Status.RECORDED and each.case.received)
+    }
+    standing = {decision_id for _, decision_id in decided}
+    keep_queued(db, target, study[0].case.study_instance_uid, approvals, standing)
+
+
 def _by_image(decisions: Iterable[Decision]) -> defaultdict[str, list[Decision]]:
     grouped = defaultdict(list)
     for decision in decisions:
@@ -174,32 +196,19 @@ def _unless_withheld(proposal: Proposal) -> Proposal:
     return proposal
 
 
-def _as_received(case: Case, same: Sequence[Case]) -> Case | None:
-    """Gives the service's copy of an archive's image, if they differ at most in a recorded side.
-
-    A side that a person approved on it is meant for the archive.
-    """
-    if not in_archive(case.location):
-        return None
-    seen = {
-        (replace(each.header, recorded=(), written_unattended=False), each.evidence.reading)
-        for each in (case, *same)
-    }
-    return same[0] if len(same) == len(seen) == 1 else None
-
-
 def _status_of(
     case: Case,
-    as_received: Case | None,
     evidence: str,
     decisions: Sequence[Decision],
     station: Station | None,
     *,
     doubted: bool,
 ) -> Proposal:
-    copies = {each.location: each for each in (case, as_received) if each}
-    decision = next((each for each in reversed(decisions) if _applies_to(each, copies)), None)
+    decision = next((each for each in reversed(decisions) if _applies_to(each, case)), None)
     note = None
+    unlike = decisions and not decision and in_archive(case.location)
+    if unlike and case.evidence.recorded != decisions[-1].side:
+        note = "a person approved a side on another copy of it, which may not show the same"
     if decision and decision.action is Action.REJECT:
         return Proposal(case, evidence, Status.REJECTED, decision)
     if decision and decision.action is Action.APPROVE:
@@ -212,7 +221,7 @@ def _status_of(
         unseen = (objected and decision.evidence != evidence) or _ordered_otherwise(case, decision)
         if {claim.side for claim in case.header.recorded} == {decision.side} and not unseen:
             return Proposal(case, evidence, Status.RECORDED, decision)
-        if not (note := _why_lapsed(decision, copies[decision.location], evidence, station)):
+        if not (note := _why_lapsed(decision, case, evidence, station)):
             return Proposal(case, evidence, Status.APPROVED, decision)
     # A new hold reaches the station's findings only a few at a time.
     if (case.ruling.automatic or case.failed_sample) and not (
@@ -235,10 +244,10 @@ def _ordered_otherwise(case: Case, approval: Decision) -> bool:
     return later and bool(ordered - {approval.side, Side.BOTH})
 
 
-def _applies_to(decision: Decision, locations: Container[str]) -> bool:
+def _applies_to(decision: Decision, case: Case) -> bool:
     """Says whether a decision counts here: an approval is of one file, the rest of every copy."""
     follows = decision.action is not Action.APPROVE and decision.sop_instance_uid
-    return bool(follows) or decision.location in locations
+    return bool(follows) or decision.location == case.location
 
 
 def _why_lapsed(

@@ -15,6 +15,7 @@ from sidemark.review.decisions import decide, why_no_side
 from sidemark.review.previews import CasePreviews, picture_version
 from sidemark.store.alerts import Alert, Closure, close_alert
 from sidemark.store.cases import Case, case_of, study_of
+from sidemark.store.copies import current_case_id
 from sidemark.store.database import Database
 from sidemark.store.decisions import Action
 from sidemark.store.stations import load_stations
@@ -71,6 +72,7 @@ class DecisionRequest(BaseModel):
 
 
 def open_study(db: Connection, case_id: int) -> CaseView:
+    case_id = current_case_id(db, case_id)
     images = review_statuses(db, study_of(db, case_id), load_stations(db))
     if current := next((each for each in images if each.case.id == case_id), None):
         return CaseView(current, sorted(images, key=lambda each: each.case.id))
@@ -78,7 +80,7 @@ def open_study(db: Connection, case_id: int) -> CaseView:
 
 
 def open_case(db: Connection, case_id: int) -> Case:
-    if case := case_of(db, case_id):
+    if case := case_of(db, current_case_id(db, case_id)):
         return case
     raise NoSuchCaseError
 

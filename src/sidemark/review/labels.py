@@ -6,7 +6,10 @@ where the reviewer agreed with a letter in the pixels, so only there is a letter
 
 import io
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+
+from sqlalchemy import Connection
 
 from sidemark.common.tables import write_rows
 from sidemark.deid.identifiers import person_of
@@ -20,8 +23,8 @@ from sidemark.laterality.witnesses import Limbs, Source
 from sidemark.review.previews import why_gone
 from sidemark.store.cases import Case, approved_studies
 from sidemark.store.connections import side_path
+from sidemark.store.copies import received_copy
 from sidemark.store.database import Database
-from sidemark.store.decisions import Decision
 from sidemark.store.scans import in_archive
 from sidemark.store.stations import load_stations
 
@@ -46,20 +49,25 @@ def _stream(database: Database, key: Key) -> Iterator[str]:
         with database.reading() as db:
             stations, studies = load_stations(db), approved_studies(db, after)
             images = [each for _, study in studies for each in review_statuses(db, study, stations)]
+            images = [_as_a_file(db, each) for each in images]
         if not studies:
             return
         after = studies[-1][0]
         standing = (each for each in images if each.status in (Status.APPROVED, Status.RECORDED))
-        # One approval can cover a received file and the archive's copy. Training reads only files.
-        once: dict[Decision | None, Proposal] = {}
-        for each in standing:
-            if not why_gone(each.case) and (each.case.received or each.decision not in once):
-                once[each.decision] = each
+        kept = [each for each in standing if not why_gone(each.case)]
         patients: dict[str, str] = {}
         for each in images:
             if not patients.get(study := _study_of(each.case)):
                 patients[study] = _patient_id(each.case)
-        yield _lines(_row(each, patients[_study_of(each.case)], key) for each in once.values())
+        yield _lines(_row(each, patients[_study_of(each.case)], key) for each in kept)
+
+
+def _as_a_file(db: Connection, image: Proposal) -> Proposal:
+    """Gives an archive's image as its received file while that is kept: training reads files."""
+    if in_archive(image.case.location) and (copy := received_copy(db, image.case.id)):
+        case = replace(image.case, location=copy[0], stamp=copy[1], received=True)
+        return image if why_gone(case) else replace(image, case=case)
+    return image
 
 
 def _study_of(case: Case) -> str:

@@ -1,7 +1,7 @@
 """Raises alerts from a study's findings, and queues them for whoever hears of the station."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -15,7 +15,7 @@ from sidemark.laterality.sides import Side
 from sidemark.laterality.wording import SIDE_WORDS
 from sidemark.service.settings import AlertSettings
 from sidemark.store import alerts
-from sidemark.store.alerts import Alert, study_key
+from sidemark.store.alerts import Alert, Closure, study_key
 from sidemark.store.arrivals import Fill, latest_fills
 from sidemark.store.stations import load_stations
 
@@ -39,17 +39,18 @@ class AlertQueue:
     now: datetime
     """It is in UTC without a zone, as the database keeps times."""
 
-    def raise_alerts(self, judged: Sequence[tuple[int, Finding]]) -> None:
-        """Alert on a study just judged, given each received image's file id and finding."""
+    def raise_alerts(self, judged: Sequence[tuple[int, Finding]], new: int | None = None) -> None:
+        """Alert on a study just judged, given each received image's case and finding.
+
+        A study has one open alert of each cause. Once that is closed, only a `new` image raises
+        another, or the return of a fault that had been corrected.
+        """
         if not judged:
             return
         local_now = self.now.replace(tzinfo=UTC).astimezone().replace(tzinfo=None)
         found = [
             (file_id, finding, concern)
             for file_id, finding in judged
-            if is_recent(
-                finding.evidence.header, local_now, timedelta(hours=self.settings.max_age_hours)
-            )
             for concern in concerns_about(finding, doubtful_markers=self.settings.doubtful_markers)
             if self.settings.missing_markers or concern.cause is not Cause.MISSING_MARKER
         ]
@@ -58,8 +59,16 @@ class AlertQueue:
         ]
         study = _study(judged[0][0], judged[0][1].evidence)
         alerts.withdraw_waiting(self.db, study, Cause.MISSING_MARKER, unless=unmarked)
-        first_of_each = {each[2].cause: each for each in reversed(found)}
-        for file_id, finding, concern in first_of_each.values():
+        raised = alerts.list_alerts(self.db, study=study)
+        for alert in raised:
+            self._follow(alert, dict(judged), found)
+        closures = {alert.cause: alert.closed_as for alert in reversed(raised)}
+        max_age = timedelta(hours=self.settings.max_age_hours)
+        recent = (each for each in found if is_recent(each[1].evidence.header, local_now, max_age))
+        last_first = sorted(recent, key=lambda each: (each[0] == new, -each[0]))
+        for file_id, finding, concern in {each[2].cause: each for each in last_first}.values():
+            if file_id == new or closures.get(concern.cause) is Closure.CORRECTED:
+                alerts.allow_repeat(self.db, study, concern.cause)
             self._add(file_id, finding.evidence, concern)
 
     def raise_contradiction(self, file_id: int, finding: Finding, filled: Side) -> None:
@@ -116,6 +125,22 @@ class AlertQueue:
             if keys := _keys_for(alert.station, self.settings):
                 alerts.drop_stranded(self.db, alert, known)
                 alerts.queue(self.db, alert, keys, self.now, in_digest=False)
+
+    def _follow(
+        self,
+        alert: Alert,
+        judged: Mapping[int, Finding],
+        found: Sequence[tuple[int, Finding, Concern]],
+    ) -> None:
+        """Close an open alert whose cause has gone, or move it to an image that still has it."""
+        if alert.closed_as or alert.cause not in (Cause.CONFLICT, Cause.MISSING_MARKER):
+            return
+        still = {id_: concern.reason for id_, _, concern in found if concern.cause is alert.cause}
+        if still and alert.case_id not in still:
+            alerts.point_at(self.db, alert, min(still), still[min(still)])
+        # An image that has become unreadable has corrected nothing.
+        elif not still and not any(each.evidence.error for each in judged.values()):
+            alerts.close_alert(self.db, alert.id, Closure.CORRECTED, "Sidemark")
 
     def _add(self, file_id: int, image: Evidence, concern: Concern) -> None:
         header, body_part = image.header, image.body_part or ""

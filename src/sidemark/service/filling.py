@@ -27,6 +27,7 @@ from sidemark.service.settings import Settings
 from sidemark.service.status import Monitor, cause_for_log
 from sidemark.store.arrivals import writes_to
 from sidemark.store.cases import Case, study_of
+from sidemark.store.copies import superseded_headers
 from sidemark.store.database import Database
 from sidemark.store.filters import Filters
 from sidemark.store.journal import WriteState, fills_in_doubt, todays_fill_run
@@ -168,7 +169,6 @@ def _fill_study(
 ) -> Iterator[FileOutcome]:
     """Write the automatic proposals of this file's study into those images that are `held`."""
     cases = study_of(db, file_id)
-    # An image is judged without its audited copy, whose side a person may have corrected.
     if any(case.ruling.verdict is Verdict.CONFLICT for case in cases):
         return
     study = [
@@ -188,7 +188,10 @@ def _fill_study(
 
 
 def _was_overruled(db: Connection, case: Case) -> bool:
-    """Say whether a side was undone in any copy of it, or another side was written into one."""
+    """Say whether a side was undone in any copy of it, or one has been given another side."""
+    recorded = {claim.side for each in superseded_headers(db, case.id) for claim in each.recorded}
+    if recorded - {case.ruling.proposal}:
+        return True
     writes = writes_to(db, case.study_instance_uid, case.header.sop_instance_uid)
     return any(
         entry.state is WriteState.UNDONE or entry.side not in (None, case.ruling.proposal)

@@ -20,6 +20,7 @@ from sidemark.archives.spool import Task, ticket
 from sidemark.common.text import printable
 from sidemark.common.workers import Failure, Workers
 from sidemark.dicom.attributes import text
+from sidemark.dicom.exposure import exposure_digest, pixels_digest
 from sidemark.dicom.files import read_header
 from sidemark.dicom.guards import silence_libraries
 from sidemark.dicom.radiograph import Radiograph
@@ -34,7 +35,8 @@ from sidemark.findings.examine import (
     text_reader,
 )
 from sidemark.findings.judging import Votes, count_votes, judge_studies, place_holds
-from sidemark.laterality.evidence import FileEvidence
+from sidemark.laterality.alerts import concerns_about
+from sidemark.laterality.evidence import Evidence, FileEvidence
 from sidemark.laterality.findings import Finding
 from sidemark.laterality.sides import Side
 from sidemark.laterality.study import Tally, judge_study
@@ -44,8 +46,12 @@ from sidemark.service.retry_queue import QueuedObject, RetryQueue
 from sidemark.service.settings import AlertSettings, Settings
 from sidemark.service.status import Monitor, cause_for_log
 from sidemark.store import arrivals
+from sidemark.store.arrivals import Exposure
+from sidemark.store.cases import case_of
+from sidemark.store.copies import current_case_id, note_resent, settle_copies
 from sidemark.store.database import Database
-from sidemark.store.evidence import load_studies, save_evidence, study_pages
+from sidemark.store.decisions import decisions_on
+from sidemark.store.evidence import FileFilter, load_studies, save_evidence, study_pages
 from sidemark.store.findings import cleared_at
 from sidemark.store.sql import now
 from sidemark.store.stations import Station, load_stations, save_tally
@@ -59,6 +65,7 @@ class Examined:
     found: FileEvidence
     patient_id: str = field(default="", repr=False)
     """Only its digest is kept, for `purge`."""
+    exposure: Exposure = field(default_factory=Exposure)
 
 
 @dataclass(frozen=True)
@@ -178,7 +185,8 @@ def record(db: Connection, arrival: Arrival, alerts: AlertSettings) -> Recorded:
     """Store and judge an arrival in the caller's transaction. Doing so again changes nothing."""
     found = arrival.examined.found
     study = found.evidence.header.study_instance_uid if found.evidence else ""
-    file_id = arrivals.record_arrival(db, arrival.path, arrival.stamp, arrival.at)
+    exposure = arrival.examined.exposure
+    file_id, is_new = arrivals.record_arrival(db, arrival.path, arrival.stamp, arrival.at, exposure)
     arrivals.note_patient(db, study, arrival.examined.patient_id)
     own = found.evidence.header.sop_instance_uid if found.evidence else ""
     uids = {own, *(uid for uid, _ in found.state_markers)}
@@ -186,13 +194,27 @@ def record(db: Connection, arrival: Arrival, alerts: AlertSettings) -> Recorded:
     which = arrivals.bearing_on(db, file_id, "" if alone else study, uids)
     before = count_votes(load_studies(db, which))
     save_evidence(db, file_id, found, arrival.reader_fingerprint)
+    note_resent(db, file_id)
+    settle_copies(db, which)
+    if is_new and not alone and _replaces_faulty(db, file_id, found.evidence, alerts):
+        settle_copies(db, which)
     holds = _recount(db, before, count_votes(load_studies(db, which)))
     judged = judge_studies(db, which)
-    received = set() if alone else arrivals.received_among(db, which)
+    case_id = current_case_id(db, file_id)
+    if not alone:
+        unseen = is_new and case_id == file_id and not _holds_its_approval(db, case_id)
+        alert_on(db, which, judged, alerts, new=file_id if unseen else None)
+    return Recorded(case_id, dict(judged)[case_id], holds)
+
+
+def alert_on(
+    db: Connection, which: FileFilter, judged: Judged, alerts: AlertSettings, new: int | None = None
+) -> None:
+    """Raise and close the alerts of the received images in studies that have just been judged."""
+    received = arrivals.received_among(db, which)
     for images in _by_study(each for each in judged if each[0] in received):
-        AlertQueue(db, alerts, now()).raise_alerts(images)
+        AlertQueue(db, alerts, now()).raise_alerts(images, new)
         check_fills(db, images, alerts)
-    return Recorded(file_id, dict(judged)[file_id], holds)
 
 
 def check_fills(
@@ -247,7 +269,10 @@ def _read_a_letter(reader: ReaderSettings) -> None:
 
 
 def _examine(reader: ReaderSettings, path: Path) -> Examined:
-    return Examined(examine(reader, (0, path)), _patient_id(path))
+    found, ds = examine(reader, (0, path)), read_header(path)
+    read = found.evidence and found.evidence.reading
+    exposure = Exposure(pixels_digest(ds), exposure_digest(ds)) if read else Exposure()
+    return Examined(found, text(ds, "PatientID"), exposure)
 
 
 def _patient_id(path: Path) -> str:
@@ -261,6 +286,34 @@ def _adds_nothing(db: Connection, found: FileEvidence) -> bool:
     header = found.evidence.header
     other = is_of_another_modality(header.sop_class_uid)
     return other and (not header.remarks or arrivals.repeats_remarks(db, header))
+
+
+def _replaces_faulty(
+    db: Connection, file_id: int, image: Evidence | None, alerts: AlertSettings
+) -> bool:
+    """Record it if a new image is an earlier one's exposure, and lacks a fault which that had."""
+    if not (image and image.in_scope and image.reading) or image.header.for_processing:
+        return False
+    if not (earlier := arrivals.same_exposure_as(db, file_id, image.header)):
+        return False
+    which = arrivals.bearing_on(db, file_id, image.header.study_instance_uid, ())
+    causes = {
+        id_: {each.cause for each in concerns_about(it, doubtful_markers=alerts.doubtful_markers)}
+        for id_, it in judge_studies(db, which)
+    }
+    own = causes[current_case_id(db, file_id)]
+    faulty = [old for old, case in earlier.items() if causes.get(case, set()) - own]
+    arrivals.record_replacement(db, faulty, file_id)
+    return bool(faulty)
+
+
+def _holds_its_approval(db: Connection, case_id: int) -> bool:
+    """Say whether a person gave it the side that it records, as when the PACS passes on a fix."""
+    if not (case := case_of(db, case_id)):
+        return False
+    made = decisions_on(db, case.study_instance_uid, case.location)
+    sides = [each.side for each in made if each.sop_instance_uid == case.header.sop_instance_uid]
+    return bool(sides and sides[-1] and sides[-1] == case.evidence.recorded)
 
 
 def _by_study(judged: Iterable[tuple[int, Finding]]) -> Iterable[Judged]:

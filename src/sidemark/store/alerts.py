@@ -7,14 +7,16 @@ took it, each of those has a delivered row of its own, with `SCOPE/RECIPIENT` as
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
 from sqlalchemy import Connection, Text, cast, exists, func, select
 
-from sidemark.errors import StoreError
+from sidemark.errors import SidemarkError, StoreError
 from sidemark.laterality.alerts import Cause, Concern
-from sidemark.store.schema import alerts, deliveries
+from sidemark.laterality.findings import Verdict
+from sidemark.store.connections import take_write_lock
+from sidemark.store.schema import alerts, arrivals, deliveries, files, findings
 from sidemark.store.sql import AnyRow, insert, is_id, now
 
 _OWED = deliveries.alias()
@@ -22,6 +24,8 @@ _UNDELIVERED = exists().where(_OWED.c.alert_id == alerts.c.id, _OWED.c.delivered
 _ALERTS = select(alerts, _UNDELIVERED.label("undelivered"))
 _PENDING = deliveries.c.delivered_at.is_(None)
 _MOST_AT_ONCE = 5000
+_SOONEST_REPEAT = timedelta(minutes=1)
+"""An image that comes sooner after an alert is another view, and not an answer to it."""
 
 
 class Closure(StrEnum):
@@ -30,6 +34,14 @@ class Closure(StrEnum):
     ANNOTATED = "annotated"
     """The right side was added to the image."""
     FALSE_ALARM = "false_alarm"
+    DECIDED = "decided"
+    """A person gave the image its side."""
+    CORRECTED = "corrected"
+    """What arrived later took its cause away, as when the console sent the image again."""
+
+
+BY_HAND = (Closure.REPEATED, Closure.ANNOTATED, Closure.FALSE_ALARM)
+"""A person chooses among these. The others follow from what happened."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,15 @@ class Alert:
     def as_json(self) -> dict[str, object]:
         closed_at = self.closed_at and self.closed_at.isoformat()
         return vars(self) | {"seen_at": self.seen_at.isoformat(), "closed_at": closed_at}
+
+
+class AlertClosedError(SidemarkError):
+    """Says that somebody else has closed an alert first, and how."""
+
+    def __init__(self, alert: Alert) -> None:
+        how = str(alert.closed_as).replace("_", " ")
+        super().__init__(f"{alert.closed_by} has already closed this alert as {how}")
+        self.alert = alert
 
 
 @dataclass(frozen=True)
@@ -87,13 +108,35 @@ def count_open_alerts(db: Connection) -> int:
     return db.execute(select(func.count()).where(is_open)).scalar_one()
 
 
-def close_alert(db: Connection, alert_id: int, closure: Closure, by: str) -> Alert:
-    """Closes an alert, or corrects how it was closed. Raises `StoreError` if there is none."""
+def close_alert(
+    db: Connection, alert_id: int, closure: Closure, by: str, replacing: Closure | None = None
+) -> Alert:
+    """Closes an alert. Another person's answer is corrected only by naming it as `replacing`.
+
+    Raises `AlertClosedError` if it is not named, and `StoreError` if there is no such alert.
+    """
+    take_write_lock(db)
     this = is_id(alerts.c.id, alert_id) & alerts.c.raised_at.is_not(None)
-    closed = {"closed_as": closure, "closed_by": by, "closed_at": now()}
-    if not db.execute(alerts.update().where(this), closed).rowcount:
+    if not (row := db.execute(_ALERTS.where(this)).first()):
         raise StoreError(f"there is no alert {alert_id}")
+    if row.closed_as not in (None, replacing) and row.closed_by != by:
+        raise AlertClosedError(_alert(row))
+    closed = {"closed_as": closure, "closed_by": by, "closed_at": now()}
+    db.execute(alerts.update().where(this), closed)
+    if closure is Closure.REPEATED:
+        _raise_for_wrong_repeat(db, row)
     return _alert(db.execute(_ALERTS.where(this)).one())
+
+
+def reopen_alert(db: Connection, alert_id: int) -> None:
+    reopened = dict.fromkeys(("closed_as", "closed_by", "closed_at"))
+    db.execute(alerts.update().where(is_id(alerts.c.id, alert_id)), reopened)
+
+
+def point_at(db: Connection, alert: Alert, file_id: int, reason: str) -> None:
+    db.execute(
+        alerts.update().where(alerts.c.id == alert.id), {"file_id": file_id, "reason": reason}
+    )
 
 
 def add_waiting(
@@ -114,7 +157,7 @@ def add_waiting(
     return _alert(db.execute(added).one())
 
 
-def allow_repeat(db: Connection, study: str, cause: Cause, since: datetime) -> None:
+def allow_repeat(db: Connection, study: str, cause: Cause, since: datetime = datetime.min) -> None:
     """Lets a study raise this cause again, unless its alert is open and was seen since then."""
     over = alerts.c.closed_as.is_not(None) | (alerts.c.seen_at < since)
     earlier = alerts.update().where(alerts.c.study == study, alerts.c.cause == cause, over)
@@ -231,6 +274,29 @@ def stranded_alerts(db: Connection, known: Collection[str]) -> list[Alert]:
 def drop_stranded(db: Connection, alert: Alert, known: Collection[str]) -> None:
     owed = (deliveries.c.alert_id == alert.id) & deliveries.c.destination.not_in(known)
     db.execute(deliveries.delete().where(_PENDING, owed))
+
+
+def _raise_for_wrong_repeat(db: Connection, closed: AnyRow) -> None:
+    """Adds an alert if the repeat came while the first was open, and has the same fault."""
+    checked = findings.c.verdict.not_in([Verdict.NOT_APPLICABLE, Verdict.UNREADABLE])
+    latest = db.execute(
+        select(findings)
+        .join_from(files.join(arrivals), findings)
+        .where(files.c.study_instance_uid == closed.study, checked)
+        .where(arrivals.c.received_at > closed.raised_at + _SOONEST_REPEAT)
+        .order_by(arrivals.c.received_at.desc())
+    ).first()
+    if latest is None or latest.file_id == closed.file_id or latest.status:
+        return
+    if closed.cause == Cause.CONFLICT and latest.verdict == Verdict.CONFLICT:
+        concern = Concern(Cause.CONFLICT, latest.reason)
+    elif closed.cause == Cause.MISSING_MARKER and latest.marker is None:
+        concern = Concern(Cause.MISSING_MARKER, closed.reason)
+    else:
+        return
+    allow_repeat(db, closed.study, concern.cause)
+    part = latest.body_part or ""
+    add_waiting(db, closed.study, latest.file_id, latest.station, part, concern, now())
 
 
 def _alert(row: AnyRow) -> Alert:

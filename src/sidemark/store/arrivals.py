@@ -4,17 +4,20 @@ The digest is salted with the study, so it does not even show that two studies a
 """
 
 import hashlib
+import json
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, false, func, or_, select
+from sqlalchemy import Connection, exists, false, func, or_, select
 
+from sidemark.laterality.evidence import Evidence
+from sidemark.laterality.series import LETTERS
 from sidemark.laterality.sides import Side
 from sidemark.laterality.witnesses import HeaderFacts
-from sidemark.store.evidence import FileFilter, StoredImage, decode_header, load_studies
+from sidemark.store.evidence import FileFilter, decode_header, decode_reading
 from sidemark.store.journal import BY_THE_SERVICE, JournalEntry, WriteState, entries_for_image
 from sidemark.store.schema import (
     RECEIVED,
@@ -25,10 +28,35 @@ from sidemark.store.schema import (
     runs,
     scans,
     study_patients,
+    superseded,
 )
 from sidemark.store.sql import JsonText, insert, now
 
 _LATEST_FILES = 16  # enough for several series that arrive at once
+_IS_SUPERSEDED = superseded.c.file_id == files.c.id
+_CASE = func.coalesce(superseded.c.by_id, files.c.id)
+_LATER = arrivals.alias()
+_WRITTEN = journal.join(files, files.c.location == journal.c.location).outerjoin(
+    superseded, _IS_SUPERSEDED
+)
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """Holds digests that show two objects to be one exposure, even under different UIDs."""
+
+    pixels: str | None = None
+    identity: str | None = None  # of when and how it was made, if the header says enough
+
+
+@dataclass(frozen=True)
+class PastArrival:
+    at: datetime
+    latest_at: datetime
+    station: str
+    recorded: str | None
+    replaced_by: int | None
+    replaced_at: datetime | None  # when the console sent it corrected, under a new UID
 
 
 @dataclass(frozen=True)
@@ -51,27 +79,85 @@ def set_storage_folder(db: Connection, folder: Path) -> None:
     db.execute(scan.on_conflict_do_update(index_elements=[scans.c.id], set_=place))
 
 
-def record_arrival(db: Connection, location: Path, stamp: str, at: datetime) -> int:
-    """Records an object and gives its id. One that comes again keeps its row and its first time."""
+def record_arrival(
+    db: Connection, location: Path, stamp: str, at: datetime, exposure: Exposure
+) -> tuple[int, bool]:
+    """Records an object, and gives its id and whether it is new. A repeat keeps its row."""
     place = os.fsencode(location)
     row = insert(db, files).values(location=place, scan_id=RECEIVED, stamp=stamp)
     db.execute(row.on_conflict_do_update(index_elements=[files.c.location], set_={"stamp": stamp}))
     file_id: int = db.execute(select(files.c.id).where(files.c.location == place)).scalar_one()
-    db.execute(
-        insert(db, arrivals).values(file_id=file_id, received_at=at).on_conflict_do_nothing()
-    )
-    return file_id
+    latest = {"latest_at": at, "pixels": exposure.pixels, "exposure": exposure.identity}
+    known = db.execute(arrivals.update().where(arrivals.c.file_id == file_id), latest).rowcount
+    if not known:
+        db.execute(arrivals.insert(), latest | {"file_id": file_id, "received_at": at})
+    return file_id, not known
 
 
 def received_among(db: Connection, which: FileFilter) -> set[int]:
-    rows = db.execute(select(files.c.id, files.c.scan_id).where(which))
-    return {file_id for file_id, scan_id in rows if scan_id == RECEIVED}
+    """Gives the cases of the received images, but for those that the console has replaced."""
+    # The service's own replacement is an audited file, and is the same image.
+    by_console = exists().where(_LATER.c.file_id == arrivals.c.replaced_by)
+    received = select(_CASE).select_from(files.join(arrivals).outerjoin(superseded, _IS_SUPERSEDED))
+    return set(db.scalars(received.where(which, ~by_console)))
+
+
+def same_exposure_as(db: Connection, file_id: int, header: HeaderFacts) -> dict[int, int]:
+    """Gives the earlier arrivals of its exposure under other UIDs, each with its case."""
+    study, uid = header.study_instance_uid, header.sop_instance_uid
+    own = db.execute(select(arrivals).where(arrivals.c.file_id == file_id)).one()
+    keys = [
+        arrivals.c[name] == getattr(own, name)
+        for name in ("pixels", "exposure")
+        if getattr(own, name)
+    ]
+    versions = select(func.count()).where(
+        files.c.sop_instance_uid == uid, files.c.scan_id + 0 == RECEIVED
+    )
+    if not (keys and study) or db.scalar(versions) != 1:
+        return {}
+    query = select(files.c.id, _CASE)
+    query = query.select_from(files.join(arrivals).outerjoin(superseded, _IS_SUPERSEDED))
+    earlier = files.c.study_instance_uid == study, arrivals.c.received_at < own.received_at
+    return dict(db.execute(query.where(*earlier, or_(*keys))).all())
+
+
+def record_replacement(db: Connection, old: Collection[int], new: int) -> None:
+    unreplaced = arrivals.c.file_id.in_(old), arrivals.c.replaced_by.is_(None)
+    db.execute(arrivals.update().where(*unreplaced), {"replaced_by": new})
+
+
+def arrivals_among(db: Connection, file_ids: Collection[int]) -> list[PastArrival]:
+    """Gives those of these files that were received, in the order of their arrival."""
+    query = select(arrivals, files.c.header, _LATER.c.received_at.label("replaced_at"))
+    query = query.join_from(arrivals, files).where(files.c.id.in_(file_ids))
+    query = query.outerjoin(_LATER, _LATER.c.file_id == arrivals.c.replaced_by)
+    found = []
+    for row in db.execute(
+        query.where(files.c.header.is_not(None)).order_by(arrivals.c.received_at)
+    ):
+        header, first = decode_header(row.header), row.received_at.replace(tzinfo=UTC)
+        found.append(
+            PastArrival(
+                first,
+                row.latest_at.replace(tzinfo=UTC) if row.latest_at else first,
+                header.station,
+                _arrived_with(db, row.file_id, header),
+                row.replaced_by,
+                row.replaced_at and row.replaced_at.replace(tzinfo=UTC),
+            )
+        )
+    return found
+
+
+def received_paths(db: Connection, study: str) -> list[Path]:
+    received = select(files.c.location).join(arrivals).where(files.c.study_instance_uid == study)
+    return [Path(os.fsdecode(location)) for location in db.scalars(received)]
 
 
 def filled_sides(db: Connection, study: str) -> dict[int, Side]:
-    """Gives by file the sides that the service has filled in, and nobody has undone."""
-    written = journal.join(files, files.c.location == journal.c.location)
-    query = select(files.c.id, journal.c.side, journal.c.state).select_from(written)
+    """Gives by case the sides that the service has filled in, and nobody has undone."""
+    query = select(_CASE, journal.c.side, journal.c.state).select_from(_WRITTEN)
     rows = db.execute(query.where(journal.c.study_instance_uid == study, BY_THE_SERVICE))
     return {
         file_id: Side(side) for file_id, side, state in rows if side and state == WriteState.WRITTEN
@@ -80,12 +166,12 @@ def filled_sides(db: Connection, study: str) -> dict[int, Side]:
 
 def latest_fills(db: Connection, station: str, since: datetime, most: int) -> list[Fill]:
     """Gives a fill for each study of a station that holds a filled side and arrived since then."""
-    written = journal.join(files, files.c.location == journal.c.location)
     study, newest_first = journal.c.study_instance_uid, files.c.id.desc()
     place = func.row_number().over(partition_by=study, order_by=newest_first).label("place")
     fills = (
-        select(study, files.c.id, findings.c.body_part, journal.c.side, place)
-        .select_from(written.join(findings).join(arrivals))
+        select(study, _CASE.label("id"), findings.c.body_part, journal.c.side, place)
+        .select_from(_WRITTEN.join(findings, findings.c.file_id == _CASE))
+        .join(arrivals, arrivals.c.file_id == files.c.id)
         .where(BY_THE_SERVICE, journal.c.state == WriteState.WRITTEN, journal.c.side.is_not(None))
         .where(findings.c.station == station, arrivals.c.received_at > since)
         .subquery()
@@ -96,10 +182,12 @@ def latest_fills(db: Connection, station: str, since: datetime, most: int) -> li
     ]
 
 
-def received_image(db: Connection, location: Path) -> StoredImage | None:
-    """Gives the received image at a location, or None until it has been judged."""
-    studies = load_studies(db, files.c.location == os.fsencode(location))
-    return studies[0][0] if studies else None
+def received_image(db: Connection, location: Path) -> tuple[int, Evidence] | None:
+    """Gives the id and evidence of the received file at a location, once it has been judged."""
+    here = files.c.location == os.fsencode(location), files.c.header.is_not(None)
+    if not (row := db.execute(select(files).where(*here)).first()):
+        return None
+    return row.id, Evidence(decode_header(row.header), row.reading and decode_reading(row.reading))
 
 
 def writes_to(db: Connection, study: str, uid: str) -> list[JournalEntry]:
@@ -164,3 +252,14 @@ def studies_noted_for(db: Connection, patient_id: str) -> set[str]:
 def _digest(study_instance_uid: str, patient_id: str) -> str:
     salted = f"{study_instance_uid}\0{patient_id.strip()}"
     return hashlib.sha256(salted.encode(errors="replace")).hexdigest()[:32]
+
+
+def _arrived_with(db: Connection, file_id: int, header: HeaderFacts) -> str | None:
+    """Gives the side that a received file recorded before Sidemark wrote into it."""
+    written = journal.join(files, files.c.location == journal.c.source)
+    first = select(journal.c.before).select_from(written).where(files.c.id == file_id)
+    if before := db.scalar(first.order_by(journal.c.id).limit(1)):
+        letters = json.loads(before)
+        letter = letters["image_laterality"] or letters["laterality"]
+        return next((side for side, its in LETTERS.items() if its == letter), None)
+    return next((claim.side for claim in header.recorded), None)

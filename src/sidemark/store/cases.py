@@ -20,7 +20,17 @@ from sidemark.store.evidence import (
 )
 from sidemark.store.orders import Exam, load_exams
 from sidemark.store.scans import STUDY_UNKNOWN, path_as_given
-from sidemark.store.schema import RECEIVED, FileKind, decisions, files, findings, sampled, scans
+from sidemark.store.schema import (
+    RECEIVED,
+    FileKind,
+    arrivals,
+    decisions,
+    files,
+    findings,
+    sampled,
+    scans,
+    superseded,
+)
 from sidemark.store.sql import AnyRow, is_id
 
 _PAGE = 500
@@ -158,6 +168,11 @@ def follow_replacement(db: Connection, old: str, uid: str, new: str, now: Versio
     if uid == now.header.sop_instance_uid:  # only its series is another
         db.execute(decisions.update().where(decisions.c.location == was).values(image))
     else:
+        its_id = select(files.c.id).where(files.c.location == was).scalar_subquery()
+        received = select(superseded.c.file_id).where(superseded.c.by_id == its_id)
+        db.execute(
+            arrivals.update().where(arrivals.c.file_id.in_(received)).values(replaced_by=its_id)
+        )
         for row in db.execute(made.order_by(decisions.c.id)).all():
             db.execute(decisions.insert(), row._asdict() | image)
     db.execute(sampled.update().where(sampled.c.location == was).values(image))

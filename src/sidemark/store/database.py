@@ -32,8 +32,10 @@ from sidemark.store.connections import (
     take_snapshot,
     take_write_lock,
 )
+from sidemark.store.copies import settle_copies
+from sidemark.store.evidence import study_pages
 from sidemark.store.rated import recount_rates
-from sidemark.store.schema import COUNTED, alerts
+from sidemark.store.schema import COUNTED, RECEIVED, Fact, alerts, facts, files
 from sidemark.store.sqlite import Sqlite
 
 _CHECKED_COLUMNS = (
@@ -41,7 +43,7 @@ _CHECKED_COLUMNS = (
 )  # fmt: skip
 _EVIDENCE = (
     "stamp", "kind", "study_instance_uid", "sop_instance_uid", "header", "reading", "error",
-    "operator",
+    "operator", "resent",
 )  # fmt: skip
 _NOTE = "INSERT INTO changes (file_id, study_instance_uid, sop_instance_uid) SELECT"
 # Files are judged together by their source, so a later audit of the same one changes nothing.
@@ -278,6 +280,7 @@ def _upgrade(db: Connection) -> None:
         take_write_lock(db)
         if _stored_format(db, may_be_empty=True):
             migrate(db, FORMATS[-1])
+            _settle_all_copies(db)
         else:
             for tables in (alerts.metadata, _version.metadata):
                 tables.create_all(db, checkfirst=False)
@@ -285,6 +288,13 @@ def _upgrade(db: Connection) -> None:
         _install_triggers(db)
         recount_rates(db)
         db.commit()
+
+
+def _settle_all_copies(db: Connection) -> None:
+    """Makes one case of each image's copies, which earlier formats kept as a case each."""
+    for page in study_pages(db, files.c.scan_id + 0 == RECEIVED):
+        settle_copies(db, page)
+    db.execute(facts.delete().where(facts.c.name == Fact.STATUSES))  # approvals may have moved
 
 
 def _backend(db: str | Path) -> Backend:

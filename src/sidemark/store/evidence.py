@@ -9,7 +9,18 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, func, or_, select
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    FromClause,
+    Select,
+    bindparam,
+    exists,
+    func,
+    or_,
+    select,
+)
 
 from sidemark.laterality.evidence import Evidence, FileEvidence, needs_pixels, with_rejections
 from sidemark.laterality.sides import Remark, Saying, Side
@@ -30,7 +41,7 @@ from sidemark.laterality.witnesses import (
 from sidemark.store.orders import Exam, load_exams
 from sidemark.store.people import people_columns
 from sidemark.store.scans import IS_UNREAD
-from sidemark.store.schema import RECEIVED, FileKind, files, scans, state_markers
+from sidemark.store.schema import RECEIVED, FileKind, files, scans, state_markers, superseded
 from sidemark.store.sql import AnyRow
 
 FileFilter = ColumnElement[bool]  # a condition on `files`
@@ -95,6 +106,7 @@ def save_evidence(
         "header": found.evidence and encode(evidence.header),
         "reading": evidence.reading and encode(evidence.reading),
         "error": evidence.error,
+        "resent": None,
     } | people_columns(db, evidence.header.people if needs_pixels(evidence.header) else People())
     # A file that can no longer be read stays in its study, which must not seem whole without it.
     if evidence.header.study_instance_uid or not evidence.error:
@@ -135,14 +147,17 @@ def study_keys(
 
 
 def load_studies(db: Connection, which: FileFilter) -> list[list[StoredImage]]:
-    """Gives these files' evidence by study. An image with no study is a study of its own."""
+    """Gives these files' evidence by study. An image with no study is a study of its own.
+
+    A superseded copy is left out.
+    """
     drawn: dict[int, dict[str, bool]] = defaultdict(dict)
     for file_id, marker, received in db.execute(_state_markers().where(which)):
         drawn[file_id][marker] = received and drawn[file_id].get(marker, True)
     query = (
         select(files, scans.c.root, scans.c.finished_at)
         .select_from(files.join(scans))
-        .where(which, files.c.header.is_not(None), ~IS_UNREAD)
+        .where(which, files.c.header.is_not(None), ~IS_UNREAD, ~_is_superseded(files))
         .order_by(files.c.study_instance_uid, files.c.id)
     )
     rows = db.execute(query).all()
@@ -239,6 +254,10 @@ def _reused_uids(db: Connection, which: FileFilter) -> set[_InSource]:
     return {key for key, found in contents.items() if len(found) > 1}
 
 
+def _is_superseded(file: FromClause) -> ColumnElement[bool]:
+    return exists().where(superseded.c.file_id == file.c.id)
+
+
 @cache
 def _state_markers() -> Select[int, str, bool]:
     """Selects each image, each presentation state's marker on it, and whether that was received."""
@@ -256,7 +275,9 @@ def _state_markers() -> Select[int, str, bool]:
     marks = files.join(state_markers, on_it).join(state, state.c.id == state_markers.c.file_id)
     received = (state.c.scan_id == RECEIVED).label("received")
     return (
-        select(files.c.id, state_markers.c.marker, received).select_from(marks).where(same_source)
+        select(files.c.id, state_markers.c.marker, received)
+        .select_from(marks)
+        .where(same_source, ~_is_superseded(state))
     )
 
 

@@ -18,7 +18,10 @@ from sidemark.store.schema import journal, runs
 from sidemark.store.sql import AnyRow, add_row, is_id, now
 
 _PLACES = ("path", "source", "location")
-_FILL = "fill"  # the action of a run in which the service writes
+_FILL = "fill"  # the action of a run in which the service writes on the way to the archive
+WRITE_BACK, UNDO_ASKED = "write_back", "undo_asked"
+"""These are the actions of the runs in which the service writes to the PACS, and undoes there."""
+_BY_COMMAND = runs.c.action.not_in([_FILL, WRITE_BACK, UNDO_ASKED])
 BY_THE_SERVICE = exists().where(runs.c.id == journal.c.run_id, runs.c.action == _FILL)
 _NEWEST = select(runs).order_by(runs.c.id.desc()).limit(1)
 
@@ -73,6 +76,22 @@ class JournalEntry(Write):
 
 
 @dataclass(frozen=True)
+class PastWrite:
+    """Describes a write that was made, for an image's story."""
+
+    run_id: int
+    state: WriteState
+    location: str
+    side: Side | None
+    approved: bool  # whether a person gave the side
+    archive: str | None  # None in a folder
+    filled: bool
+    new_uid: bool
+    written_at: datetime
+    undone_at: datetime | None
+
+
+@dataclass(frozen=True)
 class StartedRun:
     id: int
     undoes: int | None
@@ -107,7 +126,7 @@ class Run:
 def record_batch(db: Connection, run_id: int, writes: Iterable[Write]) -> list[JournalEntry]:
     """Records writes and commits, so that the entries are on disk before anything is written."""
     name = uuid4().hex
-    batch = {"run_id": run_id, "batch": name, "state": WriteState.PENDING}
+    batch = {"run_id": run_id, "batch": name, "state": WriteState.PENDING, "written_at": now()}
     db.execute(journal.insert(), [_row(write) | batch for write in writes])
     db.commit()
     return load_batch(db, name)
@@ -118,6 +137,8 @@ def load_batch(db: Connection, name: str) -> list[JournalEntry]:
 
 
 def set_state(db: Connection, entry: JournalEntry, state: WriteState, **columns: object) -> None:
+    if state is WriteState.UNDONE:
+        columns["undone_at"] = now()
     db.execute(journal.update().where(journal.c.id == entry.id).values(state=state, **columns))
 
 
@@ -148,6 +169,33 @@ def entries_for_image(db: Connection, studies: Collection[str], uid: str) -> lis
     return _entries(
         db, journal.c.study_instance_uid.in_(studies), journal.c.sop_instance_uid == uid
     )
+
+
+def past_writes(db: Connection, study: str, uid: str, location: str) -> list[PastWrite]:
+    """Gives the writes to any copy of an image, oldest first, even those that were undone."""
+    here, undo = journal.c.location == os.fsencode(location), runs.alias()
+    ours = (journal.c.sop_instance_uid == uid) | here if uid else here
+    made = journal.c.state.in_([WriteState.WRITTEN, WriteState.UNDOING, WriteState.UNDONE])
+    # Entries from before format 6 have only their runs' times.
+    times = (
+        func.coalesce(journal.c.written_at, runs.c.started_at).label("written"),
+        func.coalesce(journal.c.undone_at, undo.c.started_at).label("undone"),
+    )
+    rows = db.execute(
+        select(*journal.c["run_id", "state", "location", "side", "decision_id"], *times)
+        .add_columns(runs.c.destination)
+        .join_from(journal, runs, runs.c.id == journal.c.run_id)
+        .outerjoin(undo, undo.c.id == journal.c.undone_by)
+        .where(journal.c.study_instance_uid == study, ours, made)
+        .order_by(journal.c.id)
+    )
+    return list(map(_past_write, rows))
+
+
+def undone_by_command(db: Connection, decision_id: int) -> bool:
+    """Says whether `sidemark undo` has taken back what was written for a decision."""
+    undone = (journal.c.decision_id == decision_id) & (runs.c.id == journal.c.undone_by)
+    return bool(db.scalar(select(exists().where(undone, _BY_COMMAND))))
 
 
 def batches_unseen(db: Connection) -> Iterator[list[JournalEntry]]:
@@ -221,7 +269,7 @@ def begin_run(
         "request": json.dumps(request, default=str, sort_keys=True),
         "destination": destination and json.dumps(destination, sort_keys=True),
     }
-    latest = db.execute(_NEWEST.where(runs.c.action != _FILL)).first()
+    latest = db.execute(_NEWEST.where(_BY_COMMAND)).first()
     cut_short = latest if latest and latest.finished_at is None else None
     if cut_short and all(getattr(cut_short, key) == value for key, value in asked.items()):
         return StartedRun(cut_short.id, cut_short.undoes, after_interruption=True)
@@ -240,6 +288,23 @@ def todays_fill_run(db: Connection, archive: str) -> int:
         return int(latest.id)
     row = asked | {"started_at": now(), "finished_at": now()}
     return add_row(db, runs, row)
+
+
+def todays_run(db: Connection, action: str, destination: Mapping[str, object] | None) -> int:
+    """Gives the service's run of this UTC day, or a new one if a command has run since. Commits.
+
+    Undo takes a run with a higher number for a later one, so no run may span another's writes.
+    """
+    where = destination and json.dumps(destination, sort_keys=True)
+    asked = {"action": action, "request": "{}", "destination": where}
+    latest = db.execute(_NEWEST.where(_BY_COMMAND | (runs.c.action == action))).first()
+    same = latest and (latest.action, latest.destination) == (action, where)
+    if latest and same and latest.started_at.date() == now().date():
+        run_id = int(latest.id)
+    else:
+        run_id = add_row(db, runs, asked | {"started_at": now()})
+    end_run(db, run_id)
+    return run_id
 
 
 def filled_archives(db: Connection) -> set[str]:
@@ -261,7 +326,7 @@ def last_changing_run(db: Connection) -> int | None:
     standing = journal.c.state.in_([WriteState.PENDING, WriteState.WRITTEN, WriteState.UNDOING])
     changed = select(journal.c.id).where(journal.c.run_id == runs.c.id, standing).exists()
     latest: int | None = db.scalar(
-        select(runs.c.id).where(changed, runs.c.action != _FILL).order_by(runs.c.id.desc()).limit(1)
+        select(runs.c.id).where(changed, _BY_COMMAND).order_by(runs.c.id.desc()).limit(1)
     )
     return latest
 
@@ -299,6 +364,22 @@ def _written(run_id: int | None, study: str | None) -> list[ColumnElement[bool]]
 
 def _entries(db: Connection, *which: ColumnElement[bool]) -> list[JournalEntry]:
     return [_entry(row) for row in db.execute(select(journal).where(*which).order_by(journal.c.id))]
+
+
+def _past_write(row: AnyRow) -> PastWrite:
+    where, undone = json.loads(row.destination), row.state == WriteState.UNDONE
+    return PastWrite(
+        row.run_id,
+        WriteState(row.state) if undone else WriteState.WRITTEN,
+        os.fsdecode(row.location),
+        row.side and Side(row.side),
+        approved=row.decision_id is not None,
+        archive=where.get("archive"),
+        filled=where["kind"] == "forwarded",
+        new_uid=where.get("new_uid", False),
+        written_at=row.written.replace(tzinfo=UTC),
+        undone_at=row.undone.replace(tzinfo=UTC) if undone and row.undone else None,
+    )
 
 
 def _row(write: Write) -> dict[str, object]:

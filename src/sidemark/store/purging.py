@@ -51,6 +51,7 @@ from sidemark.store.schema import (
     sampled,
     scans,
     study_patients,
+    write_backs,
 )
 from sidemark.store.sql import AsBytes, JsonText
 from sidemark.store.staleness import spread_changes
@@ -184,6 +185,7 @@ def delete_rows(db: Connection, studies: Collection[Study]) -> None:
     db.execute(alerts.delete().where(_alerts_of(studies)))
     forget_rated(db, _uids(studies), _of(files, studies))
     db.execute(study_patients.delete().where(_noted(studies)))
+    db.execute(write_backs.delete().where(write_backs.c.study_instance_uid.in_(_uids(studies))))
     for table in (journal, decisions, files):
         db.execute(table.delete().where(_of(table, studies)))
     # Blanked, since the pages of a sample go by each image's place in it.

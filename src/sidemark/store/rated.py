@@ -110,7 +110,8 @@ def recount_rates(db: Connection) -> None:
 def _as_rated(file: AnyRow, finding: Finding) -> _Rated:
     evidence, header, verdict = finding.evidence, finding.evidence.header, finding.ruling.verdict
     image = uid_digest(header.sop_instance_uid)
-    if evidence.uid_reused or not header.sop_instance_uid:
+    # A received image with a known UID is a later version, as when the console corrects it.
+    if (evidence.uid_reused and file.scan_id != RECEIVED) or not header.sop_instance_uid:
         name = os.fsdecode(file.location).rpartition("/")[2]
         image = uid_digest(header.study_instance_uid, header.sop_instance_uid, name)
     return _Rated(

@@ -74,7 +74,24 @@ files = Table(
     Column("error", Text),
     Column("operator", Text),  # Operators' Name, which only approvers are shown
     Column("patient", Text, index=True),  # a keyed digest, the same in each of a patient's studies
+    Column("resent", Boolean),  # true from when another version arrives until it is read again
     sqlite_autoincrement=True,  # a link to a removed case must not open another
+)
+IS_RESENT = text("resent IS NOT NULL")
+Index("ix_files_resent", files.c.resent, sqlite_where=IS_RESENT, postgresql_where=IS_RESENT)
+
+superseded = Table(
+    "superseded",  # copies that have no finding, each with the one that is the case in its place
+    metadata,
+    Column("file_id", ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+    Column("by_id", ForeignKey("files.id", ondelete="CASCADE"), nullable=False, index=True),
+)
+
+listed_studies = Table(
+    "listed_studies",  # what an archive has listed, by which an imported study is known to be new
+    metadata,
+    Column("digest", Integer, primary_key=True, autoincrement=False),  # 63 bits, and no UID
+    Column("scan_id", Integer, nullable=False),  # it counts once that has finished
 )
 
 turns = Table(
@@ -95,6 +112,10 @@ arrivals = Table(
     metadata,
     Column("file_id", ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
     Column("received_at", DateTime, nullable=False, index=True),  # the first time
+    Column("latest_at", DateTime),  # null before format 6, as are the next two
+    Column("pixels", Text),  # a digest
+    Column("exposure", Text),  # a digest of when and how it was made
+    Column("replaced_by", Integer),  # the file that holds the same image under a new UID
 )
 
 state_markers = Table(
@@ -268,9 +289,22 @@ journal = Table(
     Column("old_digest", Text, nullable=False),
     Column("new_digest", Text, nullable=False),
     Column("undone_by", ForeignKey("runs.id")),
+    Column("written_at", DateTime),  # null before format 6
+    Column("undone_at", DateTime),
     Index("ix_journal_run_id", "run_id", "state"),
 )
 
+write_backs = Table(
+    "write_backs",  # what the service is still to write to the PACS, or to undo there
+    metadata,
+    Column("study_instance_uid", Text, primary_key=True),
+    Column("sop_instance_uid", Text, primary_key=True),
+    Column("decision_id", Integer, nullable=False),
+    Column("undo", Boolean, nullable=False),
+    Column("due_at", DateTime, nullable=False, index=True),
+    Column("failures", Integer, nullable=False),
+    Column("cause", Text),
+)
 
 alerts = Table(
     "alerts",
@@ -442,6 +476,9 @@ class Fact(StrEnum):
     STATUSES = "weighed"  # present once the findings have a status for every decision
     PEOPLE_KEY = "people_key"  # of the patients' digests and the technologists' codes
     DIGESTS = "digests"  # JSON: the last month whose digest each destination has had
+    WRITE_BACK = "write_back"  # JSON: where the service writes decisions; empty if it does not
+    CAUGHT_UP = "caught_up"  # when the last catch-up with the archive that finished began
+    ATTRIBUTE = "attribute"  # the one in which the site wants a missing side
     SIDE_FOLDER = "side_folder"  # for a server, what lies beside an SQLite file
 
 

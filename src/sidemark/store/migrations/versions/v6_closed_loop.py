@@ -18,6 +18,8 @@ def upgrade() -> None:
     _orders()
     _single_sign_on()
     _people_and_rates()
+    _copies()
+    _write_backs()
 
 
 def _orders() -> None:
@@ -131,3 +133,62 @@ def _early_findings() -> None:
     interrupted = "scan_id IN (SELECT id FROM scans WHERE finished_at IS NULL)"
     op.execute(f"DELETE FROM findings WHERE file_id IN (SELECT id FROM files WHERE {interrupted})")
     op.execute(f"UPDATE files SET kind = 'changed' WHERE kind = 'dicom' AND {interrupted}")
+
+
+def _copies() -> None:
+    """Adds what tells copies apart. Opening the database then chooses each image's case."""
+    op.add_column("files", Column("resent", Boolean))
+    resent = text("resent IS NOT NULL")
+    op.create_index(
+        "ix_files_resent", "files", ["resent"], sqlite_where=resent, postgresql_where=resent
+    )
+    op.add_column("arrivals", Column("latest_at", DateTime))
+    op.add_column("arrivals", Column("pixels", Text))
+    op.add_column("arrivals", Column("exposure", Text))
+    op.add_column("arrivals", Column("replaced_by", Integer))
+    op.create_table(
+        "superseded",
+        Column("file_id", Integer, ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+        Column("by_id", Integer, ForeignKey("files.id", ondelete="CASCADE"), nullable=False),
+    )
+    op.create_index("ix_superseded_by_id", "superseded", ["by_id"])
+    op.execute("""
+        UPDATE arrivals SET replaced_by = (
+            SELECT max(copy.id) FROM files sent, journal, files copy
+            WHERE sent.id = arrivals.file_id AND journal.state || '' = 'written'
+            AND journal.study_instance_uid = sent.study_instance_uid
+            AND journal.sop_instance_uid = sent.sop_instance_uid
+            AND copy.location = journal.location
+            AND copy.sop_instance_uid != sent.sop_instance_uid)""")
+    # An audited copy is outdated if another version arrived after its audit, and after any fix.
+    op.execute("""
+        UPDATE files SET resent = true WHERE id IN (
+            SELECT kept.id FROM arrivals, files sent, files kept, scans
+            WHERE sent.id = arrivals.file_id AND kept.sop_instance_uid = sent.sop_instance_uid
+            AND kept.study_instance_uid || '' = sent.study_instance_uid AND kept.scan_id + 0 != 0
+            AND scans.id = kept.scan_id AND scans.finished_at < arrivals.received_at
+            AND (kept.header != sent.header OR kept.reading != sent.reading)
+            AND NOT EXISTS (
+                SELECT 1 FROM journal, runs WHERE journal.source = kept.location
+                AND runs.id = journal.run_id AND runs.started_at > arrivals.received_at))""")
+
+
+def _write_backs() -> None:
+    op.add_column("journal", Column("written_at", DateTime))
+    op.add_column("journal", Column("undone_at", DateTime))
+    op.create_table(
+        "write_backs",
+        Column("study_instance_uid", Text, primary_key=True),
+        Column("sop_instance_uid", Text, primary_key=True),
+        Column("decision_id", Integer, nullable=False),
+        Column("undo", Boolean, nullable=False),
+        Column("due_at", DateTime, nullable=False),
+        Column("failures", Integer, nullable=False),
+        Column("cause", Text),
+    )
+    op.create_index("ix_write_backs_due_at", "write_backs", ["due_at"])
+    op.create_table(
+        "listed_studies",
+        Column("digest", Integer, primary_key=True, autoincrement=False),
+        Column("scan_id", Integer, nullable=False),
+    )

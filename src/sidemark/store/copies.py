@@ -1,0 +1,211 @@
+"""Makes one case of an image that was received more than once, or both received and audited.
+
+Each copy keeps its row in `files`. One is the case, and the others are superseded: they have no
+finding, so nothing lists or counts them, and they are no witnesses.
+
+| The image has | Its case is |
+|---|---|
+| Several received versions | The one that arrived last |
+| An audited copy | That copy, since it is what the hospital keeps |
+| An archive's copy, and a changed version since | That version, until the archive is read again |
+
+A copy that cannot be read takes no part in this. Nor do two audited copies supersede each other.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import Connection, or_, select
+
+from sidemark.laterality.witnesses import HeaderFacts, Reading, overlap
+from sidemark.store.evidence import FileFilter, decode_header, decode_reading, unread_files
+from sidemark.store.scans import in_archive
+from sidemark.store.schema import (
+    RECEIVED,
+    alerts,
+    arrivals,
+    decisions,
+    files,
+    findings,
+    scans,
+    superseded,
+)
+from sidemark.store.sql import AnyRow, is_id
+
+_SAME_PLACE = 0.5  # the least overlap of one marker's boxes in two encodings of an image
+_OF_ARRIVAL = arrivals.c["received_at", "latest_at", "pixels", "exposure", "replaced_by"]
+_COPIES = (
+    select(files, scans.c.root, *_OF_ARRIVAL)
+    .select_from(files.join(scans).outerjoin(arrivals))
+    .where(files.c.header.is_not(None), files.c.error.is_(None))
+    .order_by(files.c.id)
+)
+
+
+def current_case_id(db: Connection, file_id: int) -> int:
+    """Gives the case that a file is a copy of, so that an old link leads to it."""
+    while by := db.scalar(select(superseded.c.by_id).where(is_id(superseded.c.file_id, file_id))):
+        file_id = by
+    return file_id
+
+
+def copies_of(db: Connection, case_id: int) -> list[int]:
+    """Gives a case's id, and those of all the copies that it supersedes."""
+    found, latest = [], [case_id]
+    while latest:
+        found += latest
+        latest = list(
+            db.scalars(select(superseded.c.file_id).where(superseded.c.by_id.in_(latest)))
+        )
+    return found
+
+
+def superseded_headers(db: Connection, case_id: int) -> list[HeaderFacts]:
+    others = files.c.id.in_(copies_of(db, case_id)[1:])
+    return list(map(decode_header, db.scalars(select(files.c.header).where(others))))
+
+
+def received_copy(db: Connection, case_id: int) -> tuple[str, str] | None:
+    """Gives the location and stamp of a received file that shows the same as an audited case."""
+    copies = {c.id: c for c in db.execute(_COPIES.where(files.c.id.in_(copies_of(db, case_id))))}
+    case = copies.pop(case_id, None)
+    alike = [c for c in copies.values() if case and c.scan_id == RECEIVED and _alike(c, case)]
+    return (os.fsdecode(alike[-1].location), alike[-1].stamp) if alike else None
+
+
+def settle_copies(db: Connection, which: FileFilter) -> None:
+    """Chooses the case of each of these images, and hands it their approvals and alerts."""
+    images = _received_images(db, which)
+    now = {old: new for copies in images for old, new in _superseded(db, copies)}
+    ours = [copy.id for copies in images for copy in copies]
+    stored = select(superseded).where(
+        or_(
+            superseded.c.file_id.in_(select(files.c.id).where(which)),
+            superseded.c.file_id.in_(ours),
+        )
+    )
+    before: dict[int, int] = {row.file_id: row.by_id for row in db.execute(stored)}
+    if ended := [old for old, new in before.items() if now.get(old) != new]:
+        db.execute(superseded.delete().where(superseded.c.file_id.in_(ended)))
+    for old, new in now.items() - before.items():
+        db.execute(superseded.insert(), {"file_id": old, "by_id": new})
+        db.execute(findings.delete().where(findings.c.file_id == old))
+        db.execute(alerts.update().where(alerts.c.file_id == old), {"file_id": new})
+    for copies in images:
+        _hand_on_approvals(db, copies, now)
+
+
+def note_resent(db: Connection, file_id: int) -> bool:
+    """Marks the audited copies that a received one differs from, and says if there are any."""
+    uid = select(files.c.sop_instance_uid).where(files.c.id == file_id).scalar_subquery()
+    copies = db.execute(_COPIES.where(files.c.sop_instance_uid == uid)).all()
+    if not (arrived := next((copy for copy in copies if copy.id == file_id), None)):
+        return False
+    outdated = [
+        copy
+        for copy in copies
+        if copy.scan_id != RECEIVED
+        and copy.study_instance_uid == arrived.study_instance_uid
+        and not (
+            decode_header(copy.header) == decode_header(arrived.header) and _alike(copy, arrived)
+        )
+    ]
+    for copy in outdated:
+        # An archive's index may not show the change, and an audit goes by that.
+        again = {"examined_with": None} if _is_in_archive(copy) else {}
+        db.execute(files.update().where(files.c.id == copy.id), {"resent": True} | again)
+    return bool(outdated)
+
+
+def _received_images(db: Connection, which: FileFilter) -> list[list[AnyRow]]:
+    """Gives all the copies of each of these images that was received, and is not alone."""
+    received, other, uid = files.alias(), files.alias(), files.c.sop_instance_uid
+    has_copy = select(other).where(
+        other.c.sop_instance_uid == received.c.sop_instance_uid, other.c.id != received.c.id
+    )
+    uids = select(received.c.sop_instance_uid).join_from(received, arrivals)
+    uids = uids.where(
+        received.c.sop_instance_uid.in_(select(uid).where(which)),
+        has_copy.exists() | arrivals.c.replaced_by.is_not(None),
+    )
+    images = defaultdict(list)
+    if found := db.scalars(uids.distinct()).all():
+        copies = db.execute(_COPIES.where(uid.in_(found))).all()
+        audited = {copy.study_instance_uid for copy in copies if copy.scan_id != RECEIVED}
+        unread = unread_files(db, files.c.study_instance_uid.in_(audited)) if audited else {}
+        for copy in copies:
+            # An audited copy gets no finding until its source has no more to read of the study.
+            if all(root != copy.root for _, root in unread.get(copy.study_instance_uid, ())):
+                images[copy.study_instance_uid, copy.sop_instance_uid].append(copy)
+    return list(images.values())
+
+
+def _superseded(db: Connection, copies: Sequence[AnyRow]) -> Iterator[tuple[int, int]]:
+    """Yields each copy of one image that is not a case, with the one that takes its place."""
+    versions = [copy for copy in copies if copy.scan_id == RECEIVED]
+    if not versions:
+        return
+    last = max(versions, key=lambda copy: (copy.latest_at or copy.received_at, copy.id))
+    audited = [copy for copy in copies if copy.scan_id != RECEIVED]
+    current = [copy for copy in audited if not copy.resent]
+    case: int = max(current, key=_is_in_archive).id if current else last.id
+    if not current and last.replaced_by:
+        case = db.scalar(select(files.c.id).where(files.c.id == last.replaced_by)) or case
+    for copy in versions:
+        # A faulty modality gives one UID to several exposures.
+        another_image = copy.exposure and last.exposure and copy.exposure != last.exposure
+        if copy.id != case and not another_image:
+            yield copy.id, case
+    yield from ((copy.id, case) for copy in audited if copy.resent and _is_in_archive(copy))
+
+
+def _hand_on_approvals(db: Connection, copies: Sequence[AnyRow], by: dict[int, int]) -> None:
+    """Moves an approval to the case, if that shows the picture which the person saw.
+
+    It still lapses there if the witnesses differ. Other decisions hold for every copy as they are.
+    """
+    by_id = {copy.id: copy for copy in copies}
+    versions = [copy for copy in copies if copy.scan_id == RECEIVED]
+    one_picture = len({copy.pixels or copy.reading for copy in versions}) == 1
+    for old in copies:
+        new = by_id.get(by.get(old.id, 0))
+        if not new or (old.pixels and new.pixels and old.pixels != new.pixels):
+            continue
+        made = decisions.c.location == old.location, decisions.c.stamp == old.stamp
+        for decision in db.execute(select(decisions).where(*made)).all():
+            # An archive may have compressed it, which moves the reading a little.
+            known = one_picture and any(each.received_at <= decision.at for each in versions)
+            if _alike(old, new) and (known or _reading(old) == _reading(new)):
+                moved = {"location": new.location, "stamp": new.stamp}
+                db.execute(decisions.update().where(decisions.c.id == decision.id), moved)
+
+
+def _alike(one: AnyRow, other: AnyRow) -> bool:
+    """Says whether two copies are in one series, and show the same part with the same markers."""
+    if len({decode_header(copy.header).series_instance_uid for copy in (one, other)}) > 1:
+        return False
+    ours, its = _reading(one), _reading(other)
+    return _show_the_same(ours, its) if ours and its else ours == its
+
+
+def _reading(copy: AnyRow) -> Reading | None:
+    return decode_reading(copy.reading) if copy.reading else None
+
+
+def _show_the_same(one: Reading, other: Reading) -> bool:
+    seen = {
+        (each.anatomy.body_part, each.anatomy.limbs, len(each.markers)) for each in (one, other)
+    }
+    return len(seen) == 1 and all(
+        any(
+            (ours.side, ours.mirrored) == (its.side, its.mirrored)
+            and (not (ours.box and its.box) or overlap(ours.box, its.box) >= _SAME_PLACE)
+            for its in other.markers
+        )
+        for ours in one.markers
+    )
+
+
+def _is_in_archive(copy: AnyRow) -> bool:
+    return in_archive(os.fsdecode(copy.location))
