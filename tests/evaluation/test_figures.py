@@ -102,7 +102,7 @@ def test_the_papers_table_3_for_right_studies(tmp_path):
     ]
     rates = scored(tmp_path, *each).studies["majority"].rates
     assert [share.value for share in vars(rates["R"]).values()] == [0.98, 1, 0.99, 1, 50 / 51]
-    assert [share.value for share in vars(rates["L"]).values()] == [1, 1, 1]
+    assert [share.value for share in vars(rates["L"]).values()] == [1] * 5
 
 
 def test_unsure_other_both_and_failures(tmp_path):
