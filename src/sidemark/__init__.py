@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from sidemark.dataset.job import list_contradictions as list_contradictions
     from sidemark.deid.job import deidentify as deidentify
     from sidemark.demo.job import run_demo as run_demo
+    from sidemark.demo.study import make_demo_study as make_demo_study
     from sidemark.evaluation.job import evaluate as evaluate
     from sidemark.repair.fix import apply_fix as apply_fix
     from sidemark.repair.fix import plan_fix as plan_fix
@@ -78,6 +79,7 @@ _JOBS = {
     "list_samples": "review.samples",
     "list_stations": "review.stations",
     "load_settings": "service.settings_file",
+    "make_demo_study": "demo.study",
     "plan_fix": "repair.fix",
     "purge": "service.purge",
     "read_images": "audit.read",
@@ -91,7 +93,13 @@ _JOBS = {
     "undo_fix": "repair.undo",
     "withdraw_decisions": "review.decisions",
 }
-_EXTRAS = {"deidentify": "deid", "evaluate": "evaluate", "run_demo": "demo", "train": "train"}
+_EXTRAS = {
+    "deidentify": "deid",
+    "evaluate": "evaluate",
+    "make_demo_study": "demo",
+    "run_demo": "demo",
+    "train": "train",
+}
 
 
 def __getattr__(name: str) -> object:

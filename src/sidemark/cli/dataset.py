@@ -95,6 +95,18 @@ def build(
 
 
 @app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new folder.")],
+) -> None:
+    """Make a small export with reports and a clinical table, to try a fracture study on.
+
+    The patients are made up, and the fractures are drawn. It needs the `demo` extra.
+    """
+    made = sidemark.make_demo_study(folder)
+    say(f"Made {made.images}, {made.reports} and {made.table}.")
+
+
+@app.command()
 def contradictions(folder: Folder, json: options.Json = False) -> None:
     """List the unchecked labels that the marker contradicts, worst first."""
     found = sidemark.list_contradictions(folder)
