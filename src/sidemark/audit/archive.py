@@ -17,6 +17,7 @@ from sidemark.audit import DEFAULT_PICTURES
 from sidemark.audit.distribution import cluster_at
 from sidemark.audit.exports import Exports
 from sidemark.audit.folder import AuditResult
+from sidemark.audit.order_table import check_order_table
 from sidemark.common.workers import Failure, Progress, Workers, unwatched
 from sidemark.dicom.facts import header_facts
 from sidemark.dicom.scope import out_of_scope
@@ -60,6 +61,7 @@ def audit_archive(
     summary_only: bool = False,
     pictures: int = DEFAULT_PICTURES,
     csv: str | Path | None = None,
+    orders: str | Path | None = None,
     model: str | Path | None = None,
     alphabet: Alphabet | str = Alphabet.L_R,
     method: Method | str | None = None,
@@ -81,6 +83,7 @@ def audit_archive(
     rule = None if study_rule is None else StudyRule(study_rule)
     reader_fingerprint = reader.identity()
     exports = Exports(report, summary_only, pictures, csv)
+    listed = None if orders is None else check_order_table(orders)
     exports.check(db, [])
     with open_archive(url, settings, lambda why: progress(why, 0, None)) as archive:
         archive.check()  # a mistyped address must not mark earlier findings as out of date
@@ -91,6 +94,8 @@ def audit_archive(
         ):
             exports.check(db, audited_roots(connection))
             commit_without_syncing(connection)
+            if listed:
+                listed.store(connection, progress)
             audit = _Audit(connection, archive, selection, reader_fingerprint, progress)
             try:
                 audit.run(pool, cluster, reader)
@@ -101,7 +106,8 @@ def audit_archive(
             finish_scan(connection, audit.scan.id)
             connection.commit()
             totals = exports.write(connection, archive.url, pool, progress, archive)
-            return AuditResult(totals, audit.examined)
+            matched = listed and listed.matched(connection, archive.url)
+            return AuditResult(totals, audit.examined, orders=matched)
 
 
 class _Audit:

@@ -16,6 +16,7 @@ from sidemark.audit.exports import Exports
 from sidemark.audit.interim import InterimFindings
 from sidemark.audit.moves import MoveFinder, absent_folders, refuse_unmounted
 from sidemark.audit.order import sort_files
+from sidemark.audit.order_table import OrdersRead, check_order_table
 from sidemark.common.workers import Progress, Workers, unwatched
 from sidemark.dicom.guards import refuse_container
 from sidemark.errors import SourceError
@@ -44,6 +45,7 @@ class AuditResult:
     examined: int  # Files opened in this run. The rest were unchanged.
     absent: tuple[Path, ...] = ()
     """Holds folders that were audited earlier and are not there now. Their findings are kept."""
+    orders: OrdersRead | None = None  # if a table of orders was given
 
 
 def audit_folder(
@@ -54,6 +56,7 @@ def audit_folder(
     summary_only: bool = False,
     pictures: int = DEFAULT_PICTURES,
     csv: str | Path | None = None,
+    orders: str | Path | None = None,
     model: str | Path | None = None,
     alphabet: Alphabet | str = Alphabet.L_R,
     method: Method | str | None = None,
@@ -68,6 +71,8 @@ def audit_folder(
     an interruption, the same call carries on. With a Dask `scheduler`, its workers examine the
     files, and must see them at the same paths.
 
+    `orders` is a CSV table from the RIS, whose orders stay in the database.
+
     Returns the `totals`, how many files were `examined`, and the earlier folders that are `absent`.
     """
     root = _readable_root(source)
@@ -75,6 +80,7 @@ def audit_folder(
     rule = None if study_rule is None else StudyRule(study_rule)
     reader_fingerprint = settings.identity()
     exports = Exports(report, summary_only, pictures, csv)
+    listed = None if orders is None else check_order_table(orders)
     refuse_database_inside(db, root)
     exports.check(db, [root])
     with (
@@ -86,6 +92,8 @@ def audit_folder(
         _refuse_own_folders(connection, root, source)
         refuse_unmounted(connection, root, source)
         commit_without_syncing(connection)
+        if listed:
+            listed.store(connection, progress)
         scan = Scan(connection, root, str(source), reader_fingerprint)
         connection.commit()
         moves = MoveFinder(connection, root, str(source), scan.id)
@@ -103,7 +111,8 @@ def audit_folder(
         scan.finish()
         connection.commit()
         totals = exports.write(connection, root, pool, progress)
-        return AuditResult(totals, total, tuple(absent_folders(connection)))
+        matched = listed and listed.matched(connection, root)
+        return AuditResult(totals, total, tuple(absent_folders(connection)), matched)
 
 
 def _read(

@@ -26,6 +26,14 @@ _MOST_ABSENT = 10
 Scheduler = Annotated[
     str | None, option("--scheduler URL", "Read on a Dask cluster, as tcp://HOST:8786 or tls://.")
 ]
+Orders = Annotated[
+    Path | None,
+    option(
+        "--orders FILE.csv",
+        "Orders from the RIS, with the columns accession_number and description. They stay in the "
+        "database.",
+    ),
+]
 VotingRule = Annotated[
     StudyRule | None,
     choice(
@@ -48,8 +56,9 @@ def audit(
     summary_only: options.SummaryOnly = False,
     pictures: options.PictureCount = DEFAULT_PICTURES,
     csv: options.Table = None,
+    orders: Orders = None,
     json: options.Json = False,
-    alphabet: options.Letters = Alphabet.L_R,
+    alphabet: options.SitesLetters = Alphabet.L_R,
     model: options.ModelFolder = None,
     method: options.ReadingMethod = None,
     study_rule: VotingRule = None,
@@ -85,6 +94,7 @@ def audit(
             summary_only=summary_only,
             pictures=pictures,
             csv=csv,
+            orders=orders,
             model=model,
             alphabet=alphabet,
             method=method,
@@ -93,6 +103,8 @@ def audit(
             scheduler=scheduler,
             progress=progress,
         )
+    if result.orders:
+        say(result.orders.summary(), aside=json)
     for folder in result.absent[:_MOST_ABSENT]:
         drop = command(db, "forget", subject=str(folder))
         say(f"{folder} is not there. Its findings are kept; to drop them: {drop}", aside=json)

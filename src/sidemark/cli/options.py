@@ -1,5 +1,6 @@
 """Declares the options that several commands share, and spells them in suggested commands."""
 
+import os
 import shlex
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
+import sidemark
 from sidemark.archives import is_url
 from sidemark.archives.credentials import Credentials
 from sidemark.archives.settings import (
@@ -76,6 +78,20 @@ def option(usage: str, help: str, **settings: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, **settings)
 
 
+def _or_the_sites(context: typer.Context, option: typer.CallbackParam, given: Any) -> Any:
+    """Takes an option that was left out from the settings that `serve` uses, if any are named."""
+    source = context.get_parameter_source(option.name or "")
+    if not (file := os.environ.get("SIDEMARK_SETTINGS")) or not source or source.name != "DEFAULT":
+        return given
+    settings = sidemark.load_settings(file)
+    if option.name == "db" and "db" not in settings.model_fields_set and not Path(given).exists():
+        raise SettingError(
+            f"{file}, which SIDEMARK_SETTINGS names, has no `db`, and there is no {given} here: "
+            "add the site's database to it, or give --db"
+        )
+    return str(getattr(settings, option.name or ""))
+
+
 choice = partial(option, case_sensitive=False)
 Json = Annotated[
     bool, typer.Option("--json", help="Print JSON Lines, and all else on standard error.")
@@ -86,6 +102,10 @@ JsonObject = Annotated[
 LETTERS_HELP = f"The letters on this site's markers: {', '.join(Alphabet)}."
 Letters = Annotated[
     Alphabet, choice("--alphabet LETTERS", LETTERS_HELP, envvar="SIDEMARK_ALPHABET")
+]
+SitesLetters = Annotated[
+    Alphabet,
+    choice("--alphabet LETTERS", LETTERS_HELP, envvar="SIDEMARK_ALPHABET", callback=_or_the_sites),
 ]
 ModelFolder = Annotated[
     Path | None, option("--model DIR", "A model folder, in place of the shipped one.")
@@ -101,7 +121,9 @@ WorkerCount = Annotated[
 ]
 DATABASE = str(DEFAULT_DATABASE)
 _DATABASE_HELP = "The findings: an SQLite file, or postgresql://USER@HOST/NAME."
-Database = Annotated[str, option("--db PATH_OR_URL", _DATABASE_HELP, envvar="SIDEMARK_DB")]
+Database = Annotated[
+    str, option("--db PATH_OR_URL", _DATABASE_HELP, envvar="SIDEMARK_DB", callback=_or_the_sites)
+]
 DatabaseOverSettings = Annotated[
     str | None,
     option(
@@ -239,7 +261,16 @@ def require_url(source: str | None) -> None:
 
 def command(db: str, name: str, *options: object, subject: str | None = None) -> str:
     """Spells a command for pasting into a shell, even if the `subject` looks like an option."""
-    words = [*map(str, options), *(db_option(db) if db != DATABASE else [])]
+    words = [*map(str, options), *([] if db == _implied_database() else db_option(db))]
     if subject is not None:
         words = [*words, "--", subject] if subject.startswith("-") else [subject, *words]
     return shlex.join(["sidemark", *name.split(), *words])
+
+
+def _implied_database() -> str | None:
+    """Gives the database that a command without --db would use, if it would run."""
+    try:
+        file = os.environ.get("SIDEMARK_SETTINGS")
+        return str(sidemark.load_settings(file).db) if file else DATABASE
+    except SettingError:
+        return None

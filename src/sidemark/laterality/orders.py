@@ -79,7 +79,9 @@ def orders_meant(update: Order, standing: Iterable[Order]) -> list[Order]:
         return same
     alike = [each for each in same if each.procedure.parts == asked.parts]
     equal = [each for each in alike if each.procedure.sides == asked.sides]
-    return equal or alike or ([] if update.action is OrderAction.NEW else same)
+    if update.action is not OrderAction.NEW:
+        return equal or alike or same
+    return equal or (alike if update.placer_number or update.filler_number else [])
 
 
 def with_orders(header: HeaderFacts, standing: Sequence[Order]) -> HeaderFacts:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import string
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -23,8 +23,9 @@ from sidemark.laterality.orders import (
 from sidemark.laterality.sides import Remark, Saying, Side
 from sidemark.laterality.witnesses import HeaderFacts
 from sidemark.store.schema import ACCESSION_KEY, files, findings, orders
-from sidemark.store.sql import AnyRow, insert, now
+from sidemark.store.sql import AnyRow, JsonText, insert, now
 
+LONGEST_NUMBER = 199  # as HL7 allows, and short enough for an index
 MOST_MESSAGES = 1000
 """So many are kept of one exam. More mean that the field is not an accession number."""
 _PAGE = 500
@@ -44,6 +45,10 @@ class Exam:
     orders: tuple[Order, ...] = ()
     """These stand. If there is none but `changed_at` is set, all were cancelled."""
     changed_at: datetime | None = None
+
+    @property
+    def asked(self) -> list[Procedure]:
+        return sorted((order.procedure for order in self.orders), key=repr)
 
     def added_to(self, header: HeaderFacts) -> HeaderFacts:
         return with_orders(header, self.orders)
@@ -79,22 +84,29 @@ def load_exams(db: Connection, numbers: Iterable[str]) -> defaultdict[str, Exam]
 
 def save_message(db: Connection, sent: Sequence[SentOrder]) -> set[str]:
     """Stores a message's orders under the write lock, and gives the keys of the exams changed."""
-    keys: set[str] = set()
+    changed: set[str] = set()
     for each in sent:
-        row = _row(each.order, each.identity)
-        row["patient_digests"] = " ".join(_patient(row["digest"], n) for n in each.patient_ids)
-        key = accession_key(each.order.accession_number)
-        adding = insert(db, orders).on_conflict_do_nothing()
-        if not db.execute(adding.execution_options(preserve_rowcount=True), row).rowcount:
-            continue
-        count = select(func.count()).where(orders.c.accession_key == key, ~_LISTED)
-        if key and db.execute(count).scalar_one() > MOST_MESSAGES:
+        order = each.order
+        numbered = select(orders.c.accession_number).where(_numbered_as([order]))
+        numbers = {order.accession_number} if order.accession_number else set(db.scalars(numbered))
+        keys, before = set(map(accession_key, numbers)) - {""}, load_exams(db, numbers)
+        count = select(func.count()).where(orders.c.accession_key.in_(keys), ~_LISTED)
+        if db.execute(count).scalar_one() >= MOST_MESSAGES:
             raise OrderError(f"its accession number has had {MOST_MESSAGES:,} messages already")
-        numbered = select(orders.c.accession_key).where(_numbered_as([each.order]))
-        its = {key} if key else set(db.scalars(numbered)) - {""}
-        _replace_listed(db, each.order, its)
-        keys |= its
-    return keys
+        row = _row(order, each.identity)
+        row["patient_digests"] = " ".join(_patient(row["digest"], n) for n in each.patient_ids)
+        this = and_(*(orders.c[name] == row[name] for name in ("accession_key", "digest")))
+        if db.scalar(select(orders.c.id).where(this)):
+            continue
+        db.execute(orders.insert(), row)
+        _replace_listed(db, order, keys)
+        after = load_exams(db, numbers)
+        if any(not before[n].changed_at or before[n].asked != after[n].asked for n in numbers):
+            changed |= keys
+        elif times := [exam.changed_at for exam in before.values() if exam.changed_at]:
+            # News of its progress must not reopen what a person has decided.
+            db.execute(orders.update().where(this), {"stored_at": min(times)})
+    return changed
 
 
 def save_listed(db: Connection, listed: Sequence[Order], read_at: datetime) -> set[str]:
@@ -111,24 +123,21 @@ def save_listed(db: Connection, listed: Sequence[Order], read_at: datetime) -> s
     )
 
 
-def drop_outdated(db: Connection, read_at: datetime, after: int) -> tuple[set[str], int]:
-    """Deletes a page of earlier exports' rows for the exams that this one lists otherwise.
+def drop_outdated(db: Connection, read_at: datetime) -> Iterator[set[str]]:
+    """Deletes earlier exports' rows for the exams that this one lists, and yields their keys.
 
-    Gives the keys of those exams, and the id to go on `after`.
+    It goes page by page, so that the caller can commit in between.
     """
-    newer = orders.alias()
+    newer, key, last = orders.alias(), orders.c.accession_key, 0
     its = (newer.c[name] == orders.c[name] for name in ("accession_key", "accession_number"))
     replaced = select(newer).where(*its, newer.c.sender.is_(None), newer.c.sent_at == read_at)
-    old = select(orders.c.id, orders.c.accession_key).where(
-        _LISTED, orders.c.sent_at != read_at, replaced.exists(), orders.c.id > after
-    )
-    page = dict(db.execute(old.order_by(orders.c.id).limit(_PAGE)).all())
-    keys = set(page.values())
-    db.execute(orders.delete().where(orders.c.id.in_(page)))
-    db.execute(
-        orders.update().where(orders.c.accession_key.in_(keys), _LISTED), {"stored_at": now()}
-    )
-    return keys, max(page, default=after)
+    old = select(orders.c.id, key).where(_LISTED, orders.c.sent_at != read_at, replaced.exists())
+    old = old.order_by(orders.c.id).limit(_PAGE)
+    while page := dict(db.execute(old.where(orders.c.id > last)).all()):
+        keys, last = set(page.values()), max(page)
+        db.execute(orders.delete().where(orders.c.id.in_(page)))
+        db.execute(orders.update().where(key.in_(keys), _LISTED), {"stored_at": now()})
+        yield keys
 
 
 def files_ordered(keys: Collection[str]) -> ColumnElement[bool]:
@@ -144,10 +153,16 @@ def count_ordered(db: Connection, which: ColumnElement[bool]) -> int:
     return db.execute(studies.join_from(files, findings).where(which, ordered)).scalar_one()
 
 
-def keys_of_patient(db: Connection, patient_id: str) -> set[int]:
+def exams_of_studies(db: Connection, which: ColumnElement[bool]) -> set[str]:
+    """Gives the keys of these files' accession numbers."""
+    numbers = db.scalars(select(JsonText(files.c.header, "accession_number")).where(which))
+    return {accession_key(number or "") for number in numbers} - {""}
+
+
+def orders_of_patient(db: Connection, patient_id: str) -> list[int]:
     query = select(orders.c.id, orders.c.digest, orders.c.patient_digests).where(~_LISTED)
     rows = db.execute(query.execution_options(yield_per=5000))
-    return {id_ for id_, salt, digests in rows if _patient(salt, patient_id) in digests}
+    return [id_ for id_, salt, digests in rows if _patient(salt, patient_id) in digests]
 
 
 def _exam(number: str, stored: Sequence[tuple[str, AnyRow]]) -> Exam:

@@ -17,6 +17,8 @@ _MOST_CHARACTERS = 20_000
 _LONGEST_SHOWN = 200
 _LEFT_OUT = "…"
 _TOKEN = re.compile(r"\d+(?:[/.:-]\d+)*|[^\W\d_]+")
+_CODE = re.compile(r"\S*\d\S*")
+_CPT = re.compile(r"7\d{4}[- ]?(LT|RT|50)")
 _COUNT = re.compile(r"\d(-\d)?")
 _EXAM_WORDS = frozenset().union(
     known.SHORT_SIDE_WORDS, known.AND, known.OR, known.TO, known.FRONTAL, known.LATERAL,
@@ -54,14 +56,24 @@ def read_procedure(
     fields that hold its side. `comments` can only object. The patient's `names` are not read.
     """
     descriptions, modifiers, comments = map(_filled, (descriptions, modifiers, comments))
-    modifiers = tuple(_in_words(each) for each in modifiers)
-    texts = [split(each) for each in descriptions]
-    parts = tuple(sorted({word.part for words in texts for word in words if word.part}))
-    paired = [part for part in parts if part in known.PAIRED]
-    given = [split(each) for each in modifiers]
+    billed = (found[1] for each in descriptions if (found := _CPT.fullmatch(each)))
+    modifiers = _filled(_in_words(each) for each in (*modifiers, *billed))
+    texts = [
+        words
+        for at, (text, words) in enumerate((each, split(each)) for each in descriptions)
+        # A catalogue's code, such as RT123, gives a side only together with a part.
+        if any(word.part for word in words) or not (at or _CODE.fullmatch(text))
+    ]
+    named = [word for words in texts for word in words if word.part]
+    parts = tuple(sorted({word.part or "" for word in named}))
+    # A letter such as D is a side only after a limb.
+    limb = next((word.text.replace("_", " ") for word in named if word.paired), "")
+    sided = [f"{limb} {each}".strip() for each in modifiers]
+    paired = (part for part in parts if part in known.PAIRED)
+    given = [split(each) for each in sided]
     sides = {part: ordered_sides(texts, given, part or None) for part in ("", *paired)}
     remarks = (
-        *_remarks(THE_ORDER, (*descriptions, *modifiers), names, description=True),
+        *_remarks(THE_ORDER, (*descriptions, *sided), names, description=True),
         *_remarks(A_COMMENT, comments, names, description=False),
     )
     shown = _exam_words(descriptions[0], names) if descriptions else ""
