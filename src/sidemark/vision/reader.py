@@ -83,11 +83,14 @@ class Reader:
         chances = {head: each.chances for head, each in answers.items() if head != "fracture"}
         return replace(reading, anatomy=anatomy), chances
 
-    def detections(self, pixels: Gray) -> list[LetterDetection]:
-        """Lists everything that may be a side letter, before any threshold."""
+    def detections(self, pixels: Gray, *, passed_over: bool = False) -> list[LetterDetection]:
+        """Lists everything that may be a side letter, before any threshold.
+
+        With `passed_over`, it also lists the glances that led nowhere, and the letters of words.
+        """
         levels = scan(self._finder, pixels, self.model.preprocessing.pyramid)
         seen = self._letters(pixels, levels, [self._alphabet])
-        return [each for each in seen if not each.passed_over]
+        return [each for each in seen if passed_over or not each.passed_over]
 
     def markers(self, detections: list[LetterDetection], pixels: Gray) -> list[Marker]:
         """Gives the markers that `read` would report, from the image's `detections`."""
