@@ -36,7 +36,7 @@ def test_audit_sample_fix_verify_and_undo(archive, db, monkeypatch):
     assert "1. archive/missing: left" in run("review", "--sample", 5, "--workers", 1)
     assert "at most 95.01% of future proposals" in run("review", "sign-off", 1, "--by", "QA")
 
-    assert "archive/missing: would change Laterality from absent to L" in run("fix")
+    assert "archive/missing: would change ImageLaterality from absent to L" in run("fix")
     assert "undo --run 1" in run("fix", "--apply", "--in-place", "--limit", 1)
     run("review", "approve", "archive/wrong", "--by", "QA", status=1)
     run("review", "approve", "archive/wrong", "--by", "QA", "--reason", "as requested")

@@ -3,7 +3,14 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidemark.laterality.series import LETTERS, Blocked, Member, SideAttributes, arrange_series
+from sidemark.laterality.series import (
+    LETTERS,
+    Attribute,
+    Blocked,
+    Member,
+    SideAttributes,
+    arrange_series,
+)
 from sidemark.laterality.sides import Side
 
 values = st.sampled_from([None, None, "", "L", "R", "B", "X"])
@@ -22,9 +29,9 @@ members = st.one_of(
 
 
 @settings(max_examples=400)
-@given(st.lists(members, min_size=1, max_size=3), st.booleans())
-def test_any_series(series, whole):
-    arranged = arrange_series(series, whole=whole)
+@given(st.lists(members, min_size=1, max_size=3), st.sampled_from(Attribute), st.booleans())
+def test_any_series(series, wanted, whole):
+    arranged = arrange_series(series, wanted, whole=whole)
     if isinstance(arranged, Blocked):
         assert not series[arranged.member].cleared
         return
@@ -37,6 +44,7 @@ def test_any_series(series, whole):
         assert None in vars(new).values()
         if new.laterality is not None:
             assert whole
+            assert wanted is Attribute.SERIES or any(each.attributes.laterality for each in series)
             assert member.takes_laterality
             assert new.laterality in ("L", "R")
         if member.cleared:

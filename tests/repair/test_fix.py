@@ -31,8 +31,8 @@ from sidemark.store.scans import Scan
 EMPTY = {"Laterality": ""}
 SERIES = {
     # What each image shows and holds, and then its Laterality and Image Laterality.
-    "one side": [(L, {}, "L", None), (L, {}, "L", None)],
-    "one side, empty": [(R, EMPTY, "R", None), (R, EMPTY, "R", None)],
+    "one side": [(L, {}, None, "L"), (L, {}, None, "L")],
+    "one side, empty": [(R, EMPTY, None, "R"), (R, EMPTY, None, "R")],
     "one already right": [(L, {"Laterality": "L"}, "L", None), (L, {}, "L", None)],
     "DX": [(R, DX | {"ImageLaterality": ""}, None, "R")],
     "DX with the wrong attribute": [(R, DX | EMPTY, None, "R")],
@@ -221,7 +221,7 @@ def test_copies_of_one_image_are_all_written(db, archive):
     shutil.copy(put(archive, "a/1", L), archive / "a" / "copy")
     audit(db, archive)
     fix(db)
-    assert sides(archive) == {"a/1": ("L", None), "a/copy": ("L", None)}
+    assert sides(archive) == {"a/1": (None, "L"), "a/copy": (None, "L")}
 
 
 def test_links_are_never_broken_or_written_through(db, archive, tmp_path):

@@ -18,13 +18,13 @@ from sidemark.errors import StoreError
 from sidemark.repair import folder
 from sidemark.store.database import open_database
 
-FIXED = {"a/1": ("L", None), "a/2": ("L", None), "b/1": ("R", None)}
+FIXED = {"a/1": (None, "L"), "a/2": (None, "L"), "b/1": (None, "R")}
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
 @pytest.fixture
 def before(db, archive):
-    for name, (side, _) in FIXED.items():
+    for name, (_, side) in FIXED.items():
         put(archive, name, side, Laterality="")
     audit(db, archive)
     return contents(archive)

@@ -145,3 +145,12 @@ def test_orthanc_is_found_out_at_the_first_image_and_gets_no_second(pacs, db, wa
     site.audit()
     assert site.fix() == ["fixed"] * 3
     assert sides(pacs.objects()) == FIXED
+
+
+@pytest.mark.parametrize("options", [{"new_uid": True}, {}])
+@pytest.mark.parametrize("status", [409, 500])
+def test_a_store_that_is_answered_with_an_error_counts_if_it_shows(server, db, status, options):
+    site, take = audited(server, db), server.take
+    server.take = lambda content: take(content) and status
+    assert site.fix(**options) == ["fixed"] * 3
+    assert sides(server.shown) == FIXED

@@ -48,7 +48,7 @@ def test_someone_elses_change_is_refused_with_its_series_and_the_rest_goes_on(db
         put(archive, name, L)
     before = contents(archive)
     audit(db, archive)
-    fix(db)
+    fix(db, attribute="Laterality")
     fixed = contents(archive)
     theirs = fixed["a/2"][:-1] + b"?"
     (archive / "a/2").write_bytes(theirs)

@@ -142,7 +142,7 @@ def test_a_side_given_against_the_marker_is_not_overturned_by_a_filter(db, archi
     sidemark.approve_proposals(everything=True, reason="markers are right", by="QA", db=db)
     assert statuses(db)["a/1"] == "recorded"
     fix(db)
-    assert sides(archive)["a/1"] == ("R", None)
+    assert sides(archive)["a/1"] == (None, "R")
 
 
 @pytest.mark.parametrize("change", ["content", "evidence", "hold"])

@@ -35,7 +35,7 @@ def test_an_approval_is_written_by_fix_and_appears_in_the_history(site, api, arc
     assert (answer["status"], answer["decision"]["by"]) == ("approved", api.name)
     assert api.get("/api/cases").json() == {"cases": [], "next": None}
     sidemark.apply_fix(site.db, in_place=True)
-    assert dcmread(archive / "a").Laterality == "L"
+    assert dcmread(archive / "a").ImageLaterality == "L"
     [repair] = api.get("/api/repairs").json()
     assert (repair["case_id"], repair["state"], repair["approved_by"]) == (
         case_id,

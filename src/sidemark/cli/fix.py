@@ -51,6 +51,14 @@ def fix(
         int | None,
         option("N", "Stop after this many whole studies with something to write.", min=1),
     ] = None,
+    attribute: Annotated[
+        str | None,
+        option(
+            "KEYWORD",
+            "Put missing sides into ImageLaterality or Laterality. With --apply, later runs and "
+            "serve follow it.  [default: as last chosen, or ImageLaterality]",
+        ),
+    ] = None,
     json: options.Json = False,
     connection: options.ConnectionOptions,
 ) -> None:
@@ -76,6 +84,7 @@ def fix(
     if apply and not ways:
         raise SettingError(f"--apply needs --in-place or {other}")
     chosen: dict[str, Any] = asdict(filters) | {"limit": limit, "output": output}
+    chosen["attribute"] = attribute
     each, tell = partial(_show, json=json), partial(say, aside=json)
     if archive:
         chosen |= {"archive": archive, "settings": settings, "new_uid": new_uid}

@@ -171,7 +171,10 @@ def check_report(report: Path | None, summary_only: bool) -> None:
 
 @dataclass(frozen=True)
 class FilterOptions(Options):
-    since: Annotated[str | None, option("DATE", "Only studies from this YYYY-MM-DD.")] = None
+    since: Annotated[
+        str | None,
+        option("DATE", "Only studies from this day: YYYY-MM-DD, yesterday, or such as 7d."),
+    ] = None
     until: Annotated[
         str | None, option("DATE", "Only studies up to and including this YYYY-MM-DD.")
     ] = None
@@ -198,9 +201,14 @@ Url = Annotated[
 class QueryOptions(Options):
     """Says which of an archive's studies to take."""
 
-    since: Annotated[str | None, option("DATE", "Archive: only studies from this YYYY-MM-DD.")] = (
-        None
-    )
+    since: Annotated[
+        str | None,
+        option(
+            "DATE",
+            "Archive: only studies from this day (YYYY-MM-DD, yesterday, or such as 7d), "
+            "and without --until any older ones that are new since the last audit.",
+        ),
+    ] = None
     until: Annotated[
         str | None, option("DATE", "Archive: only studies up to and including this YYYY-MM-DD.")
     ] = None

@@ -1,12 +1,14 @@
 """Makes text from headers and file names fit to show, and reads the dates that users type."""
 
 import re
-from datetime import date
+from datetime import date, timedelta
 
 from sidemark.errors import SettingError
 
 # Much of Europe's spreadsheets start a new cell at a semicolon.
 _FORMULA_START = re.compile(r'(^|;)(?=[ "]*[=+@-])')
+_NAMED_DAYS = {"today": "0d", "yesterday": "1d"}
+_DAYS_AGO = re.compile(r"(\d{1,4}) ?(d|w)(?:(?<=d)ays?|(?<=w)eeks?)?(?: ago)?")
 _PART_NAMES = {
     # The Body Part Examined terms that are not words.
     "ACJOINT": "AC joint",
@@ -65,7 +67,12 @@ def period(since: date | str | None, until: date | str | None) -> tuple[date, da
 
 
 def _day(given: date | str, name: str) -> date:
+    text = (given if isinstance(given, str) else date.isoformat(given)).strip().lower()
     try:
-        return date.fromisoformat(given if isinstance(given, str) else date.isoformat(given))
+        if ago := _DAYS_AGO.fullmatch(_NAMED_DAYS.get(text, text)):
+            return date.today() - timedelta(int(ago[1]) * (7 if ago[2] == "w" else 1))
+        return date.fromisoformat(text.upper())
     except ValueError:
-        raise SettingError(f"{name} must be a date as YYYY-MM-DD") from None
+        raise SettingError(
+            f"{name} must be a date as YYYY-MM-DD, or today, yesterday or such as 3d"
+        ) from None

@@ -7,10 +7,19 @@ Laterality belongs to one image. An image may not hold both (PS3.3 C.7.3.1).
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sidemark.laterality.sides import Side
+from sidemark.laterality.sides import Choice, Side
 
 LETTERS = {Side.LEFT: "L", Side.RIGHT: "R", Side.BOTH: "B"}
 _STANDARD_VALUES = ("", "L", "R", "B", "U")
+
+
+class Attribute(Choice):
+    """Names the attribute in which a site wants a missing side, whichever way it is written."""
+
+    IMAGE = "ImageLaterality"
+    """It is the only one that is safe while a series may still grow, and in every archive."""
+    SERIES = "Laterality"
+    """It is used where the SOP class allows it, and the whole series has the one side."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +51,18 @@ class Blocked:
     cause: str
 
 
-def arrange_series(members: Sequence[Member], *, whole: bool) -> list[SideAttributes] | Blocked:
-    """Gives what each member should hold. `whole` says that the series surely has no others."""
+def arrange_series(
+    members: Sequence[Member], wanted: Attribute, *, whole: bool
+) -> list[SideAttributes] | Blocked:
+    """Gives what each member should hold. `whole` says that the series surely has no others.
+
+    A series that records its side in Laterality keeps it there, as its room's other series do.
+    """
     sides = {member.cleared for member in members if member.cleared}
     if not sides:
         return [member.attributes for member in members]
-    if whole and (side := _side_of_all(members, sides)):
+    on_the_series = wanted is Attribute.SERIES or _has_laterality(members)
+    if whole and on_the_series and (side := _side_of_all(members, sides)):
         return [SideAttributes(laterality=LETTERS[side]) for _ in members]
     for index, member in enumerate(members):
         if cause := _why_laterality_must_stay(member):
@@ -55,20 +70,24 @@ def arrange_series(members: Sequence[Member], *, whole: bool) -> list[SideAttrib
     return [_on_the_image(member) for member in members]
 
 
-def arrange_in_archive(members: Sequence[Member], *, whole: bool) -> list[SideAttributes] | Blocked:
+def arrange_in_archive(
+    members: Sequence[Member], wanted: Attribute, *, whole: bool
+) -> list[SideAttributes] | Blocked:
     """Arranges a series in an archive, which may keep one Laterality for it, as dcm4chee does.
 
-    No store takes that away again. So a series with no Laterality is given none, and an image is
-    not sent merely to rid it of an empty one.
+    No store takes that away again, so an image is not sent merely to rid it of an empty one.
     """
-    has_one = any(member.attributes.laterality for member in members)
-    arranged = arrange_series(members, whole=whole and has_one)
-    if isinstance(arranged, Blocked) or has_one:
+    arranged = arrange_series(members, wanted, whole=whole)
+    if isinstance(arranged, Blocked) or _has_laterality(members):
         return arranged
     return [
         new if member.cleared or member.attributes.image_laterality is None else member.attributes
         for member, new in zip(members, arranged, strict=True)
     ]
+
+
+def _has_laterality(members: Sequence[Member]) -> bool:
+    return any(member.attributes.laterality for member in members)
 
 
 def _side_of_all(members: Sequence[Member], sides: set[Side]) -> Side | None:

@@ -105,11 +105,15 @@ class ArchiveWriter:
         instance = self.listed(location)
         return self.fetch(instance) if instance else None
 
-    def store(self, content: bytes) -> None:
-        """Store an object. What the archive answers proves nothing, with a warning or without."""
+    def store(self, content: bytes, took_effect: Callable[[], object]) -> None:
+        """Store an object. What the archive answers proves nothing, and not even a refusal does."""
         try:
             self._ask(lambda: self._archive.store(content))
         except RefusedError as error:
+            with suppress(RefusedError, EditError):
+                if took_effect():
+                    self._refusals = 0
+                    return
             self._refusals += 1
             if self._refusals >= _REFUSALS_IN_A_ROW:
                 raise HaltError(
@@ -121,11 +125,15 @@ class ArchiveWriter:
 
     def send(self, content: bytes, location: str, was: bytes | None = None) -> StoredObject | None:
         """Store, and give what is then at the location, where `was` stood before."""
-        self.store(content)
 
         def arrived(stored: StoredObject | None) -> object:
             return stored and (not was or not stored.equals(was) or stored.came_from(content, was))
 
+        def is_there() -> object:
+            stored = self.at(location)
+            return stored and (stored.came_from(content, was) if was else stored.equals(content))
+
+        self.store(content, is_there)
         return self.poll(lambda: self.at(location), arrived)
 
     def poll(self, look: Callable[[], Answer], changed: Callable[[Answer], object]) -> Answer:
@@ -194,7 +202,7 @@ class ArchiveDestination(Destination):
     def detect_changes(self, study: Sequence[Case]) -> StudyChanges:
         prefix = f"{self._writer.url}/studies/"
         ours = {case.location: case for case in study if case.location.startswith(prefix)}
-        absent: dict[str, str | None] = {c.location: None for c in study if c.location not in ours}
+        absent = {c.location: self._if_unaudited(c) for c in study if c.location not in ours}
         if not ours:
             return StudyChanges(absent)
         self._cache, self._referred = {}, None
@@ -252,11 +260,19 @@ class ArchiveDestination(Destination):
         return BytesIO(self._as_audited(case).copy.content)
 
     def arrange(self, members: Sequence[Member], *, whole: bool) -> list[SideAttributes] | Blocked:
-        return arrange_in_archive(members, whole=whole)
+        return arrange_in_archive(members, self.attribute, whole=whole)
 
     @abstractmethod
     def shows(self, entry: JournalEntry) -> bool:
         """Say whether the archive shows what this entry sent."""
+
+    def _if_unaudited(self, case: Case) -> str | None:
+        """Say what to do for a received image that the archive's audits have yet to see."""
+        if not case.received:
+            return None
+        day = case.header.study_date
+        audit = f"sidemark audit {self._writer.url}" + f" --since {day} --until {day}" * bool(day)
+        return f"serve received it, and the archive's copy must be read first: {audit}"
 
     def _has_moved(self, entry: JournalEntry) -> bool:
         return entry.location != entry.source

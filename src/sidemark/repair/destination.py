@@ -19,7 +19,7 @@ from sidemark.findings.judging import judge_written
 from sidemark.laterality.series import Blocked, Member, SideAttributes, arrange_series
 from sidemark.repair.outcomes import Undo
 from sidemark.store.cases import Case, Version, follow_replacement, follow_write, forget_file
-from sidemark.store.journal import JournalEntry, WriteState, set_state, supersede
+from sidemark.store.journal import JournalEntry, WriteState, chosen_attribute, set_state, supersede
 
 FAILURES = (EditError, UnreadableError, RefusedError, OSError)
 """These cost one batch, and not the run."""
@@ -93,6 +93,7 @@ class Destination(ABC):
 
     def __init__(self, db: Connection) -> None:
         self._db = db
+        self.attribute = chosen_attribute(db)
 
     @abstractmethod
     def detect_changes(self, study: Sequence[Case]) -> StudyChanges:
@@ -121,7 +122,7 @@ class Destination(ABC):
 
     def arrange(self, members: Sequence[Member], *, whole: bool) -> list[SideAttributes] | Blocked:
         """Choose the side attributes of a series' images, as this destination can hold them."""
-        return arrange_series(members, whole=whole)
+        return arrange_series(members, self.attribute, whole=whole)
 
     def in_new_series(self, case: Case, target: Target, laterality: str | None) -> Target:
         """Give the target in a series that can have this Laterality. A file's own series can."""

@@ -12,6 +12,7 @@ from sidemark.common.workers import Progress, unwatched
 from sidemark.errors import SettingError
 from sidemark.findings.judging import judge_all, judged_afresh
 from sidemark.findings.statuses import Proposal, review_statuses, stream_proposals, update_statuses
+from sidemark.laterality.series import Attribute
 from sidemark.repair.destination import Destination
 from sidemark.repair.outcomes import FileOutcome, Listener, Result, RunResult, ignore_outcome
 from sidemark.repair.plan import Batch, plan_study
@@ -45,6 +46,7 @@ def plan_fix(
     station: str | None = None,
     body_part: str | None = None,
     limit: int | None = None,
+    attribute: Attribute | str | None = None,
     progress: Progress = unwatched,
 ) -> Iterator[FileOutcome]:
     """Stream what `apply_fix` would do: in place, unless with `output` or `new_uid`.
@@ -58,6 +60,7 @@ def plan_fix(
         DestinationFactory(connection, archive, settings, progress) as destinations,
     ):
         destination, _ = destinations.chosen(output, new_uid=new_uid, applying=False)
+        destination.attribute = Attribute(attribute or destination.attribute)
         for step in _steps(connection, destination, filters, limit, set()):
             if isinstance(step, FileOutcome):
                 yield step
@@ -78,6 +81,7 @@ def apply_fix(
     station: str | None = None,
     body_part: str | None = None,
     limit: int | None = None,
+    attribute: Attribute | str | None = None,
     each: Listener = ignore_outcome,
     progress: Progress = unwatched,
 ) -> RunResult:
@@ -85,6 +89,7 @@ def apply_fix(
 
     They go into the audited folders, or else into the `archive` with this URL. A file that fails is
     counted, and the rest go on. After an interruption, the same call carries on the same run.
+    An `attribute` for missing sides, `ImageLaterality` or `Laterality`, stays the site's choice.
 
     Returns the `run`, the `counts` by result, and the number `failed`.
     """
@@ -97,6 +102,10 @@ def apply_fix(
         DestinationFactory(connection, archive, settings, progress) as destinations,
     ):
         destination, recorded = destinations.chosen(output, new_uid=new_uid, applying=True)
+        if attribute:
+            destination.attribute = Attribute(attribute)
+            journal.choose_attribute(connection, destination.attribute)
+            connection.commit()
         run = journal.begin_run(
             connection, "fix", filters.as_request() | {"limit": limit}, destination=recorded
         )

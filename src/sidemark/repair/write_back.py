@@ -200,7 +200,7 @@ class ReplacingDestination(ArchiveDestination):
                 f"rejected. {remedy}, and set it to store objects unchanged"
             )
         try:
-            writer.store(note)
+            writer.store(note, lambda: not writer.listed(entry.source))
         except RefusedError as error:
             raise HaltError(
                 f"the rejection note was refused ({error}), so the archive shows this image twice. "

@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 from sidemark.errors import EditError
 from sidemark.findings.statuses import review_statuses
 from sidemark.laterality.findings import Finding, Status, Verdict
+from sidemark.laterality.series import Attribute
 from sidemark.repair.destination import StudyChanges, Target, cause_of
 from sidemark.repair.folder import FolderDestination, received_changes
 from sidemark.repair.outcomes import FileOutcome, Result
@@ -157,7 +158,9 @@ class _HeldImages(FolderDestination):
     def detect_changes(self, study: Sequence[Case]) -> StudyChanges:
         changes = received_changes(study)
         audited = dict.fromkeys(case.location for case in study if not case.received)
-        return replace(changes, absent=audited | dict(changes.absent))
+        # A site that wants Laterality takes a series for whole once its study is quiet.
+        whole = self.attribute is Attribute.SERIES
+        return replace(changes, absent=audited | dict(changes.absent), whole=whole)
 
     def target(self, case: Case) -> Target:
         gone = None if case.location in self._held else "it has been forwarded already"

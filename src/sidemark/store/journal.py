@@ -12,9 +12,9 @@ from uuid import uuid4
 from sqlalchemy import ColumnElement, Connection, exists, func, or_, select, true
 
 from sidemark.dicom.patches import Patch, Splice
-from sidemark.laterality.series import SideAttributes
+from sidemark.laterality.series import Attribute, SideAttributes
 from sidemark.laterality.sides import Side
-from sidemark.store.schema import journal, runs
+from sidemark.store.schema import Fact, journal, read_fact, runs, save_fact
 from sidemark.store.sql import AnyRow, add_row, is_id, now
 
 _PLACES = ("path", "source", "location")
@@ -121,6 +121,15 @@ class Run:
             "written": self.written,
             "undone": self.undone,
         }
+
+
+def chosen_attribute(db: Connection) -> Attribute:
+    """Gives the site's choice, which the database keeps so that every path follows it."""
+    return Attribute((read_fact(db, Fact.ATTRIBUTE) or b"").decode() or Attribute.IMAGE)
+
+
+def choose_attribute(db: Connection, attribute: Attribute) -> None:
+    save_fact(db, Fact.ATTRIBUTE, attribute.encode())
 
 
 def record_batch(db: Connection, run_id: int, writes: Iterable[Write]) -> list[JournalEntry]:
