@@ -160,13 +160,71 @@ def test_header_text_stays_text_on_every_page(site, visit, archive):
         assert page.locator("#y").count() == 0
 
 
-def test_a_dropped_image_is_read_and_a_bad_one_is_named(visit, tmp_path):
+def test_each_dropped_image_is_read_and_a_bad_one_is_named(visit, tmp_path):
     page = visit("/read")
-    page.set_input_files("[type=file]", write(radiograph(trimmed(left_leg())), tmp_path / "leg"))
+    (tmp_path / MARKUP).write_bytes(b"x" * 99)
+    (tmp_path / "large").write_bytes(b"x" * 2_000_001)
+    leg = write(radiograph(trimmed(left_leg())), tmp_path / "leg")
+    page.set_input_files("[type=file]", [tmp_path / MARKUP, leg, tmp_path / "large"])
+    rows = page.locator("#result li")
+    expect(rows).to_contain_text(["not DICOM", "The marker reads left", "larger than 2 MB"])
+    expect(rows.first).to_contain_text(MARKUP)
     expect(page.locator("#result h1")).to_have_text("The marker reads left")
     assert page.locator(".film rect").count() == 1
-    for size, cause in ((99, "not DICOM"), (2_000_001, "larger than 2 MB")):
-        (tmp_path / MARKUP).write_bytes(b"x" * size)
-        page.set_input_files("[type=file]", tmp_path / MARKUP)
-        expect(page.locator("#result")).to_contain_text(cause)
-        expect(page.locator("#result")).to_contain_text(MARKUP)
+
+
+def test_one_key_decides_a_study_unless_one_image_is_asked_for(site, visit, archive):
+    for name in "abc":
+        put(archive, name, L, study="s")
+    audit(site.db, archive)
+    site.alert(site.ids()["b"])
+    page = visit(f"/cases/{site.ids()['a']}")
+    at_case(page, "a")
+    press(page, "l")
+    expect(page.locator(".strip a")).to_contain_text(["Approved"] * 3)
+    expect(page.locator(".facts")).to_contain_text("Closed as decided")
+    press(page, "u")
+    expect(page.locator(".strip a")).to_contain_text(["Side missing"] * 3)
+    press(page, "o")
+    at_case(page, "a")
+    press(page, "l")
+    expect(page.locator(".strip a")).to_contain_text(["Approved", "Side missing", "Side missing"])
+
+    page.route(f"**/cases/{site.ids()['c']}/thumbnail/*", lambda route: route.abort())
+    page.goto(f"/cases/{site.ids()['b']}")
+    expect(page.get_by_role("button", name="Left L this image")).to_be_enabled()
+
+
+def test_on_a_phone_the_reason_the_buttons_and_a_refusal_are_on_the_first_screen(
+    site, visit, archive
+):
+    for name in "ab":
+        put(archive, name, L, study="s", Laterality="R")
+    audit(site.db, archive)
+    site.alert(case_id := site.ids()["a"])
+    page = visit(f"/cases/{case_id}")
+    page.set_viewport_size({"width": 390, "height": 664})
+    left = page.get_by_role("button", name="Left")
+    for part in (page.locator(".reason"), page.locator("#patient"), left):
+        expect(part).to_be_in_viewport(ratio=1)
+    assert (
+        page.locator(".decide").bounding_box()["y"] - page.locator(".viewer").bounding_box()["y"]
+        > 200
+    )
+
+    sidemark.reject_proposals(archive / "b", by="QA", db=site.db)
+    left.click()
+    page.get_by_role("button", name="Confirm left").click()
+    expect(page.get_by_text("Nothing was saved")).to_be_in_viewport(ratio=1)
+    assert page.reload().request.method == "GET"
+    assert page.goto(f"/cases/{case_id}/decision").ok
+    for path in (
+        f"/cases/{case_id}",
+        "/",
+        "/alerts",
+        "/dashboard",
+        "/dashboard/images",
+        "/history",
+    ):
+        page.goto(path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390, path

@@ -43,7 +43,7 @@ def test_an_approval_is_written_by_fix_and_appears_in_the_history(site, api, arc
         api.name,
     )
     assert "Written" in api.get("/history?of=repairs").text
-    assert "Recorded as left" in api.get(f"/cases/{case_id}").text
+    assert "Written to the file, which holds left" in api.get(f"/cases/{case_id}").text
 
 
 def test_rejecting_and_withdrawing_keep_fix_away(site, api, case_id):

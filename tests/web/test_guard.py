@@ -74,9 +74,11 @@ def test_a_viewer_can_look_but_not_decide_close_or_export(site, case_id):
         viewer.post(f"/cases/{case_id}/decision", data=ruling),
         viewer.post(f"/api/alerts/{alert}/close", json={"closure": "repeated"}),
         viewer.post(f"/alerts/{alert}/close", data={"closure": "repeated"}),
+        viewer.post(f"/api/cases/{case_id}/undo", json=ruling),
+        viewer.post(f"/cases/{case_id}/undo", data=ruling),
         viewer.get("/api/labels.csv"),
     ]
-    assert [answer.status_code for answer in refused] == [403] * 5
+    assert {answer.status_code for answer in refused} == {403}
     assert "/decision" not in viewer.get(f"/cases/{case_id}").text
     sidemark.change_account(viewer.name, role="approver", db=site.db)
     assert viewer.post(f"/api/cases/{case_id}/decision", json=ruling).status_code == 200

@@ -1,5 +1,6 @@
-"""Opens one image within its study, and records what a reviewer decides on it and its alerts."""
+"""Opens one image within its study, and records what a reviewer decides on either."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -7,13 +8,15 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from sidemark.common.workers import Failure
-from sidemark.errors import SidemarkError, StoreError
+from sidemark.errors import SidemarkError
 from sidemark.findings.statuses import Proposal, json_digest, review_statuses
 from sidemark.laterality.approval import why_confirm
+from sidemark.laterality.findings import Status
 from sidemark.laterality.sides import Side
 from sidemark.review.decisions import decide, why_no_side
 from sidemark.review.previews import CasePreviews, picture_version
-from sidemark.store.alerts import Alert, Closure, close_alert
+from sidemark.review.story import CannotUndoError, ask_undo, state_in_pacs
+from sidemark.review.whole_study import decided_together, taken_along
 from sidemark.store.cases import Case, case_of, study_of
 from sidemark.store.copies import current_case_id
 from sidemark.store.database import Database
@@ -57,16 +60,28 @@ class CaseView:
     current: Proposal
     images: list[Proposal]
 
+    @property
+    def seen(self) -> str:
+        """Gives a digest that changes with the file, its evidence, and anyone's decision on it."""
+        return _digest(self.current)
 
-class NoSuchAlertError(SidemarkError):
-    """Says that an alert is not there. It may have been purged."""
+    @property
+    def study_seen(self) -> str:
+        """Gives one that changes with any radiograph of the study, and when another arrives."""
+        return json_digest(*(_digest(i) for i in self.images if not i.case.header.out_of_scope))
 
 
-class DecisionRequest(BaseModel):
-    """Holds a reviewer's answer on one image."""
+class UndoRequest(BaseModel):
+    """Says what a reviewer was looking at."""
+
+    seen: str = Field(description="The case's `seen`, as it was when it was shown")
+    study_seen: str = Field("", description="With the case's `study_seen`, its study is meant")
+
+
+class DecisionRequest(UndoRequest):
+    """Holds a reviewer's answer on one image, or on its study."""
 
     choice: SideChoice
-    seen: str = Field(description="The case's `seen`, as it was when it was shown")
     note: str = Field("", max_length=500)
     confirmed: bool = Field(False, description="Needed for a side in the case's `to_confirm`")
 
@@ -85,12 +100,6 @@ def open_case(db: Connection, case_id: int) -> Case:
     raise NoSuchCaseError
 
 
-def seen(image: Proposal) -> str:
-    """Gives a digest that changes with the file, its evidence, and anyone's decision on it."""
-    decision = image.decision and image.decision.id
-    return json_digest(picture_version(image.case), image.evidence, image.status, decision)
-
-
 def can_withdraw(image: Proposal) -> bool:
     return bool(image.status and image.decision and image.decision.action is not Action.WITHDRAW)
 
@@ -100,12 +109,12 @@ def to_confirm(case: Case, side: Side) -> str | None:
     return why_confirm(case.evidence, case.ruling, side)
 
 
-def settle_alert(database: Database, alert_id: int, closure: Closure, by: str) -> Alert:
-    with database.writing() as db:
-        try:
-            return close_alert(db, alert_id, closure, by)
-        except StoreError as error:
-            raise NoSuchAlertError(str(error)) from None
+def question_on(images: Iterable[Proposal], side: Side) -> str | None:
+    """Gives what must be confirmed for the first of these images that needs it."""
+    for place, image in enumerate(images):
+        if question := to_confirm(image.case, side):
+            return f"on another of these images, {question}" if place else question
+    return None
 
 
 def decide_as_seen(
@@ -114,24 +123,66 @@ def decide_as_seen(
     """Records a decision if the case is still as the reviewer saw it. Raises `NotDecidedError`."""
     choice, side, note = request.choice, request.choice.side, request.note.strip()
     with database.reading() as db:
-        case = open_case(db, case_id)
-    pictured = side and not isinstance(previews.of(case), Failure)
+        images = _meant(open_study(db, case_id), request)
+    # Before the lock is taken, since a picture may have to come from an archive.
+    pictured = {i.case.id for i in images if side and not isinstance(previews.of(i.case), Failure)}
     with database.writing() as db:
-        image = open_study(db, case_id).current
-        if request.seen != seen(image):
-            raise NotDecidedError(
-                "the image, its evidence or the decision on it has changed since it was shown"
-            )
+        image, *others = _meant(open_study(db, case_id), request)
         if side and (cause := why_no_side(image.case)):
             raise NotDecidedError(cause)
-        if side and not pictured and not note:
+        if side and image.case.id not in pictured and not note:
             raise NotDecidedError(
                 "the image cannot be shown, so a side needs a note of where you saw it"
             )
-        if side and not request.confirmed and (question := to_confirm(image.case, side)):
+        if side and not all(each.case.id in pictured for each in others):
+            raise NotDecidedError(
+                "another image of the study cannot be shown: decide this one alone"
+            )
+        if side and not request.confirmed and (question := question_on([image, *others], side)):
             raise NotDecidedError(f"it needs confirming, because {question}")
         if choice is SideChoice.WITHDRAW and not can_withdraw(image):
             raise NotDecidedError("nothing has been decided about it")
         reason = note or (_SEEN if side else "")
-        for _, cause in decide(db, [image], choice.action, by=by, reason=reason, side=side).refused:
+        done = decide(db, [image, *others], choice.action, by=by, reason=reason, side=side)
+        for _, cause in done.refused:
             raise NotDecidedError(cause)
+
+
+def undo_as_seen(database: Database, case_id: int, request: UndoRequest, by: str) -> None:
+    """Has a write undone in the PACS, with those decided in the same step if the study is meant."""
+    with database.writing() as db:
+        opened = open_study(db, case_id)
+        _require_unchanged(opened, request)
+        together = decided_together(opened.current, opened.images) if request.study_seen else []
+        try:
+            ask_undo(db, opened.current, by)
+        except CannotUndoError as error:
+            raise NotDecidedError(str(error)) from None
+        for image in together:
+            if (state := state_in_pacs(db, image)) and state.can_undo:
+                ask_undo(db, image, by)
+            elif image.status is Status.APPROVED:  # or it would be written after all
+                decide(db, [image], Action.WITHDRAW, by=by)
+
+
+def _digest(image: Proposal) -> str:
+    decision = image.decision and image.decision.id
+    return json_digest(picture_version(image.case), image.evidence, image.status, decision)
+
+
+def _meant(opened: CaseView, request: DecisionRequest) -> list[Proposal]:
+    """Gives the images that a request decides, its own first. A rejection is of one image."""
+    _require_unchanged(opened, request)
+    image, side = opened.current, request.choice.side
+    if not request.study_seen or request.choice is SideChoice.REJECT:
+        return [image]
+    if side:
+        return [image, *taken_along(image, opened.images, side)]
+    return [image, *decided_together(image, opened.images)]
+
+
+def _require_unchanged(opened: CaseView, request: UndoRequest) -> None:
+    if request.seen != opened.seen or request.study_seen not in ("", opened.study_seen):
+        raise NotDecidedError(
+            "the image, its evidence or the decision on it has changed since it was shown"
+        )

@@ -14,7 +14,9 @@ from sidemark.findings.statuses import Proposal, review_statuses, stream_proposa
 from sidemark.laterality.approval import approval_concerns, why_confirm
 from sidemark.laterality.findings import Status, Verdict
 from sidemark.laterality.sides import Side
+from sidemark.review.alerts import follow_decisions
 from sidemark.store import DEFAULT_DATABASE
+from sidemark.store.alerts import study_key
 from sidemark.store.cases import Case, studies_with
 from sidemark.store.connections import take_write_lock
 from sidemark.store.database import open_database
@@ -22,6 +24,7 @@ from sidemark.store.decisions import Action, record_decision
 from sidemark.store.filters import Filters
 from sidemark.store.samples import fail_samples
 from sidemark.store.scans import stored_names
+from sidemark.store.sql import now
 from sidemark.store.stations import held_stations, load_stations
 
 _BY_FILTER = {
@@ -173,8 +176,11 @@ def decide(
     reason: str = "",
     side: Side | None = None,
 ) -> Decided:
-    """Records the same decision on each image that can take it. The caller commits."""
-    decided, locations, sides = Decided(), set(), {}
+    """Records the same decision on each image that can take it. The caller commits.
+
+    They all get the same time, by which they are later known to have been decided together.
+    """
+    decided, locations, sides, studies, at = Decided(), set(), {}, {}, now()
     person, why = printable(by.strip()), printable(reason.strip())
     for proposal in proposals:
         case, given = proposal.case, (side or proposal.side) if action is Action.APPROVE else None
@@ -183,13 +189,15 @@ def decide(
         elif action is Action.WITHDRAW and not (proposal.decision and proposal.status):
             decided.refused.append((proposal.path, "nothing has been decided about it"))
         else:
-            record_decision(db, case, proposal.evidence, action, given, person, why)
+            record_decision(db, case, proposal.evidence, action, given, person, why, at)
+            studies[study_key(case.study_instance_uid, case.id)] = case.id
             locations.add(case.location)
             sides[case.header.sop_instance_uid] = given
             decided.count += 1
     if action is not Action.WITHDRAW:
         decided.failed_samples = fail_samples(db, sides, person)
     update_statuses(db, studies_with(db, locations, sides.keys() - {""}))
+    follow_decisions(db, studies, person)
     return decided
 
 

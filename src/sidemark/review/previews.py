@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +14,10 @@ from sidemark.archives.remote import open_archive
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.audit.previews import AuditedImage, fetch_images, load_image
 from sidemark.common.workers import Failure
+from sidemark.dicom.files import read_header
+from sidemark.dicom.people import ExamDetails, exam_details
 from sidemark.dicom.pictures import load_radiograph
-from sidemark.errors import SidemarkError
+from sidemark.errors import SidemarkError, UnreadableError
 from sidemark.findings.examine import ReaderSettings, reader_for
 from sidemark.findings.statuses import json_digest
 from sidemark.laterality.witnesses import Reading
@@ -29,7 +32,15 @@ _ARCHIVE_SECONDS = 15
 _CHANGED = "the image has changed since it was judged: audit it again"
 
 
-class CasePreviews(PreviewCache[Preview]):
+@dataclass(frozen=True)
+class ShownImage:
+    """Holds what the site shows of an object. Its header can be read where its pixels cannot."""
+
+    preview: Preview | Failure
+    details: ExamDetails | None = None
+
+
+class CasePreviews(PreviewCache[ShownImage]):
     """Gives the site its previews, of audited images and of uploaded files."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
@@ -40,11 +51,16 @@ class CasePreviews(PreviewCache[Preview]):
 
     def of(self, case: Case) -> Preview | Failure:
         """Gives the preview of the very image that was judged, or says why there is none."""
+        return self.shown(case).preview
+
+    def shown(self, case: Case) -> ShownImage:
+        """Gives that preview, with the patient and the texts from the same object's header."""
         if case.header.out_of_scope:
-            return Failure("it is not a radiograph")
+            return ShownImage(Failure("it is not a radiograph"))
         drawn = why_gone(case) or self.get(picture_version(case), partial(self._draw, case))
         # Asked again, since another image may have taken its place while it was drawn.
-        return why_gone(case) or drawn
+        drawn = why_gone(case) or drawn
+        return ShownImage(drawn) if isinstance(drawn, Failure) else drawn
 
     def prepare_cases(self, case_ids: Iterable[int]) -> None:
         """Draws these cases in the background. Nobody has seen them yet, so no view is logged."""
@@ -60,7 +76,7 @@ class CasePreviews(PreviewCache[Preview]):
         if case:
             self.of(case)
 
-    def _draw(self, case: Case) -> Preview | Failure:
+    def _draw(self, case: Case) -> ShownImage | Failure:
         try:
             with self._database.reading() as db:
                 found = list(stream_findings(db, case.location))
@@ -110,9 +126,20 @@ def _archive(source: PictureSource) -> tuple[str, ArchiveSettings]:
         return Address.parse(source.url).url, settings
 
 
-def _render_audited(image: AuditedImage) -> Preview:
+def _render_audited(image: AuditedImage) -> ShownImage:
+    if image.problem:
+        raise UnreadableError(image.problem)
+    if image.content is None:
+        details = exam_details(read_header(image.finding.location))
+    else:
+        with temporary_copy(image.content) as path:
+            details = exam_details(read_header(path))
+    try:
+        radiograph = load_image(image)
+    except UnreadableError as error:
+        return ShownImage(Failure(str(error)), details)
     close_ups = surest_markers(image.finding.markers)
-    return render_preview(load_image(image), close_ups, thumbnail=True)
+    return ShownImage(render_preview(radiograph, close_ups, thumbnail=True), details)
 
 
 def _read_upload(settings: ReaderSettings, content: bytes) -> tuple[Reading, Preview]:

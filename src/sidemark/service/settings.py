@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from pathlib import Path
+from string import Formatter
 from typing import Annotated, Self, TypeVar
 
 from apprise import Apprise
@@ -38,6 +39,14 @@ logging.getLogger("apprise").propagate = False
 _BASE_URL = re.compile(r"(https?)://([a-z0-9._-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?/?")
 _USUAL_PORTS = {"http": 80, "https": 443}
 LOOPBACK = "127.0.0.1"
+_VIEWER_FIELDS = (
+    "study_instance_uid", "series_instance_uid", "sop_instance_uid", "accession_number",
+    "patient_id",
+)  # fmt: skip
+_VIEWER_START = re.compile(
+    r"(?!javascript:|vbscript:|data:)(https?://[^/?#{\s]+[/?#]|(?!https?:)[a-z][a-z0-9+.-]*:)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -116,6 +125,20 @@ def _base_url(value: object) -> str:
     return f"{found[1]}://{found[2]}" + ("" if port == _USUAL_PORTS[found[1]] else f":{port}")
 
 
+def _viewer_url(value: object) -> str:
+    """Check a template. Its host is fixed, so that no header can send a reviewer elsewhere."""
+    if not _VIEWER_START.match(text := _text(value)):
+        raise SettingError("a viewer's address starts with https://HOST/, or with its own scheme")
+    try:
+        fields = {tuple(rest) for _, *rest in Formatter().parse(text) if rest[0] is not None}
+    except ValueError:
+        fields = set()
+    if not fields or not fields <= {(name, "", None) for name in _VIEWER_FIELDS}:
+        known = ", ".join(f"{{{name}}}" for name in _VIEWER_FIELDS)
+        raise SettingError(f"it needs one or more of these placeholders, and no other: {known}")
+    return text
+
+
 def _notify_url(url: SecretStr) -> SecretStr:
     text = url.get_secret_value().strip()
     if not Apprise.instantiate(text):
@@ -179,6 +202,7 @@ Network = Annotated[IPv4Network | IPv6Network, PlainValidator(_proxy)]
 NotifyUrl = Annotated[SecretStr, AfterValidator(_notify_url)]
 FilePath = Annotated[Path, PlainValidator(_path)]
 SenderRule = Annotated[Sender, PlainValidator(_sender)]
+ViewerUrl = Annotated[str, PlainValidator(_viewer_url)]
 
 
 class _Section(BaseModel):
@@ -282,6 +306,17 @@ class AlertSettings(_Section):
     burst_seconds: Annotated[Number, Field(gt=0, le=3600)] = 60
 
 
+class DigestSettings(_Section):
+    """Says who is sent the last month's rates."""
+
+    notify: Listed[NotifyUrl] = ()
+    """These Apprise URLs get technologists' codes, and no names."""
+    approvers: Listed[NotifyUrl] = ()
+    """These get the names too, so only approvers may read them."""
+    day: Annotated[Whole, Field(ge=1, le=28)] = 2
+    """It goes out on this day of the month. By the second, a nightly audit has seen it all."""
+
+
 class PictureSource(_Section):
     """Says how the site fetches pictures from an audited archive, as `audit`'s options would."""
 
@@ -305,6 +340,8 @@ class WebSettings(_WithCertificate):
     """These reverse proxies end HTTPS, and their X-Forwarded-For is believed."""
     archives: Listed[PictureSource] = ()
     """Any other archive is asked without credentials."""
+    viewer_url: ViewerUrl | None = None
+    """A case's page links here, with the image's values in place of the placeholders."""
     max_upload_mb: Annotated[Whole, Field(ge=1)] = 128
     idle_minutes: Annotated[Whole, Field(ge=1, le=10_080)] = 30
     session_hours: Annotated[Whole, Field(ge=1, le=720)] = 12
@@ -341,4 +378,5 @@ class Settings(_Section):
     dicom: DicomSettings = Field(default_factory=DicomSettings)
     forward: ForwardSettings = Field(default_factory=ForwardSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
+    digest: DigestSettings = Field(default_factory=DigestSettings)
     web: WebSettings = Field(default_factory=WebSettings)

@@ -78,10 +78,12 @@ def record_decision(
     side: Side | None,
     person: str,
     reason: str,
+    at: datetime | None = None,
 ) -> None:
     image = _image(case.location, case.study_instance_uid, case.header.sop_instance_uid)
-    decided = {"action": action, "side": side, "person": person, "reason": reason, "at": now()}
-    db.execute(decisions.insert(), image | decided | {"stamp": case.stamp, "evidence": evidence})
+    decided = {"action": action, "side": side, "person": person, "reason": reason}
+    seen = {"stamp": case.stamp, "evidence": evidence, "at": at or now()}
+    db.execute(decisions.insert(), image | decided | seen)
 
 
 def record_rejection(db: Connection, image: Sampled, person: str, reason: str) -> None:

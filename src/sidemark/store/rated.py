@@ -13,6 +13,7 @@ from dataclasses import dataclass, fields, replace
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, literal, or_, select, text
 
+from sidemark.laterality.evidence import REJECTED
 from sidemark.laterality.findings import Finding, Verdict
 from sidemark.store.evidence import FileFilter
 from sidemark.store.schema import DIMENSIONS, RECEIVED, SUMMED, files, rate_counts, rated
@@ -70,7 +71,7 @@ def rate_findings(db: Connection, which: FileFilter, judged: Sequence[tuple[int,
         earlier = new.get(key)
         if verdict not in (Verdict.NOT_APPLICABLE, Verdict.UNREADABLE):
             new[key] = _merged(earlier, replace(row, image=key))
-        elif verdict is Verdict.NOT_APPLICABLE and earlier and not earlier.conflicts:
+        elif earlier and not earlier.conflicts and _is_no_limb(finding):
             del new[key]
     _save(db, old, _with_studies_counted(new.values()))
 
@@ -129,6 +130,12 @@ def _as_rated(file: AnyRow, finding: Finding) -> _Rated:
         no_marker=int(evidence.marker is None),
         mirrored=int(finding.mirrored),
     )
+
+
+def _is_no_limb(finding: Finding) -> bool:
+    """An image that a note has since rejected is not applicable either, but it was made."""
+    rejected = finding.evidence.header.out_of_scope == REJECTED
+    return finding.ruling.verdict is Verdict.NOT_APPLICABLE and not rejected
 
 
 def _merged(earlier: _Rated | None, now: _Rated) -> _Rated:

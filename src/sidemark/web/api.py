@@ -24,10 +24,13 @@ from sidemark.audit.read import ImageReading
 from sidemark.common.text import printable
 from sidemark.laterality.sides import Side
 from sidemark.review import cases as study
-from sidemark.review.cases import DecisionRequest, decide_as_seen, settle_alert
+from sidemark.review.alerts import settle_alert
+from sidemark.review.cases import DecisionRequest, UndoRequest, decide_as_seen, undo_as_seen
 from sidemark.review.feedback import FIELD_NAMES, Group, load_feedback, rates_csv, stream_images_csv
 from sidemark.review.labels import stream_labels
 from sidemark.review.previews import picture_version
+from sidemark.review.story import state_in_pacs, story_of
+from sidemark.review.whole_study import taken_along
 from sidemark.review.worklist import (
     MOST_COUNTED,
     Queue,
@@ -41,7 +44,6 @@ from sidemark.store.accounts import AccessEvent
 from sidemark.store.alerts import Alert, Closure, count_open_alerts, count_undelivered, list_alerts
 from sidemark.store.decisions import PastDecision, PastRepair, past_decisions, past_repairs
 from sidemark.store.filters import Filters
-from sidemark.web.cases import Upload
 from sidemark.web.context import (
     Anyone,
     Approver,
@@ -52,6 +54,7 @@ from sidemark.web.context import (
     Site,
     TheSite,
 )
+from sidemark.web.uploads import Upload
 
 # The guard checks the token. This only names it in the schema.
 router = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
@@ -136,7 +139,8 @@ def case(site: TheSite, visitor: Anyone, case_id: int) -> dict[str, object]:
     """Show one image: its witnesses, its status, and the `seen` that a decision must quote."""
     with site.database.reading() as db:
         opened = study.open_study(db, case_id)
-    image, it = opened.current, opened.current.case
+        image, it = opened.current, opened.current.case
+        pacs, story = state_in_pacs(db, image), story_of(db, it)
     site.authenticator.log_view(visitor, AccessEvent.VIEWED_CASE, it)
     reading = it.evidence.reading and ImageReading("", it.evidence.reading).as_json()
     return image.as_json() | {
@@ -147,7 +151,14 @@ def case(site: TheSite, visitor: Anyone, case_id: int) -> dict[str, object]:
         "picture": f"/cases/{it.id}/whole/{picture_version(it)}.jpg",
         "study": [each.case.id for each in opened.images],
         "to_confirm": {side: why for side in Side if (why := study.to_confirm(it, side))},
-        "seen": study.seen(image),
+        "taken_along": {
+            side: [each.case.id for each in taken_along(image, opened.images, side)]
+            for side in Side
+        },
+        "seen": opened.seen,
+        "study_seen": opened.study_seen,
+        "pacs": pacs,
+        "story": story,
     }
 
 
@@ -155,8 +166,15 @@ def case(site: TheSite, visitor: Anyone, case_id: int) -> dict[str, object]:
 def decide(
     site: TheSite, visitor: Approver, case_id: int, ruling: DecisionRequest
 ) -> dict[str, object]:
-    """Decide one image, and give it as it then stands. With status 409, nothing was saved."""
+    """Decide an image or its study, and give the case as it then stands. A 409 saves nothing."""
     decide_as_seen(site.database, site.previews, case_id, ruling, visitor.name)
+    return case(site, visitor, case_id)
+
+
+@router.post("/cases/{case_id}/undo")
+def undo(site: TheSite, visitor: Approver, case_id: int, asked: UndoRequest) -> dict[str, object]:
+    """Have the side that Sidemark wrote undone in the PACS, and give the case as it then stands."""
+    undo_as_seen(site.database, case_id, asked, visitor.name)
     return case(site, visitor, case_id)
 
 
@@ -172,10 +190,14 @@ def alerts(
 
 @router.post("/alerts/{alert_id}/close")
 def close(
-    site: TheSite, visitor: Approver, alert_id: int, closure: Annotated[Closure, Body(embed=True)]
+    site: TheSite,
+    visitor: Approver,
+    alert_id: int,
+    closure: Annotated[Closure, Body()],
+    replacing: Annotated[Closure | None, Body()] = None,
 ) -> Alert:
-    """Close an alert, or correct how it was closed."""
-    return settle_alert(site.database, alert_id, closure, visitor.name)
+    """Close an alert. To correct a colleague's answer, name that as `replacing`."""
+    return settle_alert(site.database, alert_id, closure, visitor.name, replacing)
 
 
 @router.get("/decisions")

@@ -19,9 +19,11 @@ from starlette.exceptions import HTTPException
 
 from sidemark.dataset.labelling.session import NoSuchImageError
 from sidemark.errors import SettingError, SidemarkError, StoreError, UnreadableError
-from sidemark.review.cases import NoSuchAlertError, NoSuchCaseError, NotDecidedError
+from sidemark.review.alerts import NoSuchAlertError
+from sidemark.review.cases import NoSuchCaseError, NotDecidedError
 from sidemark.service.settings import WebSettings
 from sidemark.store.accounts import PassKind
+from sidemark.store.alerts import AlertClosedError
 from sidemark.web.authentication import Visitor
 from sidemark.web.context import Site, site_of
 from sidemark.web.rendering import page, with_security_headers
@@ -33,6 +35,7 @@ _STATUSES = {
     NoSuchCaseError: 404,
     NoSuchImageError: 404,
     NotDecidedError: 409,
+    AlertClosedError: 409,
     UnreadableError: 422,
     SidemarkError: 503,
 }

@@ -14,6 +14,7 @@ from sidemark.common.templates import templates_of
 from sidemark.common.text import part_name, percentage
 from sidemark.dataset.labelling.answers import differences, match_boxes
 from sidemark.review.feedback import FAULT_NAMES, FEWEST_STUDIES, FIELD_NAMES
+from sidemark.review.previews import picture_version
 from sidemark.store.stations import NO_NAME
 from sidemark.web import words
 from sidemark.web.context import FILTERS, kept_query, site_of
@@ -54,9 +55,8 @@ def _local_time(at: datetime) -> str:
 _PAGES = templates_of("sidemark.web")
 _PAGES.globals.update(style=_STYLE, script=_SCRIPT, words=words, NO_NAME=NO_NAME)
 _PAGES.globals.update(labelling_script=_LABELLING, differences=differences, match_boxes=match_boxes)
-_PAGES.globals.update(
-    FAULT_NAMES=FAULT_NAMES, FIELD_NAMES=FIELD_NAMES, FEWEST_STUDIES=FEWEST_STUDIES
-)
+_PAGES.globals.update(FAULT_NAMES=FAULT_NAMES, FIELD_NAMES=FIELD_NAMES)
+_PAGES.globals.update(FEWEST_STUDIES=FEWEST_STUDIES, picture_version=picture_version)
 _PAGES.filters.update(
     exact=escape,  # for a value that must come back as it is, and not be read
     month=words.month,

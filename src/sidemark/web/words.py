@@ -7,8 +7,10 @@ from sidemark.dataset.labelling.journal import LabelReview
 from sidemark.dataset.labelling.rows import ReviewState
 from sidemark.dataset.labelling.session import LabellingQueue
 from sidemark.laterality.alerts import Cause
+from sidemark.laterality.evidence import Evidence
 from sidemark.laterality.findings import Status, Verdict
-from sidemark.laterality.witnesses import Box, Claim, Doubt, Limbs, Reading, Source
+from sidemark.laterality.witnesses import Anatomy, Box, Claim, Doubt, Limbs, Reading, Source
+from sidemark.review.story import PacsState
 from sidemark.review.worklist import MOST_COUNTED, Queue
 from sidemark.store.alerts import Closure
 from sidemark.store.journal import WriteState
@@ -22,7 +24,7 @@ VERDICTS = {
     Verdict.UNREADABLE: "Unreadable",
     Verdict.NOT_APPLICABLE: "Not applicable",
 }
-DECIDED = {Status.APPROVED: "Approved", Status.RECORDED: "Recorded", Status.REJECTED: "Rejected"}
+DECIDED = {Status.APPROVED: "Approved", Status.RECORDED: "Approved", Status.REJECTED: "Rejected"}
 QUEUES = {
     Queue.REVIEW: ("To review", "No conflict or doubtful side is waiting."),
     Queue.UNMARKED: ("Side unchecked", "No image is left with neither a marker nor a proposal."),
@@ -40,6 +42,18 @@ CLOSURES = {
     Closure.REPEATED: "Repeated",
     Closure.ANNOTATED: "Annotated",
     Closure.FALSE_ALARM: "False alarm",
+    Closure.DECIDED: "Decided",
+    Closure.CORRECTED: "Corrected",
+}
+CLOSURE_MEANINGS = {
+    Closure.REPEATED: "The exposure was taken again.",
+    Closure.ANNOTATED: "The side was added at the console.",
+    Closure.FALSE_ALARM: "Nothing was wrong with the image.",
+}
+PACS_TIMES = {
+    PacsState.WAITING: "Due",
+    PacsState.FAILED: "Next try",
+    PacsState.UNDO_FAILED: "Next try",
 }
 LIMBS = {Limbs.ONE: "1 limb", Limbs.BOTH: "2 limbs", Limbs.UNCLEAR: "Unclear"}
 SOURCES = {
@@ -150,12 +164,18 @@ def marked(reading: Reading | None) -> list[tuple[str, str]]:
     return _each_once((side(marker.side), SOURCES[marker.source]) for marker in markers)
 
 
-def shaped(reading: Reading | None) -> list[tuple[str, str]]:
-    if reading is None:
+def limbs(anatomy: Anatomy) -> str:
+    return LIMBS[anatomy.limbs] if anatomy.paired else "Unpaired"
+
+
+def shaped(image: Evidence) -> list[tuple[str, str]]:
+    """Gives the side that the bones show, with how far it counts, or else the number of limbs."""
+    if image.reading is None:
         return []
-    anatomy = reading.anatomy
-    limbs = LIMBS[anatomy.limbs] if anatomy.paired else "Unpaired"
-    return [(limbs, f"seen as {anatomy.body_part}")]
+    anatomy = image.reading.anatomy
+    if anatomy.side is None:
+        return [(limbs(anatomy), f"seen as {anatomy.body_part}")]
+    return [(f"{side(anatomy.side)}?", f"{anatomy.body_part}, if hung the usual way")]
 
 
 def _each_once(statements: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

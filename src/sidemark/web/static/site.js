@@ -9,6 +9,8 @@ addEventListener("submit", (event) => {
   leaving = event.target.method === "post";
 });
 addEventListener("pageshow", (event) => event.persisted && location.reload());
+// A refusal answers a form, and reloading must not send that again.
+if (one("[data-address]")) history.replaceState(null, "", one("[data-address]").dataset.address);
 
 addEventListener("keydown", (event) => {
   // A dialog that has just closed keeps the focus for a moment.
@@ -34,7 +36,12 @@ function stepThroughRows(step) {
 
 addEventListener("click", (event) => {
   const opener = event.target.closest("[data-confirm]");
-  if (opener) document.getElementById(opener.dataset.confirm).showModal();
+  if (opener) {
+    const dialog = document.getElementById(opener.dataset.confirm);
+    dialog.showModal();
+    // On a phone, the keyboard would cover the image.
+    dialog.querySelector(phone.matches ? "[required], .primary" : "[name=note]").focus();
+  }
   event.target.closest("[data-cancel]")?.closest("dialog").close();
 });
 
@@ -107,10 +114,12 @@ function startViewer(viewer) {
     }
   };
 
-  // No side can be given until the image has been on the screen for longer than a double tap.
+  // No side can be given until its images have been on the screen for longer than a double tap.
   const allow = () => all("[data-needs-picture]").forEach((button) => (button.disabled = false));
+  const others = Promise.all(all("[data-awaited]").map((each) => each.decode()));
+  others.catch(() => leaving || one("[role=alert]") || location.replace(one("#scope").href));
   picture.decode().then(
-    () => setTimeout(allow, 250),
+    () => others.then(() => setTimeout(allow, 250), () => {}),
     () => ([viewer.hidden, one("#not-loaded").hidden] = [true, false]),
   );
 }
@@ -165,37 +174,69 @@ async function refresh() {
 }
 if (one("#rows[data-live]:not([hidden])")) setTimeout(refresh, 2000);
 
-// The page that reads one image.
+// A case follows its side on the way to the PACS.
 
-let latest;
-async function read(file) {
-  const [drop, result] = [one(".drop"), one("#result")];
-  const say = (text) => {
-    if (latest !== file) return;
-    result.replaceChildren(Object.assign(document.createElement("p"), { textContent: text }));
-  };
-  latest = file;
-  if (file.size > drop.dataset.limit * 1e6) {
-    return say(`${file.name} is larger than ${drop.dataset.limit} MB, so it was not read.`);
-  }
-  say(`Reading ${file.name}…`);
+async function watchDelivery({ case: id, text }) {
+  const answer = await inBackground(`/api/cases/${id}`).then((each) => each.json()).catch(() => ({}));
+  const busy = leaving || one("dialog[open]");
+  if (answer.id && answer.pacs?.text !== text && !busy) return location.reload();
+  setTimeout(watchDelivery, 2000, { case: id, text });
+}
+const delivery = one("#delivery")?.dataset;
+if (/waiting|undoing|failed/.test(delivery?.state)) setTimeout(watchDelivery, 1000, delivery);
+
+// The page that reads images. It reads them one after another, and shows one at a time.
+
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+async function readingOf(file) {
+  const limit = one(".drop").dataset.limit;
+  if (file.size > limit * 1e6) return `It is larger than ${limit} MB, so it was not read.`;
   try {
     const headers = { "X-CSRF-Token": one("[name=csrf]").value };
     const answer = await fetch("/read", { method: "POST", body: file, headers });
     const page = parsed(await answer.text());
-    if (!answer.ok) return say(`${file.name}: ${page.querySelector("#problem").textContent}`);
-    if (latest !== file) return;
-    result.replaceChildren(page.querySelector(".read"));
-    one("#file-name").textContent = file.name;
-    startViewer(one(".viewer"));
+    return answer.ok ? page.querySelector(".read") : page.querySelector("#problem").textContent;
   } catch {
-    say(`${file.name} could not be sent. Check the connection, and try again.`);
+    return "It could not be sent. Check the connection, and try again.";
+  }
+}
+
+let latest;
+async function read(files) {
+  const [most, result] = [+one(".drop").dataset.most, one("#result")];
+  const rows = files.slice(0, most).map((file) => {
+    const row = make("li", { className: "row" });
+    row.append(make("button", { textContent: file.name, disabled: true }), make("span", { textContent: "Reading…" }));
+    return row;
+  });
+  const [list, shown] = [make("ul", { className: "stack tight" }), make("div")];
+  list.append(...rows);
+  if (files.length > most) {
+    list.append(make("li", { className: "notice", textContent: `Only the first ${most} of ${files.length} files are read.` }));
+  }
+  result.replaceChildren(list, shown);
+  latest = files;
+  for (const [number, row] of rows.entries()) {
+    const reading = await readingOf(files[number]);
+    if (latest !== files) return;
+    const [button, outcome] = row.children;
+    outcome.textContent = reading.querySelector?.("h1").textContent ?? reading;
+    if (typeof reading === "string") continue;
+    button.disabled = false;
+    button.onclick = () => {
+      for (const each of rows) each.firstChild.ariaPressed = each === row;
+      shown.replaceChildren(reading.cloneNode(true));
+      one("#file-name").textContent = button.textContent;
+      startViewer(one(".viewer"));
+    };
+    if (!shown.firstChild) button.onclick();
   }
 }
 
 if (one(".drop")) {
   one(".drop input").onchange = ({ target }) => {
-    if (target.files.length) read(target.files[0]);
+    if (target.files.length) read([...target.files]);
     target.value = "";
     target.blur();
   };
@@ -203,7 +244,7 @@ if (one(".drop")) {
     addEventListener(kind, (event) => {
       event.preventDefault();
       one(".drop").classList.toggle("over", kind === "dragover");
-      if (kind === "drop" && event.dataTransfer.files.length) read(event.dataTransfer.files[0]);
+      if (kind === "drop" && event.dataTransfer.files.length) read([...event.dataTransfer.files]);
     });
   }
 }
