@@ -35,18 +35,18 @@ def alert_state(api):
     return alert["closed_as"], alert["closed_by"]
 
 
-def test_the_patient_and_the_texts_are_shown_and_logged_but_never_stored(site, api, archive):
-    put(
-        archive, "a", L, ImageComments=f"fell off a zeppelin {MARKUP}", OperatorsName="Quist", **ANN
-    )
-    audit(site.db, archive)
-    page = api.get(f"/cases/{site.ids()['a']}").text
+def test_the_patient_and_the_texts_are_shown_and_logged_but_never_stored(db, archive):
+    comment = f"fell off a zeppelin {MARKUP}"
+    put(archive, "a", L, ImageComments=comment, OperatorsName="Quist", **ANN)
+    audit(db, archive)
+    with serving(db) as site, site.program() as api:
+        page = api.get("/cases/1").text
+        with site.database.reading() as connection:
+            logged = connection.exec_driver_sql("select account, event, case_id from access_log")
+            assert (api.name, "viewed_patient", 1) in logged.all()
     assert "Roe, Ann B</b> P 1&amp;2 · born 1970-02-03" in page
     assert f"zeppelin {html.escape(MARKUP)} Technologist QUIST" in section(page, "order")
-    with site.database.reading() as db:
-        logged = db.exec_driver_sql("select account, event, case_id from access_log").all()
-    assert (api.name, "viewed_patient", site.ids()["a"]) in logged
-    kept = b"".join(file.read_bytes() for file in site.db.parent.glob("*.db*") if file.is_file())
+    kept = b"".join(file.read_bytes() for file in db.parent.glob("*.db*") if file.is_file())
     assert [word for word in (b"Roe", b"P 1&2", b"19700203", b"zeppelin") if word in kept] == []
 
 
