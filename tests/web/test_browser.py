@@ -8,6 +8,8 @@ from site_samples import MARKUP, PASSWORD, audit, put
 
 import sidemark
 from sidemark.demo.archive import left_leg, trimmed
+from sidemark.dicom.facts import header_facts
+from sidemark.laterality.evidence import Evidence
 
 expect.set_options(timeout=30_000)
 
@@ -76,7 +78,7 @@ def test_cases_are_decided_by_keyboard_and_fix_applies_them(site, visit, archive
     expect(page.locator("tbody tr")).to_have_count(1)
 
     sidemark.apply_fix(site.db, in_place=True)
-    sides = {file.name: dcmread(file).get("Laterality") or None for file in archive.iterdir()}
+    sides = {f.name: Evidence(header_facts(dcmread(f))).recorded for f in archive.iterdir()}
     assert sides == {"conflict": "L", "right": "R", "alone": None, "skipped": None}
     page.get_by_role("link", name="History").click()
     expect(page.locator("tbody tr").last).to_contain_text("asked the ward")
@@ -143,7 +145,15 @@ def test_a_study_leaves_the_screen_when_its_session_ends(site, visit, archive, s
 
 
 def test_header_text_stays_text_on_every_page(site, visit, archive):
-    put(archive, MARKUP, L, StationName=MARKUP, AccessionNumber=MARKUP)
+    put(
+        archive,
+        MARKUP,
+        L,
+        StationName=MARKUP,
+        AccessionNumber=MARKUP,
+        OperatorsName=MARKUP,
+        PatientName=MARKUP,
+    )
     audit(site.db, archive)
     site.alert(case_id := site.ids()[MARKUP])
     page = visit("/")
@@ -153,8 +163,8 @@ def test_header_text_stays_text_on_every_page(site, visit, archive):
     expect(page.locator("tbody tr")).to_have_count(1)
     sidemark.approve_proposals(archive / MARKUP, by=MARKUP, reason=MARKUP, db=site.db)
     sidemark.apply_fix(site.db, in_place=True)
-    pages = ("/?queue=all", "/alerts", "/dashboard", "/history", "/history?of=repairs")
-    for path in (*pages, f"/cases/{case_id}"):
+    pages = ("/?queue=all", "/alerts?closed=true", "/dashboard", "/history", "/history?of=repairs")
+    for path in (*pages, "/dashboard/images", f"/cases/{case_id}"):
         page.goto(path)
         assert MARKUP in page.inner_text("main")
         assert page.locator("#y").count() == 0
