@@ -1,9 +1,16 @@
 """A worker pool that starts no process, since a worker takes longer to start than most tests."""
 
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from unittest.mock import patch
 
+from repair_samples import evidence_of
+
+from sidemark.archives.folder import temporary_copy
 from sidemark.common import workers
 from sidemark.errors import SidemarkError
+from sidemark.laterality.evidence import FileEvidence, needs_pixels
 
 
 class InProcessWorkers:
@@ -28,3 +35,25 @@ class InProcessWorkers:
 
     def map(self, function, items, ahead=0):
         return ((item, self.call(function, item)) for item in items)
+
+
+@contextmanager
+def without_a_model():
+    """Audits read each image's marker from its header, as `repair_samples.image` puts it there."""
+    with (
+        patch("sidemark.audit.archive.Workers", InProcessWorkers),
+        patch("sidemark.audit.folder.Workers", InProcessWorkers),
+        patch("sidemark.audit.intake.examine_copy", _copy_examined),
+        patch("sidemark.audit.distribution.examine", examined),
+    ):
+        yield
+
+
+def examined(_, file):
+    found = evidence_of(file[1])
+    return FileEvidence(found if needs_pixels(found.header) else replace(found, reading=None))
+
+
+def _copy_examined(_, copy):
+    with temporary_copy(copy.content) as path:
+        return examined(_, (0, path))

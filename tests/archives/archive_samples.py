@@ -13,7 +13,7 @@ from sidemark.archives.settings import ArchiveSettings
 
 
 def chest(study="study", instance=1, **attributes):
-    """The audit retrieves a chest, but needs no model to judge it."""
+    """The audit needs no model to judge a chest."""
     defaults = {"BodyPartExamined": "CHEST", "StudyDescription": "XR", "StudyDate": "20240301"}
     return radiograph(np.eye(16, dtype=np.uint8), study, instance, **defaults | attributes)
 

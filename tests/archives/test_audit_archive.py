@@ -5,16 +5,19 @@ from dataclasses import replace
 
 import pytest
 from archive_samples import chest
+from in_process import InProcessWorkers, without_a_model
 from orthanc import WAYS, Orthanc, encoded, free_ports
 from pydicom import Dataset, uid
-from samples import radiograph
+from repair_samples import image
+from samples import L, radiograph
 
 import sidemark
 from sidemark.archives.protocol import ArchiveError, RefusedError, UnavailableError
-from sidemark.archives.remote import Archive
-from sidemark.audit.archive import audit_archive
+from sidemark.archives.remote import Archive, open_archive
+from sidemark.audit.archive import audit_archive, take_in
 from sidemark.demo.archive import left_leg, right_leg, trimmed, unmarked_leg
-from sidemark.errors import StoreError
+from sidemark.findings.examine import ReaderSettings
+from sidemark.store.database import open_database
 
 BOTH_PROTOCOLS = pytest.mark.parametrize("way", ["dicomweb", "c-get"])
 
@@ -113,8 +116,8 @@ def test_other_kinds_of_image_are_not_retrieved(pacs, db, monkeypatch):
 
 
 @BOTH_PROTOCOLS
-def test_an_archive_dies_and_the_next_run_finishes(pacs, db, way):
-    pacs.add(*(chest(f"study {n}") for n in range(4)))
+def test_an_archive_dies_and_the_newest_studies_have_findings_until_the_next_run(pacs, db, way):
+    pacs.add(*(chest(f"study {n}", StudyDate=f"202403{n * 7 % 12 + 1:02}") for n in range(12)))
 
     def kill_at_the_third(step, done, total):
         if (step, done) == ("Studies", 3):
@@ -122,37 +125,62 @@ def test_an_archive_dies_and_the_next_run_finishes(pacs, db, way):
 
     try:
         with pytest.raises(UnavailableError, match="will carry on"):
-            audit(pacs, db, way, progress=kill_at_the_third)
+            settings = pacs.settings(way, connections=1)
+            audit_archive(pacs.url(way), settings=settings, db=db, progress=kill_at_the_third)
     finally:
         pacs.restart()
-    with pytest.raises(StoreError, match="has not finished"):
-        findings(db)
+    days = sorted(each.study_date for each in findings(db).values())
+    assert len(days) >= 3 and days[0] >= "2024-03-07"
+    (extent,) = sidemark.export_findings(db).under_way
+    assert (extent.done, extent.reached) == (len(days), days[0])
     result = audit(pacs, db, way)
-    assert (result.examined < 4, result.totals.counts.not_applicable) == (True, 4)
+    assert (result.examined, result.totals.counts.not_applicable) == (12 - len(days), 12)
+    assert result.totals.under_way == ()
 
 
-def test_a_study_left_half_read_is_not_judged_by_a_narrower_audit(pacs, db):
-    pacs.add(*(chest("half", n) for n in range(5)), chest("later", StudyDate="20250101"))
-    saved = []
+def test_a_study_left_half_read_has_no_findings_until_it_is_whole(pacs, db, monkeypatch):
+    hands = [image(f"half/{n}", L, StudyDate="20240301") for n in range(5)]
+    pacs.add(*hands[:2], chest("later", StudyDate="20250101"))
+    retrieve = Archive.retrieve
 
-    def stop_after_one(step, done, total):
-        saved.append(step)
-        if len(saved) == 2:
-            raise UnavailableError("stopped")
+    def all_but_the_last(archive, instance):
+        if instance.sop_uid == hands[-1].SOPInstanceUID:
+            raise KeyboardInterrupt
+        return retrieve(archive, instance)
 
-    with pytest.raises(UnavailableError):
-        audit(pacs, db, until="2024-12-31", progress=stop_after_one)
-    totals = audit(pacs, db, since="2025-01-01").totals
-    assert (totals.counts.files, totals.unfinished) == (1, 5)
-    totals = audit(pacs, db).totals
-    assert (totals.counts.files, totals.unfinished) == (6, 0)
+    with without_a_model():
+        assert audit(pacs, db, until="2024-12-31").totals.counts.automatic == 2
+        pacs.add(*hands[2:])
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Archive, "retrieve", all_but_the_last)
+            audit(pacs, db, until="2024-12-31")
+        assert findings(db) == {}
+        totals = audit(pacs, db, since="2025-01-01").totals
+        assert (totals.counts.files, totals.unfinished, len(totals.under_way)) == (1, 5, 1)
+        totals = audit(pacs, db).totals
+    assert (totals.counts.automatic, totals.unfinished, totals.under_way) == (5, 0, ())
+
+
+def test_named_studies_are_taken_in_without_an_audit(pacs, db):
+    pacs.add(named := image("a/1", L), image("b/1", L))
+    with (
+        without_a_model(),
+        open_database(db, write=True, create=True) as connection,
+        open_archive(pacs.url()) as archive,
+    ):
+        reader = ReaderSettings.of(None, "L/R", None)
+        take_in(connection, archive, [named.StudyInstanceUID], InProcessWorkers(), reader)
+    assert {key: each.automatic for key, each in findings(db).items()} == {
+        named.SOPInstanceUID: True
+    }
+    assert sidemark.export_findings(db).under_way == ()
 
 
 @pytest.mark.parametrize("error", [RefusedError, UnavailableError])
 def test_an_object_that_cannot_be_had_is_unreadable_and_is_tried_again(
     pacs, db, monkeypatch, error
 ):
-    pacs.add(bad := chest("bad"), chest("good"))
+    pacs.add(bad := image("bad/1", L), image("good/1", L))
     retrieve = Archive.retrieve
 
     def all_but_one(archive, instance, **options):
@@ -160,17 +188,18 @@ def test_an_object_that_cannot_be_had_is_unreadable_and_is_tried_again(
             raise error("the archive lost it")
         return retrieve(archive, instance, **options)
 
-    with monkeypatch.context() as patch:
+    with monkeypatch.context() as patch, without_a_model():
         patch.setattr(Archive, "retrieve", all_but_one)
-        assert audit(pacs, db).totals.counts.not_applicable == 1
+        assert audit(pacs, db).totals.counts.automatic == 1
     assert "the archive lost it" in findings(db)[bad.SOPInstanceUID].reason
-    result = audit(pacs, db)
-    assert (result.examined, result.totals.counts.not_applicable) == (1, 2)
+    with without_a_model():
+        result = audit(pacs, db)
+    assert (result.examined, result.totals.counts.automatic) == (1, 2)
 
 
 def test_a_wrong_move_port_stops_the_audit_and_is_named(pacs, db, monkeypatch):
-    monkeypatch.setattr("sidemark.audit.archive._FAILURES_IN_A_ROW", 2)
-    pacs.add(chest("one"), chest("two"))
+    monkeypatch.setattr("sidemark.audit.intake._FAILURES_IN_A_ROW", 2)
+    pacs.add(image("one/1"), image("two/1"))
     settings = replace(pacs.settings(), move_port=free_ports(1)[0])
     with pytest.raises(ArchiveError, match=r"in a row failed.* must know SIDEMARK as port"):
         audit_archive(pacs.url("c-move"), settings=settings, db=db)

@@ -3,6 +3,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -100,8 +101,8 @@ def test_a_report_sends_credentials_only_to_the_archive_that_was_named(server, d
     with open_database(db, write=True, create=True) as connection:
         scan = ArchiveScan(connection, server.url, "by hand")
         location = Reference("1", "2", "3").location(server.url)
-        file_id = scan.register("1", [ListedObject(location, "stamp", True)], None)[location]
-        save_evidence(connection, file_id, FileEvidence(conflict), "by hand")
+        found = scan.register("1", [ListedObject(location, "stamp", True)], None)
+        save_evidence(connection, found.pending[location].id, FileEvidence(conflict), "by hand")
         judge_all(connection, scan.id)
         finish_scan(connection, scan.id)
         connection.commit()
@@ -124,7 +125,9 @@ def test_a_token_is_read_again_when_it_has_expired(server, tmp_path, status):
 
 
 def test_a_busy_archive_is_tried_again_after_longer_and_longer(server, monkeypatch):
-    monkeypatch.setattr("sidemark.archives.queries.time.sleep", (waits := []).append)
+    waits = []
+    clock = SimpleNamespace(sleep=waits.append, monotonic=lambda: sum(waits))
+    monkeypatch.setattr("sidemark.archives.queries.time", clock)
     broken = (200, {"Content-Length": 99}, b"[")
     server.replies = [
         (503, {}, b""),

@@ -3,30 +3,25 @@
 from contextlib import suppress
 
 import pytest
-from in_process import InProcessWorkers
+from in_process import examined, without_a_model
 from postgres import on_both_databases
 from pydicom import dcmread, uid
 from repair_samples import evidence_of, fix, image
 from samples import L, R, write
 
 import sidemark
-from sidemark.audit.order import _turn_of
+from sidemark.audit.reading_order import _turn_of
 from sidemark.errors import StoreError
-from sidemark.laterality.evidence import FileEvidence
 from sidemark.laterality.study import Tally
 
 
 @pytest.fixture(autouse=True)
 def quick_and_eager(monkeypatch):
     """No model and no worker process, and findings after every file."""
-    monkeypatch.setattr("sidemark.audit.folder.Workers", InProcessWorkers)
-    monkeypatch.setattr("sidemark.audit.distribution.examine", _examined)
     monkeypatch.setattr("sidemark.audit.folder._SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr("sidemark.audit.interim._LONGEST_PAUSE", 0)
-
-
-def _examined(_, file):
-    return FileEvidence(evidence_of(file[1]))
+    with without_a_model():
+        yield
 
 
 def put(root, path, name, side, day, **more):
@@ -167,7 +162,7 @@ def test_a_reading_of_a_file_that_was_fixed_meanwhile_is_dropped(db, archive, mo
     sidemark.approve_proposals(path, by="QA", db=db)
 
     def read_and_then_fixed(*arguments):
-        return [_examined(*arguments), fix(db)][0]
+        return [examined(*arguments), fix(db)][0]
 
     monkeypatch.setattr("sidemark.audit.distribution.examine", read_and_then_fixed)
     monkeypatch.setattr("sidemark.findings.examine._REVISION", "another")

@@ -6,12 +6,21 @@ import pytest
 
 from sidemark.cli import terminal
 
-STEPS = [(0, "Listing", 1, None), (1, "Reading", 0, 9), (2, "Reading", 1, 9), (12, "Reading", 5, 9)]
+STEPS = [
+    (0, "Listing", 1, None),
+    (1, "Reading", 0, 9),
+    (2, "Reading", 1, 9),
+    (12, "Reading", 5, 9),
+    (30, "Reading", 5, 9),
+]
 
 
 @pytest.mark.parametrize(
     ("resumable", "lines"),
-    [(True, ["Listing", "Reading: 0 of 9", "Reading: 5 of 9"]), (False, ["Reading: 5 of 9"])],
+    [
+        (True, ["Listing", "Reading: 0 of 9", "Reading: 5 of 9, about 9 seconds left"]),
+        (False, ["Reading: 5 of 9"]),
+    ],
 )
 def test_a_log_gets_a_line_now_and_then(resumable, lines, monkeypatch, capsys):
     second = 0

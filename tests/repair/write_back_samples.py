@@ -1,17 +1,14 @@
 """An archive with a few hands in it, audited without a model, and the jobs run against it."""
 
 from io import BytesIO
-from unittest.mock import patch
 
-from in_process import InProcessWorkers
+from in_process import without_a_model
 from pydicom import dcmread
-from repair_samples import DX, evidence_of, image
+from repair_samples import DX, image
 from samples import L, R
 
 import sidemark
-from sidemark.archives.folder import temporary_copy
 from sidemark.archives.settings import ArchiveSettings
-from sidemark.laterality.evidence import FileEvidence
 
 FIXED = {"a/1": (None, "L"), "a/2": (None, "L"), "b/1": (None, "R")}
 
@@ -51,9 +48,7 @@ class Site:
 
     def audit(self):
         """The verdicts, in order."""
-        with patch.multiple(
-            "sidemark.audit.archive", Workers=InProcessWorkers, examine_copy=_examined
-        ):
+        with without_a_model():
             sidemark.audit_archive(
                 self.url, settings=self.connection_options["settings"], db=self.db
             )
@@ -73,8 +68,3 @@ class Site:
         self.outcomes = []
         job(self.db, each=self.outcomes.append, **self.connection_options | options)
         return sorted(each.result for each in self.outcomes)
-
-
-def _examined(_, copy):
-    with temporary_copy(copy.content) as path:
-        return FileEvidence(evidence_of(path))

@@ -4,22 +4,26 @@ dicomweb-client makes the queries. It parses what it retrieves and encodes again
 objects go through the session directly.
 """
 
+import hashlib
 import json
 import re
 import secrets
 import ssl
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from email.message import Message
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import requests
 from dicomweb_client import DICOMwebClient
+from pydicom import Dataset
 from pydicom.datadict import tag_for_keyword
 
 from sidemark.archives.addresses import Address, Reference
 from sidemark.archives.credentials import Credentials
+from sidemark.archives.headers import FROM_THE_OBJECT
 from sidemark.archives.protocol import (
     Answer,
     ArchiveError,
@@ -35,7 +39,10 @@ from sidemark.archives.protocol import (
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.archives.tls import why_untrusted
 from sidemark.dicom.files import MAX_OBJECT_BYTES
-from sidemark.errors import SettingError
+from sidemark.dicom.guards import failing_as
+from sidemark.errors import SettingError, UnreadableError
+
+Item = TypeVar("Item")
 
 _TRY_AGAIN = {408, 429, 502, 503, 504}
 _GATEWAY_TIMEOUT = 504
@@ -52,7 +59,7 @@ class DicomWeb:
     def __init__(
         self, address: Address, settings: ArchiveSettings, take_turn: Callable[[], None]
     ) -> None:
-        silence_loggers("dicomweb_client", "urllib3")
+        silence_loggers("dicomweb_client", "retrying", "urllib3")
         self._url = address.url
         self._session = _Session(address, settings, take_turn)
         self._client = DICOMwebClient(self._url, self._session, permissive_uid=True)
@@ -87,7 +94,7 @@ class DicomWeb:
         if level is Level.SERIES:
             search = partial(self._client.search_for_series, filters.pop("StudyInstanceUID"))
         elif level is Level.IMAGE:
-            parents = filters.pop("StudyInstanceUID"), filters.pop("SeriesInstanceUID")
+            parents = filters.pop("StudyInstanceUID", None), filters.pop("SeriesInstanceUID", None)
             search = partial(self._client.search_for_instances, *parents)
         search = partial(search, fields=list(map(_tag, keys)), search_filters=filters, limit=_PAGE)
         rows = _rows(partial(search, offset=offset or None), keys)
@@ -96,9 +103,21 @@ class DicomWeb:
     def headers(self, study_uid: str, keys: Sequence[str]) -> list[Row]:
         return _rows(partial(self._client.retrieve_study_metadata, study_uid), keys)
 
+    def attributes(self, study_uid: str, series_uid: str, keys: Sequence[str]) -> list[Dataset]:
+        metadata = partial(self._client.retrieve_series_metadata, study_uid, series_uid)
+        return _each(metadata, partial(_attributes, keys=keys))
+
+    def header_digests(self, study_uid: str, only: Reference | None = None) -> dict[str, str]:
+        url = only.location(self._url) if only else f"{self._url}/studies/{study_uid}"
+        response = self._session.get(
+            f"{url}/metadata", headers={"Accept": "application/dicom+json"}
+        )
+        return {uid: digest for uid, digest in _each(response.json, _digest) if uid}
+
     def retrieve(self, reference: Reference) -> Delivery:
         # Without the star, an archive transcodes to Explicit VR Little Endian.
         accept = {"Accept": f"{_DICOM_PARTS}; transfer-syntax=*"}
+        accept["Accept-Encoding"] = "identity"  # gzip would cost the archive ten times the work
         response = self._session.get(reference.location(self._url), headers=accept)
         return Delivery(_parts(response.headers.get("Content-Type", ""), response.content))
 
@@ -125,6 +144,9 @@ class DicomWeb:
         if failed or [row.get("ReferencedSOPInstanceUID") for row in named] != [reference.sop_uid]:
             raise RefusedError("the archive did not list it as stored")
 
+    def interrupt(self) -> None:
+        self._session.interrupted = True
+
     def close(self) -> None:
         self._session.close()
 
@@ -143,7 +165,7 @@ class _Session(requests.Session):
             )
         self.trust_env = False
         self.verify = _checked_authorities(str(settings.ca_file)) if settings.ca_file else True
-        self.last_warning = ""
+        self.last_warning, self.interrupted, self._answered = "", False, False
         self._settings, self._take_turn = settings, take_turn
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
@@ -164,10 +186,14 @@ class _Session(requests.Session):
             request.headers["Authorization"] = credentials.authorization()
         # The adapter, unlike the session, knows nothing of redirects.
         adapter, timeout = self.get_adapter(str(request.url)), self._settings.timeout
+        reused, self._answered = self._answered, False
         try:
             with adapter.send(request, True, timeout, self.verify) as response:
-                response._content = _body(response)
+                self._answered = True
+                response._content = self._body(response)
         except requests.RequestException as error:
+            if reused and not self._answered and _was_hung_up(error):
+                return self._exchange(request)  # it closed the idle connection just as we asked
             if untrusted := why_untrusted(error, self._settings.ca_file, "--ca-file"):
                 raise ArchiveError(untrusted) from None
             if isinstance(error, requests.Timeout):
@@ -179,6 +205,17 @@ class _Session(requests.Session):
                 raise UnavailableError("the TLS connection to the archive failed") from None
             raise UnavailableError("the archive cannot be reached, or broke off") from None
         return response
+
+    def _body(self, response: requests.Response) -> bytes:
+        chunks, size = [], 0
+        for chunk in response.iter_content(1 << 20):
+            size += len(chunk)
+            if size > MAX_OBJECT_BYTES:
+                raise RefusedError(f"the archive's answer is over {MAX_OBJECT_BYTES // 10**6} MB")
+            if self.interrupted:
+                raise UnavailableError("the transfer was broken off")
+            chunks.append(chunk)
+        return b"".join(chunks)
 
     def _renew_credentials(self) -> bool:
         old = self._settings.credentials
@@ -197,14 +234,10 @@ def _checked_authorities(path: str) -> str:
     return path
 
 
-def _body(response: requests.Response) -> bytes:
-    chunks, size = [], 0
-    for chunk in response.iter_content(1 << 20):
-        size += len(chunk)
-        if size > MAX_OBJECT_BYTES:
-            raise RefusedError(f"the archive's answer is over {MAX_OBJECT_BYTES // 10**6} MB")
-        chunks.append(chunk)
-    return b"".join(chunks)
+def _was_hung_up(error: BaseException | None) -> bool:
+    return error is not None and (
+        isinstance(error, ConnectionResetError | BrokenPipeError) or _was_hung_up(error.__context__)
+    )
 
 
 def _check_status(response: requests.Response, with_credentials: bool) -> None:
@@ -231,11 +264,22 @@ def _tag(keyword: str) -> str:
     return f"{tag_for_keyword(keyword):08X}"
 
 
-def _rows(request: Callable[[], Any], keys: Sequence[str]) -> list[Row]:
+def _each(request: Callable[[], Any], read: Callable[[Any], Item]) -> list[Item]:
     try:
-        return [_row(match, keys) for match in request()]
+        return [read(match) for match in request()]
     except (ValueError, AttributeError, TypeError, RecursionError):
         raise ArchiveError(_NOT_DICOM_JSON) from None
+
+
+def _rows(request: Callable[[], Any], keys: Sequence[str]) -> list[Row]:
+    return _each(request, partial(_row, keys=keys))
+
+
+def _digest(match: Mapping[str, Any]) -> tuple[str, str]:
+    """Give the object's UID and a digest, or no UID if the metadata comes only from an index."""
+    row = _row(match, ("SOPInstanceUID", FROM_THE_OBJECT))
+    digest = hashlib.sha256(json.dumps(match, sort_keys=True).encode()).hexdigest()
+    return row["SOPInstanceUID"] if len(row) == 2 else "", digest
 
 
 def _row(match: Mapping[str, Any], keys: Sequence[str]) -> Row:
@@ -246,6 +290,15 @@ def _row(match: Mapping[str, Any], keys: Sequence[str]) -> Row:
     return row_of((keyword, texts(keyword)) for keyword in keys)
 
 
+def _attributes(match: Mapping[str, Any], keys: Sequence[str]) -> Dataset:
+    """Give an empty data set if a value that is wanted was left out of the metadata."""
+    wanted = json.dumps({tag: match[tag] for tag in map(_tag, keys) if tag in match})
+    with suppress(UnreadableError), failing_as("it is not DICOM JSON"):
+        if "BulkDataURI" not in wanted and "InlineBinary" not in wanted:
+            return Dataset.from_json(wanted)
+    return Dataset()
+
+
 def _parts(content_type: str, body: bytes) -> list[bytes]:
     header = Message()
     header["Content-Type"] = content_type
@@ -253,7 +306,13 @@ def _parts(content_type: str, body: bytes) -> list[bytes]:
         return [body]
     if not (boundary := header.get_boundary()):
         raise RefusedError("the archive answered with something other than DICOM")
-    _, *parts = (b"\r\n" + body).split(b"\r\n--" + boundary.encode())
-    if not parts or not parts[-1].startswith(b"--"):
+    # By offsets, since every split would copy the whole image.
+    edge, parts = b"\r\n--" + boundary.encode(), []
+    at = len(edge) - 2 if body.startswith(edge[2:]) else body.find(edge) + len(edge)
+    while (end := body.find(edge, at)) >= 0:
+        start = body.find(b"\r\n\r\n", at, end)
+        parts.append(body[start + 4 : end] if start >= 0 else b"")
+        at = end + len(edge)
+    if not body.startswith(b"--", at):
         raise RefusedError("the archive's answer was cut short")
-    return [part.partition(b"\r\n\r\n")[2] for part in parts[:-1]]
+    return parts

@@ -1,10 +1,11 @@
 """Talks to one archive by C-FIND, C-GET, C-MOVE and C-STORE, in the Study Root model."""
 
 import socket
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
 from pathlib import Path
-from typing import cast
+from typing import TypeVar
 
 from pydicom import Dataset, config, uid
 from pydicom.datadict import dictionary_VR
@@ -12,7 +13,6 @@ from pydicom.dataelem import DataElement
 from pynetdicom import _config, build_context, build_role, evt
 from pynetdicom.ae import ApplicationEntity
 from pynetdicom.association import Association
-from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.dsutils import split_dataset
 from pynetdicom.events import Event
 from pynetdicom.presentation import PresentationContext
@@ -32,13 +32,14 @@ from sidemark.archives.protocol import (
     row_of,
     silence_loggers,
 )
+from sidemark.archives.receiver import MOST_PDU_BYTES, VERIFICATION, Receiver
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.archives.tls import SendingContext
 from sidemark.dicom.attributes import texts
 from sidemark.dicom.guards import silence_libraries
 
-_RECEIVED, _NOT_AUTHORISED = 0, 0x0124
-VERIFICATION = "1.2.840.10008.1.1"
+Item = TypeVar("Item")
+
 FIND, MOVE, GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{number}") for number in (1, 2, 3))
 _USUAL_CLASSES = (
     uid.ComputedRadiographyImageStorage,
@@ -76,6 +77,7 @@ _STORED = {_SUCCESS, 0x0001, 0x0107, 0x0116, *range(0xB000, 0xC000)}
 _CUT_SHORT = (0xFE00, 0xB001)
 _SECONDS_TO_PART = 2
 _KINDS_AT_ONCE = 16
+_MOST_IMAGES = 2000
 _BROKE_OFF = "the archive broke off or fell silent, as some do to an AE title that they do not know"
 
 
@@ -86,7 +88,9 @@ class Dimse:
         settings: ArchiveSettings,
         take_turn: Callable[[], None],
         tls: SendingContext | None = None,
+        receiver: Receiver | None = None,
     ) -> None:
+        """Connections to one archive share a `receiver`, which has C-MOVE's one port."""
         silence_loggers("pynetdicom")
         silence_libraries()
         _config.STORE_SEND_CHUNKED_DATASET = True  # or it decodes a file and encodes it again
@@ -94,42 +98,35 @@ class Dimse:
         self._ae = ae = ApplicationEntity(settings.ae_title)
         ae.connection_timeout = ae.acse_timeout = settings.timeout
         ae.dimse_timeout = ae.network_timeout = settings.timeout
-        ae.maximum_pdu_size = 128 * 1024
-        self._receiver = _Receiver(ae)
+        ae.maximum_pdu_size = MOST_PDU_BYTES
+        self._receiver = receiver or Receiver(settings)
         self._association: Association | None = None
         self._classes: tuple[str, ...] = _USUAL_CLASSES
         self._tls = (tls, address.host) if tls else None
-        self._socket: socket.socket | None = None
+        self._sockets: list[socket.socket] = []
         self._storing: Association | None = None
         self._kinds: list[tuple[str, str]] = []
 
     def find(
         self, level: Level, match: Mapping[str, str], keys: Sequence[str], most: int
     ) -> Answer:
-        association = self._ready_for(FIND)
-        rows: list[Row] = []
-        query = _identifier(level, dict.fromkeys(keys, "") | dict(match))
-        status, damaged = None, False
-        with suppress(RuntimeError):  # the association ended just now
-            for response, found in association.send_c_find(query, FIND):
-                if (status := response.get("Status")) not in _PENDING:
-                    continue
-                if found is None:
-                    damaged = True
-                elif len(rows) < most:
-                    rows.append(row_of((keyword, texts(found, keyword)) for keyword in keys))
-                    if len(rows) == most:
-                        association.send_c_cancel(1, query_model=FIND)
-        # Some archives end a capped answer with "out of resources".
-        if status == _SUCCESS or status in _CUT_SHORT or (status and rows and status >> 8 != 0xFF):
-            return Answer(rows, status != _SUCCESS or damaged or len(rows) == most)
-        raise self._failure(status, "C-FIND")
+        def row(found: Dataset) -> Row:
+            return row_of((keyword, texts(found, keyword)) for keyword in keys)
+
+        return Answer(*self._find(level, dict.fromkeys(keys, "") | dict(match), most, row))
 
     def page(self, match: Mapping[str, str], keys: Sequence[str], offset: int) -> Answer:
         raise RefusedError("C-FIND has no pages")
 
     def headers(self, study_uid: str, keys: Sequence[str]) -> list[Row]:
         return []
+
+    def attributes(self, study_uid: str, series_uid: str, keys: Sequence[str]) -> list[Dataset]:
+        within = {"StudyInstanceUID": study_uid, "SeriesInstanceUID": series_uid}
+        return self._find(Level.IMAGE, dict.fromkeys(keys, "") | within, _MOST_IMAGES, copy)[0]
+
+    def header_digests(self, study_uid: str, only: Reference | None = None) -> dict[str, str]:
+        return {}
 
     def retrieve(self, reference: Reference) -> Delivery:
         port, sop_class = self._settings.move_port, reference.sop_class_uid
@@ -165,11 +162,8 @@ class Dimse:
         ):
             raise RefusedError("it has a UID that C-STORE cannot carry")
         self._take_turn()
-        try:
-            with temporary_copy(content) as path:
-                self._send(path, (reference.sop_class_uid, transfer_syntax))
-        finally:
-            self._end_storing()
+        with temporary_copy(content) as path:
+            self._send(path, (reference.sop_class_uid, transfer_syntax))
 
     def send(self, path: Path) -> None:
         """Send a file's data set byte for byte. The association stays open until `release`."""
@@ -182,9 +176,9 @@ class Dimse:
 
     def interrupt(self) -> None:
         """Make the request that is waiting for the archive fail, from another thread."""
-        if self._socket:
+        for connection in self._sockets:
             with suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)
+                connection.shutdown(socket.SHUT_RDWR)
 
     def release(self) -> None:
         self._end_storing()
@@ -195,6 +189,28 @@ class Dimse:
         self._ae.acse_timeout = _SECONDS_TO_PART
         self.release()
         self._ae.shutdown()
+
+    def _find(
+        self, level: Level, keys: Mapping[str, str], most: int, read: Callable[[Dataset], Item]
+    ) -> tuple[list[Item], bool]:
+        """Give the matches, and whether they are known to be cut short."""
+        association = self._ready_for(FIND)
+        rows: list[Item] = []
+        status, damaged = None, False
+        with suppress(RuntimeError):  # the association ended just now
+            for response, found in association.send_c_find(_identifier(level, keys), FIND):
+                if (status := response.get("Status")) not in _PENDING:
+                    continue
+                if found is None:
+                    damaged = True
+                elif len(rows) < most:
+                    rows.append(read(found))
+                    if len(rows) == most:
+                        association.send_c_cancel(1, query_model=FIND)
+        # Some archives end a capped answer with "out of resources".
+        if status == _SUCCESS or status in _CUT_SHORT or (status and rows and status >> 8 != 0xFF):
+            return rows, status != _SUCCESS or damaged or len(rows) == most
+        raise self._failure(status, "C-FIND")
 
     def _send(self, path: Path, kind: tuple[str, str]) -> None:
         association = self._storing
@@ -252,6 +268,7 @@ class Dimse:
                 tls_args=self._tls,
                 evt_handlers=[
                     (evt.EVT_CONN_OPEN, patches.tolerate_padding),
+                    (evt.EVT_CONN_OPEN, patches.transfer_without_delay),
                     (evt.EVT_CONN_OPEN, self._connected),
                     (evt.EVT_C_STORE, self._receiver.take),
                 ],
@@ -277,10 +294,8 @@ class Dimse:
 
     def _connected(self, event: Event) -> None:
         if connection := patches.socket_of(event.assoc):
-            # Or the second of a request's two small packets would wait 40 ms.
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             connection.settimeout(self._settings.timeout)  # or a frozen peer hangs a send for ever
-            self._socket = connection
+            self._sockets = [*(s for s in self._sockets if s.fileno() >= 0), connection]
 
     def _failure(self, status: int | None, service: str) -> ArchiveError:
         if status is None or status in _PENDING:
@@ -303,48 +318,6 @@ def stored_identity(path: Path) -> tuple[str, str, str]:
     """Give the SOP class, SOP instance and transfer syntax that a file is sent as."""
     meta, _ = split_dataset(path)
     return meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID, meta.TransferSyntaxUID
-
-
-class _Receiver:
-    def __init__(self, ae: ApplicationEntity) -> None:
-        self._ae, self._listening = ae, False
-        self._awaited: dict[str, list[tuple[str, bytes]]] = {}
-
-    @contextmanager
-    def awaiting(self, sop_uid: str) -> Iterator[list[tuple[str, bytes]]]:
-        """Give a list that fills with each arrival's SOP class and content."""
-        self._awaited = {sop_uid: []}
-        try:
-            yield self._awaited[sop_uid]
-        finally:
-            self._awaited = {}
-
-    def take(self, event: Event) -> int:
-        request = cast(C_STORE, event.request)
-        received = self._awaited.get(str(request.AffectedSOPInstanceUID))
-        if received is None:  # a sender that is told "stored" may delete its own copy
-            return _NOT_AUTHORISED
-        received.append((str(request.AffectedSOPClassUID), event.encoded_dataset()))
-        return _RECEIVED
-
-    def listen(self, host: str, port: int) -> None:
-        """Listen for C-MOVE's objects while the AE lasts, at our address as the archive sees it."""
-        if self._listening:
-            return
-        try:
-            self._ae.start_server(
-                (host, port),
-                block=False,
-                contexts=[build_context(VERIFICATION)],
-                evt_handlers=[
-                    (evt.EVT_CONN_OPEN, patches.tolerate_padding),
-                    (evt.EVT_REQUESTED, patches.accept_as_offered),
-                    (evt.EVT_C_STORE, self.take),
-                ],
-            )
-        except OSError as error:
-            raise ArchiveError(f"cannot listen on port {port}: {error.strerror}") from None
-        self._listening = True
 
 
 def _is_short_uid(text: str) -> bool:

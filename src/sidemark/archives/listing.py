@@ -1,4 +1,4 @@
-"""Finds every study of a period, by splitting the queries that an archive caps or refuses."""
+"""Finds a period's studies, newest first, by splitting the queries that are capped or refused."""
 
 import re
 import string
@@ -17,6 +17,7 @@ _CHARACTERS = string.digits + string.ascii_letters + "-_./:#"
 _LONG_AGO, _FAR_OFF = date(1900, 1, 1), date(5000, 1, 1)
 _EARLIEST = _LONG_AGO.toordinal()
 _QUIET_SECOND = 3 * 3600 + 17 * 60 + 41
+_RECENT_DAYS, _LONG_ANSWER = 7, 500
 _NAMES = ("PatientID", "AccessionNumber")
 
 
@@ -44,6 +45,15 @@ def day_of(row: Row) -> date | None:
         return date(*map(int, found.groups())) if found else None
     except ValueError:
         return None
+
+
+def moment_of(row: Row) -> str:
+    """Give a text that sorts as the study's date and time do, and is empty if it has no date."""
+    return f"{day} {row.get('StudyTime', '').replace(':', '')}" if (day := day_of(row)) else ""
+
+
+def _newest_first(matches: Matches) -> list[Row]:
+    return sorted(matches.rows.values(), key=moment_of, reverse=True)
 
 
 @dataclass(frozen=True)
@@ -109,7 +119,11 @@ def _by_date(query: _Query, rows: Collection[Row] | None) -> list[_Query]:
         parts = _at(query.days, ends) if ends else _halves(query.days)
     else:
         parts = _cut(query.days, [day.toordinal() for day in map(day_of, rows) if day])
-    return [replace(query, days=part) for part in parts]
+        # Long answers are slow, and halving thousands of years would take a dozen to reach today.
+        recent = [day for day in (_tomorrow() - _RECENT_DAYS, _tomorrow()) if day in query.days[1:]]
+        if parts and recent and len(rows) > _LONG_ANSWER:
+            parts = _at(query.days, [*recent, *(part.start for part in parts)])
+    return [replace(query, days=part) for part in reversed(parts)]
 
 
 def _by_time(query: _Query, rows: Collection[Row] | None) -> list[_Query]:
@@ -161,7 +175,7 @@ def _parts(
 
 def _period(queries: Queries, query: _Query, matches: Matches) -> Iterator[Row | Gap]:
     if not matches.doubtful:
-        yield from matches.rows.values()
+        yield from _newest_first(matches)
         return
     # Days make up a period exactly. They do not make up the archive, where a date can be blank.
     dated = "StudyDate" in query.match()
@@ -169,7 +183,6 @@ def _period(queries: Queries, query: _Query, matches: Matches) -> Iterator[Row |
     if not parts:
         yield from _cross_check(queries, query, matches)
         return
-    yield from matches.rows.values()
     for part in parts:
         answer = _ask(queries, part)
         yield from _period(queries, part, answer)
@@ -177,6 +190,7 @@ def _period(queries: Queries, query: _Query, matches: Matches) -> Iterator[Row |
         if not answer.doubtful and any(day and day.toordinal() in part.days for day in lost):
             cause = "the archive left out a study that it had just listed for a longer period"
             yield Gap(part.first_day, part.last_day, cause)
+    yield from matches.rows.values()
     if not dated and not (yield from _all_of(_sweep(queries, query, matches, _BY_NAME))):
         cause = f"{matches.refusal}, so a study with no date would be missed"
         yield Gap(query.first_day, query.last_day, cause)
@@ -214,7 +228,7 @@ def _sweep(
 ) -> Iterator[Row | None]:
     """Give every study that splitting reaches, and None wherever some may remain."""
     if not matches.doubtful or _repeats_capitals(query, matches.rows.values()):
-        yield from matches.rows.values()
+        yield from _newest_first(matches)
         return
     unaccounted, shown = dict(matches.rows), 0
     parts = _parts(queries, query, matches, splits)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
+from pydicom import Dataset
+
 from sidemark.archives.addresses import Reference
 from sidemark.errors import SourceError
 
@@ -71,9 +73,18 @@ class Transport(Protocol):
     def headers(self, study_uid: str, keys: Sequence[str]) -> list[Row]:
         """Give a row for each object of a study, where there is a way that needs no query."""
 
+    def attributes(self, study_uid: str, series_uid: str, keys: Sequence[str]) -> list[Dataset]:
+        """Give what the archive tells of these attributes and sequences, for each object."""
+
+    def header_digests(self, study_uid: str, only: Reference | None = None) -> dict[str, str]:
+        """Give a digest by SOP Instance UID, for each object whose whole header can be had."""
+
     def retrieve(self, reference: Reference) -> Delivery: ...
 
     def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> None: ...
+
+    def interrupt(self) -> None:
+        """Make the request that is waiting for the archive end soon, from another thread."""
 
     def close(self) -> None: ...
 

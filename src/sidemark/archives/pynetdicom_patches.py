@@ -6,6 +6,7 @@ source, and run `tests/archives` and `tests/service`.
 
 import socket
 import struct
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -25,6 +26,7 @@ Decode = Callable[[bytearray], Any]
 Receive = Callable[[P_DATA], None]
 
 _PDUS_AHEAD = 64
+_LARGEST_READ = 1 << 20
 
 # The layout of A-ASSOCIATE-RQ and A-ASSOCIATE-AC, from PS3.8 9.3.2 and 9.3.3.
 _ASSOCIATE_PDUS = (1, 2)
@@ -63,6 +65,27 @@ def tolerate_padding(event: Event) -> None:
         event.assoc,
         lambda decode, pdu: decode(_unpadded(pdu) if pdu[0] in _ASSOCIATE_PDUS else pdu),
     )
+
+
+def transfer_without_delay(event: Event) -> None:
+    """Handle `EVT_CONN_OPEN`, so that no packet waits, and a PDU is not read 4 kB at a time."""
+    if not (connection := socket_of(event.assoc)):
+        return
+    # By Nagle's rule, the second of two small packets waits until the first is acknowledged, which
+    # is put off for 40 ms. The peer may keep to that rule too, so acknowledge at once.
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def read(count: int) -> bytearray:
+        received = bytearray()
+        while len(received) < count:
+            if not (piece := connection.recv(min(count - len(received), _LARGEST_READ))):
+                break
+            received += piece
+            if sys.platform == "linux":
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        return received
+
+    replace_reading(event.assoc, read)
 
 
 def accept_as_offered(event: Event, served: Callable[[str, str], bool] = lambda *_: True) -> None:

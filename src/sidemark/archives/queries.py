@@ -1,5 +1,6 @@
 """Queries an archive within its hours and rate, and judges whether the answer is whole."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,6 +10,7 @@ from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
+from sidemark.archives.headers import FROM_THE_OBJECT
 from sidemark.archives.protocol import (
     Answer,
     ArchiveError,
@@ -58,7 +60,7 @@ _OPTIONAL = {
         "InstanceCoercionDateTime",
         "ImageLaterality",
         "Laterality",  # of the series, but a series is answered from any one of its images
-        "HighBit",
+        FROM_THE_OBJECT,
     ),
 }
 ALL_KEYS = tuple(key for level in Level for key in (*_REQUIRED[level], *_OPTIONAL[level]))
@@ -80,30 +82,39 @@ class Matches:
 
 
 class RateLimiter:
+    """Paces the requests of all threads together."""
+
     def __init__(self, settings: ArchiveSettings, waiting: Waiting) -> None:
         self._settings, self._waiting = settings, waiting
-        self._next_turn = time.monotonic()
+        self._turn, self._telling = threading.Lock(), threading.Lock()
+        self._next_turn = self._paused_until = time.monotonic()
 
     def take_turn(self) -> None:
         """Wait until the rate and the hours allow the next request."""
-        if (early := self._next_turn - time.monotonic()) > 0:
-            time.sleep(early)
-        if (hours := self._settings.hours) and hours.wait(_now()):
-            self._waiting(f"Waiting until {hours.start:%H:%M}")
-            while closed := hours.wait(_now()):  # in steps, since the clocks may change
-                time.sleep(min(closed.total_seconds(), 60))
-        if self._settings.rate:
-            self._next_turn = time.monotonic() + 1 / self._settings.rate
+        with self._turn:
+            if (early := max(self._next_turn, self._paused_until) - time.monotonic()) > 0:
+                time.sleep(early)
+            if (hours := self._settings.hours) and hours.wait(_now()):
+                self._tell(f"Waiting until {hours.start:%H:%M}")
+                while closed := hours.wait(_now()):  # in steps, since the clocks may change
+                    time.sleep(min(closed.total_seconds(), 60))
+            if self._settings.rate:
+                self._next_turn = time.monotonic() + 1 / self._settings.rate
 
     def retrying(self, request: Callable[[], Result]) -> Result:
         for failures in range(self._settings.retries):
             try:
                 return request()
             except UnavailableError as error:
-                self._waiting(f"Trying again, because {error}")
-                back_off = min(2**failures, _LONGEST_BACK_OFF)
-                time.sleep(max(back_off, min(error.wait_seconds, _LONGEST_WAIT_ASKED)))
+                self._tell(f"Trying again, because {error}")
+                asked = min(error.wait_seconds, _LONGEST_WAIT_ASKED)
+                self._paused_until = max(self._paused_until, time.monotonic() + asked)  # for all
+                time.sleep(max(min(2**failures, _LONGEST_BACK_OFF), asked))
         return request()
+
+    def _tell(self, why: str) -> None:
+        with self._telling:
+            self._waiting(why)
 
 
 class Queries:
@@ -111,6 +122,7 @@ class Queries:
         self._transport, self._limiter = transport, limiter
         self.longest: Counter[Level] = Counter()
         """It counts the most rows that one answer has had."""
+        self._counting = threading.Lock()
 
     def check(self) -> None:
         """Make the least of queries, once. An archive that refuses it will refuse all others."""
@@ -130,7 +142,8 @@ class Queries:
             self._limiter.retrying(self.check)
             return Matches({}, cut_short=True, doubtful=True, refusal=str(error))
         length = len(answer.rows)
-        self.longest[level] = max(self.longest[level], length)
+        with self._counting:
+            self.longest[level] = max(self.longest[level], length)
         at_ceiling = length == self.longest[level] >= _SMALLEST_SILENT_CAP
         rows = {row.get(UID[level], ""): row for row in answer.rows}
         # Pages that overlap have shifted, and so may have skipped a row.

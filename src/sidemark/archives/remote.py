@@ -1,23 +1,24 @@
 """Presents an archive to the jobs, whichever protocol it speaks: its studies and their objects."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
 
 from sidemark.archives.addresses import Address, Reference, is_uid
-from sidemark.archives.folder import temporary_copy
+from sidemark.archives.connections import Connections, TakeTurn
+from sidemark.archives.headers import FROM_THE_OBJECT, KEYWORDS
 from sidemark.archives.listing import Gap, day_of, find_studies
-from sidemark.archives.protocol import Level, RefusedError, Row, Transport
+from sidemark.archives.protocol import ArchiveError, Level, RefusedError, Row, Transport
 from sidemark.archives.queries import Matches, Queries, RateLimiter, Waiting, number
 from sidemark.archives.settings import ArchiveSettings, StudySelection
 from sidemark.dicom.attributes import file_meta, first
-from sidemark.dicom.files import read_header
+from sidemark.dicom.files import parse_header
 from sidemark.errors import SettingError, UnreadableError
 
 _NUMBER = {Level.SERIES: "SeriesNumber", Level.IMAGE: "InstanceNumber"}
@@ -26,6 +27,7 @@ _EMPTY = {
     Level.IMAGE: "the archive lists a series of the study, but no object in it",
 }
 _MISSES_IN_A_ROW = 20
+_MOST_NAMESAKES = 10
 _FACTS = (
     "StudyInstanceUID",
     "SeriesInstanceUID",
@@ -66,11 +68,8 @@ class Instance(Reference):
 
     @property
     def stamp_shows_sides(self) -> bool:
-        """Say whether the stamp would change with the side, which an archive may not index.
-
-        None indexes High Bit, so one that gives it is answering from the object itself.
-        """
-        return "ImageLaterality" in self.listed or "HighBit" in self.listed
+        """Say whether the stamp would change with the side, which an archive may not index."""
+        return "ImageLaterality" in self.listed or FROM_THE_OBJECT in self.listed
 
     def header(self) -> Dataset:
         ds = Dataset()
@@ -103,17 +102,25 @@ class Retrieved:
             start = 144 + int.from_bytes(self.content[140:144], "little")
         return memoryview(self.content)[start:]
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Hash the data set alone, since archives write the file meta information afresh."""
         return hashlib.sha256(self.data_set).hexdigest()
 
 
 class Archive:
-    """Queries, retrieves and stores within the rate and hours, and retries during an outage."""
+    """Queries, retrieves and stores within the rate and hours, and retries during an outage.
 
-    def __init__(self, url: str, transport: Transport, limiter: RateLimiter) -> None:
-        self.url = url
+    Any thread may use it, and up to `connections` of them are served at once.
+    """
+
+    def __init__(
+        self, url: str, transport: Transport, limiter: RateLimiter, connections: int = 1
+    ) -> None:
+        self.url, self.connections = url, connections
+        self.answers_may_lose_letters = url.startswith("dicom:")
+        """C-FIND is answered in a character set of the archive's choosing."""
+        self._searches_by_instance = True
         self._transport, self._limiter = transport, limiter
         self._queries = Queries(transport, limiter)
 
@@ -165,6 +172,43 @@ class Archive:
         others = "the archive lists other studies for this UID"
         return Contents([], others if matches.rows else matches.refusal)
 
+    def attributes(self, images: Sequence[Instance]) -> dict[str, Dataset]:
+        """Give by location what settles the scope of one study's images, as far as it is told."""
+        found: dict[tuple[str, ...], Dataset] = {}
+        for series in dict.fromkeys(each.series_uid for each in images):
+            ask = partial(self._transport.attributes, images[0].study_uid, series, KEYWORDS)
+            with suppress(ArchiveError):  # they are retrieved, and any real trouble shows then
+                told = (ds for ds in ask() if first(ds, FROM_THE_OBJECT))
+                found |= {tuple(first(ds, keyword) for keyword in _UIDS): ds for ds in told}
+        return {
+            each.location(self.url): ds
+            for each in images
+            if (ds := found.get((each.study_uid, each.series_uid, each.sop_uid)))
+        }
+
+    def header_digests(self, study_uid: str, only: Reference | None = None) -> dict[str, str]:
+        """Give by SOP Instance UID what changes with any attribute but a binary one, if it can."""
+        try:
+            return self._transport.header_digests(study_uid, only)
+        except ArchiveError:  # the objects are retrieved instead
+            return {}
+
+    def has_namesake(self, reference: Reference) -> bool:
+        """Say whether another study is known to have an object with this one's UID."""
+        if not self._searches_by_instance:
+            return False
+        match = {"SOPInstanceUID": reference.sop_uid}
+        try:
+            answer = self._limiter.retrying(
+                partial(self._transport.find, Level.IMAGE, match, _UIDS, _MOST_NAMESAKES)
+            )
+        except ArchiveError:  # the standard lets an archive ask for the study and the series
+            self._limiter.retrying(self._queries.check)
+            self._searches_by_instance = False
+            return False
+        named = (row for row in answer.rows if row.get("SOPInstanceUID") == reference.sop_uid)
+        return any(row.get("StudyInstanceUID") not in (None, reference.study_uid) for row in named)
+
     def retrieve(self, reference: Reference) -> Retrieved:
         """Retrieve the object, asking for it in its stored encoding.
 
@@ -207,17 +251,21 @@ def open_archive(
     if address.scheme == "dicom" and settings.credentials and settings.credentials.file:
         raise SettingError("credentials are for DICOMweb: a DIMSE peer knows Sidemark by AE title")
     limiter = RateLimiter(settings, waiting)
-    transport: Transport
-    if address.scheme == "dicom":
-        from sidemark.archives.dimse import Dimse
+    with ExitStack() as stack:
+        connect: Callable[[TakeTurn], Transport]
+        if address.scheme == "dicom":
+            from sidemark.archives.dimse import Dimse
+            from sidemark.archives.receiver import Receiver
 
-        transport = Dimse(address, settings, limiter.take_turn)
-    else:
-        from sidemark.archives.dicomweb import DicomWeb
+            receiver = stack.enter_context(closing(Receiver(settings)))
+            connect = partial(Dimse, address, settings, receiver=receiver)
+        else:
+            from sidemark.archives.dicomweb import DicomWeb
 
-        transport = DicomWeb(address, settings, limiter.take_turn)
-    with closing(transport):
-        yield Archive(address.url, transport, limiter)
+            connect = partial(DicomWeb, address, settings)
+        connections = Connections(connect, limiter.take_turn, settings.connections)
+        stack.callback(connections.close)
+        yield Archive(address.url, connections, limiter, settings.connections)
 
 
 def _list_contents(queries: Queries, study: Row) -> Contents:
@@ -319,13 +367,12 @@ class _Identity:
 
 
 def _identify(content: bytes) -> _Identity:
-    with temporary_copy(content) as path:
-        try:
-            ds = read_header(path)
-        except UnreadableError as error:
-            raise RefusedError(str(error)) from None
-        study, series, sop = (first(ds, keyword) for keyword in _UIDS)
-        sop_class, meta = first(ds, "SOPClassUID"), file_meta(ds)
+    try:
+        ds = parse_header(content)
+    except UnreadableError as error:
+        raise RefusedError(str(error)) from None
+    study, series, sop = (first(ds, keyword) for keyword in _UIDS)
+    sop_class, meta = first(ds, "SOPClassUID"), file_meta(ds)
     named = first(meta, "MediaStorageSOPClassUID"), first(meta, "MediaStorageSOPInstanceUID")
     syntax = first(meta, "TransferSyntaxUID")
     return _Identity((study, series, sop), sop_class, syntax, named == (sop_class, sop))

@@ -12,6 +12,7 @@ from sidemark.common.text import period
 from sidemark.errors import SettingError
 
 DEFAULT_AE_TITLE = "SIDEMARK"
+DEFAULT_CONNECTIONS, MOST_CONNECTIONS = 4, 16
 DEFAULT_RETRIES = 5
 DEFAULT_TIMEOUT = 120
 
@@ -57,6 +58,8 @@ class ArchiveSettings:
     retries: int = DEFAULT_RETRIES
     timeout: float = DEFAULT_TIMEOUT
     """The archive may be silent for this many seconds."""
+    connections: int = DEFAULT_CONNECTIONS
+    """It limits the requests at one time. Fewer are made while the archive is slow or busy."""
 
     def __post_init__(self) -> None:
         checked_ae_title(self.ae_title)
@@ -66,6 +69,8 @@ class ArchiveSettings:
             raise SettingError("move_port must be from 1 to 65535")
         if not 0 <= self.retries <= 1000:
             raise SettingError("retries must be from 0 to 1,000")
+        if not 1 <= self.connections <= MOST_CONNECTIONS:
+            raise SettingError(f"connections must be from 1 to {MOST_CONNECTIONS}")
         if not 0 < self.timeout <= 86400:
             raise SettingError("timeout must be above 0 seconds, and at most a day")
 
@@ -78,6 +83,8 @@ class StudySelection:
     until: date = date.max
     modalities: frozenset[str] = frozenset()
     """A study needs one of them. Empty means any."""
+    lacking_side: bool = False
+    """A study that is new to the database needs an image that may be a limb and records no side."""
 
     @classmethod
     def of(

@@ -1,52 +1,43 @@
-"""Audits an archive: lists it study by study, retrieves what is new, judges, and exports."""
+"""Audits an archive: lists its studies, takes them in from the newest down, and exports."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
 from datetime import date
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from threading import current_thread
+from time import monotonic
 
-from pydicom import Dataset
 from sqlalchemy import Connection
 
 from sidemark.archives.listing import Gap
-from sidemark.archives.protocol import ArchiveError, RefusedError, UnavailableError
-from sidemark.archives.remote import Archive, Contents, Instance, Study, open_archive
+from sidemark.archives.protocol import ArchiveError
+from sidemark.archives.remote import Archive, Study, open_archive
 from sidemark.archives.settings import ArchiveSettings, StudySelection
 from sidemark.audit import DEFAULT_PICTURES
 from sidemark.audit.distribution import cluster_at
 from sidemark.audit.exports import Exports
 from sidemark.audit.folder import AuditResult
+from sidemark.audit.intake import Intake, Reading
+from sidemark.audit.interim import InterimFindings
 from sidemark.audit.order_table import check_order_table
-from sidemark.common.workers import Failure, Progress, Workers, unwatched
-from sidemark.dicom.facts import header_facts
-from sidemark.dicom.scope import out_of_scope
+from sidemark.common.background import Mailbox
+from sidemark.common.workers import Progress, Workers, unwatched
 from sidemark.findings.examine import (
     ReaderSettings,
-    RetrievedFile,
-    evidence_after_failure,
-    examine_copy,
-    header_of_copy,
 )
-from sidemark.findings.judging import judge_all
-from sidemark.laterality.evidence import Evidence, FileEvidence
+from sidemark.findings.judging import judge_all, judge_studies
 from sidemark.laterality.sides import Alphabet
 from sidemark.laterality.study import StudyRule
-from sidemark.laterality.witnesses import HeaderFacts, Method
+from sidemark.laterality.witnesses import Method
 from sidemark.store import DEFAULT_DATABASE
-from sidemark.store.archive_scans import ArchiveScan, ListedObject
+from sidemark.store.archive_scans import ArchiveScan
 from sidemark.store.connections import commit_without_syncing
 from sidemark.store.database import AUDIT, open_database
-from sidemark.store.evidence import save_evidence
-from sidemark.store.scans import audited_roots, finish_scan
+from sidemark.store.scans import Extent, audited_roots, finish_scan
+from sidemark.store.schema import files
 
-if TYPE_CHECKING:
-    from sidemark.audit.dask_backend import Cluster
-
-_FAILURES_IN_A_ROW = 20
-"""So many new failures in a row mean a wrong setting, and not damaged files."""
-_NOTE_CLASSES = ("1.2.840.10008.5.1.4.1.1.11.", "1.2.840.10008.5.1.4.1.1.88.59")
-"""A presentation state may mark an image, and a key object note may reject one."""
+_SECONDS_BETWEEN_LOOKS = 1
 
 
 def audit_archive(
@@ -56,6 +47,7 @@ def audit_archive(
     since: date | str | None = None,
     until: date | str | None = None,
     modalities: str | Iterable[str] = (),
+    only_missing: bool = False,
     db: str | Path = DEFAULT_DATABASE,
     report: str | Path | None = None,
     summary_only: bool = False,
@@ -72,23 +64,25 @@ def audit_archive(
 ) -> AuditResult:
     """Give a verdict to every object of the chosen studies, and keep the findings in `db`.
 
-    The archive is only ever read. After an interruption, the same call carries on. The totals and
-    exports cover all that `db` knows of this archive. With a Dask `scheduler`, this machine
-    retrieves the objects and its workers examine them.
+    The archive is only ever read, and each study has its findings as soon as it is read whole.
+    After an interruption, the same call carries on. The totals and exports cover all that `db`
+    knows of this archive. With a Dask `scheduler`, this machine retrieves the objects and its
+    workers examine them. With `only_missing`, it skips a new study whose limbs all have a side.
 
-    Returns what `audit_folder` returns.
+    Returns what `audit_folder` returns, and how many studies were left out `with_sides`.
     """
-    selection = StudySelection.of(since, until, modalities)
+    selection = replace(StudySelection.of(since, until, modalities), lacking_side=only_missing)
     reader = ReaderSettings.of(model, alphabet, method)
     rule = None if study_rule is None else StudyRule(study_rule)
     reader_fingerprint = reader.identity()
     exports = Exports(report, summary_only, pictures, csv)
     listed = None if orders is None else check_order_table(orders)
     exports.check(db, [])
-    with open_archive(url, settings, lambda why: progress(why, 0, None)) as archive:
+    reporter = _Reporter(progress)
+    with open_archive(url, settings, reporter.show) as archive:
         archive.check()  # a mistyped address must not mark earlier findings as out of date
         with (
-            cluster_at(scheduler, reader, progress) as cluster,
+            cluster_at(scheduler, reader, reporter.show) as cluster,
             open_database(db, write=True, create=True, roles=AUDIT) as connection,
             Workers(workers) as pool,
         ):
@@ -96,133 +90,123 @@ def audit_archive(
             commit_without_syncing(connection)
             if listed:
                 listed.store(connection, progress)
-            audit = _Audit(connection, archive, selection, reader_fingerprint, progress)
-            try:
-                audit.run(pool, cluster, reader)
-            except ArchiveError as error:
-                raise type(error)(f"{error}; the same command will carry on from here") from None
+            scan = ArchiveScan(connection, archive.url, reader_fingerprint)
+            connection.commit()
+            reading = Reading(pool, reader, cluster, rule)
+            audit = _Audit(connection, archive, scan, reading, selection, reporter)
+            audit.run()
             progress("Judging", 0, None)
-            judge_all(connection, audit.scan.id, rule)
-            finish_scan(connection, audit.scan.id)
+            judge_all(connection, scan.id, rule)
+            finish_scan(connection, scan.id)
             connection.commit()
             totals = exports.write(connection, archive.url, pool, progress, archive)
-            matched = listed and listed.matched(connection, archive.url)
-            return AuditResult(totals, audit.examined, orders=matched)
+            matched = listed.matched(connection, archive.url) if listed else None
+            return AuditResult(totals, audit.intake.examined, (), matched, audit.intake.with_sides)
+
+
+def take_in(
+    db: Connection,
+    archive: Archive,
+    studies: Iterable[Study | str],
+    pool: Workers,
+    reader: ReaderSettings,
+) -> None:
+    """Brings these studies and their findings up to date, as an audit would, and beside one.
+
+    Commits as it goes. Raises `ArchiveError` if the archive is down.
+    """
+    scan, mailbox = ArchiveScan(db, archive.url, reader.identity(), joining=True), Mailbox()
+    db.commit()
+    intake = Intake(db, archive, scan, Reading(pool, reader), mailbox, StudySelection())
+    with closing(intake):
+        uids = [each if isinstance(each, str) else each.uid for each in studies]
+        for uid in uids:
+            intake.backlog.add(uid)
+        while intake.advance():
+            mailbox.deliver(_SECONDS_BETWEEN_LOOKS)
+    for uid in uids:
+        judge_studies(db, files.c.study_instance_uid == uid)
+        db.commit()
 
 
 class _Audit:
+    """Lists the chosen studies ahead of their intake, so as to know the newest and their number."""
+
     def __init__(
         self,
         db: Connection,
         archive: Archive,
+        scan: ArchiveScan,
+        reading: Reading,
         selection: StudySelection,
-        reader_fingerprint: str,
-        progress: Progress,
+        reporter: "_Reporter",
     ) -> None:
-        self._db, self._archive, self._selection = db, archive, selection
-        self._reader_fingerprint, self._progress = reader_fingerprint, progress
-        self.scan = ArchiveScan(db, archive.url, reader_fingerprint)
-        db.commit()
-        self._failures = self._listed = self.examined = 0
+        self._db, self._archive, self._scan, self._selection = db, archive, scan, selection
+        self._reporter, self._mailbox, self._listing = reporter, reporter.mailbox, True
+        self.intake = Intake(db, archive, scan, reading, self._mailbox, selection, self._report)
 
-    def run(self, pool: Workers, cluster: "Cluster | None", reader: ReaderSettings) -> None:
-        job = partial(examine_copy, reader)
-        for copy, outcome in (cluster or pool).map(job, self._copies(), ahead=2):
-            if isinstance(outcome, Failure):
-                outcome = evidence_after_failure(pool.call(header_of_copy, copy), outcome.cause)
-            if not (outcome.evidence and outcome.evidence.header.sop_instance_uid):
-                outcome = _unreadable(copy.instance, "its header cannot be read")
-            self._save(copy.file_id, copy.instance, outcome, copy.digest)
+    def run(self) -> None:
+        interim, published = InterimFindings(self._db, self._scan.id), Extent()
+        self._mailbox.start(self._list, self._end_listing)
+        try:
+            self._report()
+            while self.intake.advance() or self._listing:
+                self._mailbox.deliver(_SECONDS_BETWEEN_LOOKS)
+                self._reporter.repeat()
+                if interim.due and self._extent() != published:
+                    interim.publish(published := self._extent())
+        except ArchiveError as error:
+            interim.publish(self._extent())
+            raise type(error)(f"{error}; the same command will carry on from here") from None
+        finally:
+            self.intake.close()
         chosen = self._selection
-        self.scan.close_listing(chosen.since, chosen.until, chosen.modalities)
+        self._scan.close_listing(chosen.since, chosen.until, chosen.modalities)
 
-    def _copies(self) -> Iterator[RetrievedFile]:
-        for uid, contents in self._studies():
-            instances = {each.location(self._archive.url): each for each in contents.instances}
-            listings = [
-                ListedObject(at, i.stamp, i.stamp_shows_sides) for at, i in instances.items()
-            ]
-            pending = self.scan.register(uid, listings, contents.gap)
+    def _list(self) -> None:
+        """Runs on its own thread."""
+        for found in self._archive.studies(self._selection):
+            self._mailbox.post(self._add, found)
+
+    def _add(self, found: Study | Gap) -> None:
+        if isinstance(found, Gap):
+            self._scan.add_gap(found.since, found.until, self._selection.modalities, found.cause)
             self._db.commit()
-            for location, file_id in pending.items():
-                instance = instances[location]
-                if _is_other_object(instance):
-                    facts = header_facts(instance.header())
-                    self._save(file_id, instance, FileEvidence(Evidence(facts)))
-                elif copy := self._retrieve(file_id, instance):
-                    yield copy
-            self._listed += 1
-            self._commit_and_report()
+        else:
+            self.intake.backlog.add(found)
 
-    def _studies(self) -> Iterator[tuple[str, Contents]]:
-        chosen = self._selection
-        for found in self._archive.studies(chosen):
-            if isinstance(found, Gap):
-                self.scan.add_gap(found.since, found.until, chosen.modalities, found.cause)
-                self._db.commit()
-            elif not self.scan.has_seen(found.uid):
-                contents = self._contents(found)
-                held = {each.listed.get("Modality", "").upper() for each in contents.instances}
-                if contents.gap or not chosen.modalities or held & {"", *chosen.modalities}:
-                    yield found.uid, contents
+    def _end_listing(self, _: None) -> None:
         # A study is forgotten only when the archive, asked for it by name, no longer has it.
-        for uid in self.scan.unlisted_studies(chosen.since, chosen.until, chosen.modalities):
-            yield uid, self._contents(uid)
+        chosen = self._selection
+        for uid in self._scan.unlisted_studies(chosen.since, chosen.until, chosen.modalities):
+            self.intake.backlog.add(uid)
+        self._listing = False
+        self._report()
 
-    def _contents(self, study: Study | str) -> Contents:
-        try:
-            return self._archive.contents(study)
-        except UnavailableError as error:
-            self._archive.check(retry=False)  # if it answers, this study is the trouble
-            return Contents([], str(error))
+    def _extent(self) -> Extent:
+        total = None if self._listing else self.intake.backlog.total
+        return Extent(self.intake.done, total, of_studies=True, reached=self.intake.reached)
 
-    def _retrieve(self, file_id: int, instance: Instance) -> RetrievedFile | None:
-        try:
-            retrieved = self._archive.retrieve(instance)
-        except (RefusedError, UnavailableError) as error:
-            self._archive.check(retry=isinstance(error, RefusedError))  # or all would fail alike
-            self._failures += not self.scan.failed_before(file_id)
-            self._save(file_id, instance, _unreadable(instance, str(error)))
-            if self._failures == _FAILURES_IN_A_ROW:
-                raise ArchiveError(f"{self._failures} objects in a row failed: {error}") from None
-            return None
-        self._failures = 0
-        return RetrievedFile(file_id, instance, retrieved.digest, retrieved.content)
-
-    def _save(
-        self, file_id: int, instance: Instance, found: FileEvidence, digest: str = ""
-    ) -> None:
-        save_evidence(self._db, file_id, found, self._reader_fingerprint)
-        self.scan.stamp(file_id, instance.stamp, digest)
-        self.examined += 1
-        self._commit_and_report()
-
-    def _commit_and_report(self) -> None:
-        self._db.commit()  # the service must not wait while the archive is waited for
-        self._progress("Studies", self._listed, None)
+    def _report(self) -> None:
+        extent = self._extent()
+        self._reporter.show("Studies", extent.done, extent.total)
 
 
-def _is_other_object(instance: Instance) -> bool:
-    """Says whether its listing shows that it is neither a radiograph nor a note on one."""
-    header, known = instance.header(), Dataset()
-    if instance.sop_class_uid.startswith(_NOTE_CLASSES) or header.get("Modality") in ("PR", "KO"):
-        return False
-    # The modality is the series', so it counts only where the object's own class is unknown.
-    if (keyword := "SOPClassUID" if instance.sop_class_uid else "Modality") in header:
-        known.add(header[keyword])
-    return out_of_scope(known) is not None
+class _Reporter:
+    """Calls `progress` only on the caller's thread, and each second, so that it can end a wait."""
 
+    def __init__(self, progress: Progress) -> None:
+        self.mailbox, self._progress, self._caller = Mailbox(), progress, current_thread()
+        self._last: tuple[str, int, int | None] = ("", 0, None)
+        self._shown_at = monotonic()
 
-def _unreadable(instance: Instance, cause: str) -> FileEvidence:
-    """Gives evidence without the listed part and class, which could make it not applicable."""
-    listed = header_facts(instance.header())
-    facts = HeaderFacts(
-        instance.study_uid,
-        instance.series_uid,
-        instance.sop_uid,
-        modality=listed.modality,
-        station=listed.station,
-        study_date=listed.study_date,
-        accession_number=listed.accession_number,
-    )
-    return FileEvidence(Evidence(facts, error=cause))
+    def show(self, step: str, done: int = 0, total: int | None = None) -> None:
+        if current_thread() is self._caller:
+            self._last, self._shown_at = (step, done, total), monotonic()
+            self._progress(step, done, total)
+        else:
+            self.mailbox.post(self.show, step, done, total)
+
+    def repeat(self) -> None:
+        if monotonic() - self._shown_at >= _SECONDS_BETWEEN_LOOKS:
+            self.show(*self._last)

@@ -15,8 +15,8 @@ from sidemark.audit.distribution import cluster_at, examine_files
 from sidemark.audit.exports import Exports
 from sidemark.audit.interim import InterimFindings
 from sidemark.audit.moves import MoveFinder, absent_folders, refuse_unmounted
-from sidemark.audit.order import sort_files
 from sidemark.audit.order_table import OrdersRead, check_order_table
+from sidemark.audit.reading_order import sort_files
 from sidemark.common.workers import Progress, Workers, unwatched
 from sidemark.dicom.guards import refuse_container
 from sidemark.errors import SourceError
@@ -46,6 +46,7 @@ class AuditResult:
     absent: tuple[Path, ...] = ()
     """Holds folders that were audited earlier and are not there now. Their findings are kept."""
     orders: OrdersRead | None = None  # if a table of orders was given
+    with_sides: int = 0  # an archive's studies that were left out, since none lacks a side
 
 
 def audit_folder(
@@ -111,7 +112,7 @@ def audit_folder(
         scan.finish()
         connection.commit()
         totals = exports.write(connection, root, pool, progress)
-        matched = listed and listed.matched(connection, root)
+        matched = listed.matched(connection, root) if listed else None
         return AuditResult(totals, total, tuple(absent_folders(connection)), matched)
 
 

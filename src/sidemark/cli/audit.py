@@ -82,6 +82,7 @@ def audit(
             since=query.since,
             until=query.until,
             modalities=query.modality or (),
+            only_missing=query.only_missing,
         )
     else:
         query.refuse(needs=AN_ARCHIVE)
@@ -105,6 +106,9 @@ def audit(
         )
     if result.orders:
         say(result.orders.summary(), aside=json)
+    if result.with_sides:
+        studies = counted(result.with_sides, "study", "studies")
+        say(f"Left out: {studies} in which every limb records a side, unchecked.", aside=json)
     for folder in result.absent[:_MOST_ABSENT]:
         drop = command(db, "forget", subject=str(folder))
         say(f"{folder} is not there. Its findings are kept; to drop them: {drop}", aside=json)

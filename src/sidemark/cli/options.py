@@ -16,6 +16,7 @@ from sidemark.archives import is_url
 from sidemark.archives.credentials import Credentials
 from sidemark.archives.settings import (
     DEFAULT_AE_TITLE,
+    DEFAULT_CONNECTIONS,
     DEFAULT_RETRIES,
     DEFAULT_TIMEOUT,
     ArchiveSettings,
@@ -215,6 +216,13 @@ class QueryOptions(Options):
     modality: Annotated[
         list[str] | None, option("CODES", "Archive: only studies with these, as CR,DX.")
     ] = None
+    only_missing: Annotated[
+        bool,
+        typer.Option(
+            "--only-missing",
+            help="Archive: leave out studies whose limbs all record a side, right or wrong.",
+        ),
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -239,6 +247,9 @@ class ConnectionOptions(Options):
     move_port: Annotated[
         int | None, option("N", "DIMSE: use C-MOVE and not C-GET, receiving on this port.")
     ] = None
+    connections: Annotated[
+        int, option("N", "Archive: the most requests at one time. Fewer while it is slow.")
+    ] = DEFAULT_CONNECTIONS
     rate: Annotated[float | None, option("N", "Archive: the most requests in a second.")] = None
     hours: Annotated[str | None, option("HH:MM-HH:MM", "Archive: ask only at these hours.")] = None
     retries: Annotated[int, option("N", "Archive: further tries while it is down.")] = (

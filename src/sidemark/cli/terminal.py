@@ -6,14 +6,18 @@ Names and header values are shown as text, never obeyed.
 import json
 import sys
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
 
-from sidemark.common.text import printable
+from sidemark.common.text import counted, printable
 from sidemark.common.workers import Progress
 
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 _SECONDS_BETWEEN_LINES = 10
+_SECONDS_TO_ESTIMATE = 600
+"""The time left goes by the pace of this long, since a repeat begins with what needs no reading."""
 
 
 class _HasJson(Protocol):
@@ -71,6 +75,7 @@ def _bar() -> Iterator[Progress]:
     with bars.Progress(
         *columns,
         bars.TimeRemainingColumn(),
+        speed_estimate_period=_SECONDS_TO_ESTIMATE,
         console=Console(stderr=True, soft_wrap=True),
         transient=True,
         redirect_stdout=sys.stdout.isatty(),  # to print above the bar, if that is where it goes
@@ -83,24 +88,36 @@ def _bar() -> Iterator[Progress]:
                     display.remove_task(earlier)
                 steps.clear()  # a step comes back after a wait
                 steps[step] = display.add_task(step, total=total)
-            display.update(steps[step], completed=done)
+            display.update(steps[step], completed=done, total=total)
 
         yield show
 
 
 class _ProgressLines:
     def __init__(self, quiet_seconds: float) -> None:
-        self._step = ""
+        self._shown: tuple[str, int, int | None] = ("", 0, None)
         self._first = self._due = time.monotonic() + quiet_seconds
+        self._pace = deque[tuple[float, int]](maxlen=_SECONDS_TO_ESTIMATE // _SECONDS_BETWEEN_LINES)
 
     def __call__(self, step: str, done: int, total: int | None) -> None:
-        now = time.monotonic()
-        overdue = now >= self._due
-        if total == 0 or now < self._first or not (step != self._step or done == total or overdue):
+        now, is_new = time.monotonic(), step != self._shown[0]
+        wanted = is_new or done == total or now >= self._due
+        if total == 0 or now < self._first or not wanted or (step, done, total) == self._shown:
             return
+        if is_new:
+            self._pace.clear()
+        self._pace.append((now, done))
         if total:
-            print(f"{step}: {done:,} of {total:,}", file=sys.stderr)
+            print(f"{step}: {done:,} of {total:,}{self._time_left(total)}", file=sys.stderr)
         else:
             # A count of one, with no total beside it, would pass for the result.
             print(f"{step}: {done:,}" if done > 1 else step, file=sys.stderr)
-        self._step, self._due = step, now + _SECONDS_BETWEEN_LINES
+        self._shown, self._due = (step, done, total), now + _SECONDS_BETWEEN_LINES
+
+    def _time_left(self, total: int) -> str:
+        (then, before), (now, done) = self._pace[0], self._pace[-1]
+        if not before < done < total:
+            return ""
+        seconds = (total - done) * (now - then) / (done - before)
+        unit, length = next((each for each in _UNITS if seconds >= 2 * each[1]), ("second", 1))
+        return f", about {counted(max(round(seconds / length), 1), unit)} left"

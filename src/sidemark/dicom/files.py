@@ -60,6 +60,15 @@ def read_header(path: Path) -> Dataset:
             return _parse(file)
 
 
+def parse_header(content: bytes) -> Dataset:
+    """Does what `read_header` does, for a file that is in memory."""
+    with failing_as(_DAMAGED):
+        _check_signature(content[:2048], Path())
+        check_limits(file := BytesIO(content))
+        file.seek(0)
+        return _parse(file)
+
+
 def check_limits(file: BinaryIO) -> None:
     """Raises `UnreadableError`, naming the limit, if the object in a seekable file is past one."""
     file.seek(_PREAMBLE)

@@ -28,8 +28,8 @@ from pynetdicom.service_class import ServiceClass, StorageServiceClass
 from pynetdicom.sop_class import uid_to_service_class
 
 from sidemark.archives import pynetdicom_patches as patches
-from sidemark.archives.dimse import VERIFICATION
 from sidemark.archives.protocol import silence_loggers
+from sidemark.archives.receiver import VERIFICATION
 from sidemark.archives.spool import Draft, Spool, Task
 from sidemark.archives.tls import receiving_context
 from sidemark.errors import SidemarkError

@@ -7,13 +7,16 @@ row of the kind `UNLISTED`: at its study's URL, or at a query for the period tha
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
-from sqlalchemy import ColumnElement, Connection, and_, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select
 
 from sidemark.common.stamps import ObjectStamp
+from sidemark.laterality.evidence import FileEvidence
 from sidemark.store.connections import take_write_lock
-from sidemark.store.scans import IS_UNLISTED, begin_scan, under
+from sidemark.store.evidence import save_evidence
+from sidemark.store.scans import IS_UNLISTED, begin_scan, finish_scan, unchanged_files, under
 from sidemark.store.schema import FileKind, files, scans
 from sidemark.store.sql import JsonText, add_row
 
@@ -27,49 +30,86 @@ class ListedObject:
     shows_sides: bool  # whether the stamp would change with the object's side
 
 
-class ArchiveScan:
-    def __init__(self, db: Connection, url: str, reader_fingerprint: str) -> None:
-        self._db, self._url, self._reader_fingerprint = db, url, reader_fingerprint
-        self.id = begin_scan(db, url, url)
+class ObjectRow(NamedTuple):
+    id: int
+    stamp: str  # when it was registered
 
-    def has_seen(self, study_uid: str) -> bool:
-        one = select(files.c.scan_id).where(self._of(study_uid)).limit(1)
-        return bool(self._db.scalar(one) == self.id)
+
+@dataclass(frozen=True)
+class Registered:
+    pending: dict[str, ObjectRow]
+    """Gives the row at each location that must be examined."""
+    unretrieved: dict[str, ObjectRow]
+    """Gives the same for the objects whose evidence is only what the archive said of them."""
+    has_limb: bool  # whether any source has pixels of this study read, or has failed to
+    is_new: bool  # whether nothing of it has been read from this archive
+    has_changed: bool  # whether it was known, and has gained, changed or lost anything
+
+
+class ArchiveScan:
+    def __init__(
+        self, db: Connection, url: str, reader_fingerprint: str, *, joining: bool = False
+    ) -> None:
+        """Begins a scan, unless it is `joining` the archive's last, to take in a few studies."""
+        self._db, self._url, self._reader_fingerprint = db, url, reader_fingerprint
+        last = select(func.max(scans.c.id)).where(scans.c.root == url.encode())
+        joined = db.scalar(last) if joining else None
+        self.id: int = joined or begin_scan(db, url, url)
+        if joining and not joined:
+            finish_scan(db, self.id)
+
+    def knows(self, study_uid: str) -> bool:
+        return self._db.scalar(select(files.c.id).where(self._of(study_uid)).limit(1)) is not None
 
     def register(
         self, study_uid: str, listings: Sequence[ListedObject], gap: str | None
-    ) -> dict[str, int]:
-        """Takes in a study's listing, and gives the id at each location that must be examined."""
-        take_write_lock(self._db)
+    ) -> Registered:
+        """Takes in a study's listing. The caller commits."""
+        db = self._db
+        take_write_lock(db)
         query = select(files, scans.c.finished_at).join(scans).where(self._of(study_uid))
-        known = {row.location.decode(): row for row in self._db.execute(query)}
-        self._db.execute(files.update().where(self._of(study_uid)).values(scan_id=self.id))
-        pending = {}
+        known = {row.location.decode(): row for row in db.execute(query)}
+        is_new = not any(row.header for row in known.values())
+        db.execute(files.update().where(self._of(study_uid)).values(scan_id=self.id))
+        pending, unretrieved, has_changed = {}, {}, bool(gap)
         for listing in listings:
             if (row := known.pop(listing.location, None)) is None:
-                pending[listing.location] = self._add(listing.location, study_uid, listing.stamp)
+                file_id = self._add(listing.location, study_uid, listing.stamp)
+                pending[listing.location] = ObjectRow(file_id, listing.stamp)
+                has_changed = True
                 continue
-            changed = ObjectStamp.parse(row.stamp).listed != listing.stamp
+            stamp = ObjectStamp.parse(row.stamp)
+            changed = stamp.listed != listing.stamp
             # Only retrieving it again can tell, but not twice over in one interrupted audit.
             unknown = not listing.shows_sides and row.reading and row.finished_at
             read = row.kind == FileKind.DICOM and row.examined_with == self._reader_fingerprint
             if changed or unknown or row.error or not read:
-                pending[listing.location] = row.id
+                pending[listing.location] = ObjectRow(row.id, row.stamp)
+                has_changed |= changed
                 kind = FileKind.CHANGED if changed and row.kind else row.kind
                 again = {"examined_with": None, "kind": kind}
-                self._db.execute(files.update().where(files.c.id == row.id), again)
+                db.execute(files.update().where(files.c.id == row.id), again)
+            elif not stamp.digest:
+                unretrieved[listing.location] = ObjectRow(row.id, row.stamp)
         # What a partial listing lacks may still be there.
         for row in known.values():
             if not gap or row.kind != FileKind.DICOM:
-                self._db.execute(files.delete().where(files.c.id == row.id))
+                db.execute(files.delete().where(files.c.id == row.id))
         if gap:
             self._add(f"{self._url}/studies/{study_uid}", study_uid, gap=gap)
-        return pending
+        limb = files.c.reading.is_not(None) | (files.c.error.is_not(None) & ~IS_UNLISTED)
+        has_limb = db.scalar(select(exists().where(files.c.study_instance_uid == study_uid, limb)))
+        has_changed = not is_new and (has_changed or bool(known))
+        return Registered(pending, unretrieved, bool(has_limb), is_new, has_changed)
 
-    def stamp(self, file_id: int, listed: str, digest: str = "") -> None:
-        self._db.execute(
-            files.update().where(files.c.id == file_id), {"stamp": str(ObjectStamp(listed, digest))}
-        )
+    def save(self, row: ObjectRow, found: FileEvidence, stamp: ObjectStamp) -> None:
+        """Saves an object's evidence, unless `fix` has written it meanwhile. The caller commits."""
+        if unchanged_files(self._db, {row.id: row.stamp}):
+            save_evidence(self._db, row.id, found, self._reader_fingerprint)
+            self._db.execute(files.update().where(files.c.id == row.id), {"stamp": str(stamp)})
+
+    def forget(self, study_uid: str) -> None:
+        self._db.execute(files.delete().where(self._of(study_uid)))
 
     def failed_before(self, file_id: int) -> bool:
         return self._db.scalar(select(files.c.error).where(files.c.id == file_id)) is not None
@@ -118,6 +158,7 @@ class ArchiveScan:
             "scan_id": self.id,
             "stamp": stamp,
             "study_instance_uid": study,
+            "sop_instance_uid": None if gap else location.rpartition("/")[2],
             "kind": FileKind.UNLISTED if gap else None,
             "error": gap,
         }

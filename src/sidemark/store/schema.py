@@ -472,7 +472,6 @@ class Fact(StrEnum):
     RULES = "rules"  # a digest of the code that made every finding that is not marked as stale
     HOLDS = "holds"  # the last station event that those findings take into account
     PROVEN = "proven"  # JSON: the stations whose findings need not wait for an audit's end
-    PARTIAL_HEADERS = "partial_headers"  # JSON: the archives that misdescribed an object
     STATUSES = "weighed"  # present once the findings have a status for every decision
     PEOPLE_KEY = "people_key"  # of the patients' digests and the technologists' codes
     DIGESTS = "digests"  # JSON: the last month whose digest each destination has had
