@@ -9,6 +9,7 @@ import json
 import re
 import secrets
 import ssl
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -48,6 +49,8 @@ _TRY_AGAIN = {408, 429, 502, 503, 504}
 _GATEWAY_TIMEOUT = 504
 _TOKEN_MAY_HAVE_EXPIRED = {401, 403, 302, 303, 307}
 """Gateways answer an expired token with 403 too, or send the caller to sign in."""
+_PAUSES_FOR_RENEWAL = (0, 0.1, 1)
+"""The file can be empty for a moment, while another program writes the new token."""
 _PAGE = 200
 """Azure takes no larger page."""
 _DICOM_PARTS = 'multipart/related; type="application/dicom"'
@@ -220,7 +223,12 @@ class _Session(requests.Session):
     def _renew_credentials(self) -> bool:
         old = self._settings.credentials
         if old and old.file and old.file.is_file():
-            self._settings = replace(self._settings, credentials=Credentials.from_file(old.file))
+            for pause in _PAUSES_FOR_RENEWAL:
+                time.sleep(pause)
+                with suppress(SettingError):
+                    renewed = Credentials.from_file(old.file)
+                    self._settings = replace(self._settings, credentials=renewed)
+                    break
         return self._settings.credentials != old
 
 
