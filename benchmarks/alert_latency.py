@@ -1,23 +1,14 @@
-"""Time from starting DCMTK's storescu with a conflict to the alert at a local webhook.
+"""Times an alert, for `speed.py`: from starting DCMTK's storescu until a local webhook has it.
 
-    python benchmarks/alert_latency.py [--conflicts 100] [--size 2500]
-    python benchmarks/alert_latency.py --behind-ct 5000 --conflicts 10 [--forward]
-
-It runs `sidemark serve` with its default settings. Each conflict is a new study, from a station of
-its own so that none is held for a digest. It also checks that a correct image and a repeat raise
-nothing, and exits with 1 if either does, or if the 95th percentile is above two seconds.
-
-With `--behind-ct`, the conflicts follow a CT study of that many slices at once, and the slowest
-must be within two seconds. With `--forward`, the service passes everything on to an Orthanc.
+The service has its default settings. Each conflict is a new study, from a station of its own
+so that none is held for a digest.
 """
 
-import argparse
 import math
 import os
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
@@ -27,6 +18,7 @@ from threading import Thread
 import cv2
 import numpy as np
 from pydicom import uid
+from timing import SIDEMARK, Cost, Figure, environment, peak_megabytes
 
 from sidemark.demo.archive import cr_image, left_leg, right_leg
 
@@ -34,17 +26,18 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from orthanc import Orthanc
 from webhook import Webhook
 
-TARGET_SECONDS = 2
+LIMIT_SECONDS = 2
+SIZE = 2500
 SLICE_SIZE = 256
 STORESCU = "/usr/bin/storescu"  # pynetdicom installs a namesake
 
 
 @contextmanager
 def service(folder, notify, archive):
-    """Gives its DICOM port."""
-    command = [sys.executable, "-m", "sidemark.cli", "serve", "--db", folder / "sidemark.db"]
+    """Gives its DICOM port and its process's ID."""
+    command = [*SIDEMARK, "serve", "--db", folder / "sidemark.db"]
     command += ["--dicom-port", "0", "--http-port", "0", "--notify", notify]
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("SIDEMARK_")}
+    clean = environment()
     if archive:
         clean["SIDEMARK_FORWARD_TO"] = archive
     with subprocess.Popen(command, env=clean, stderr=subprocess.PIPE, text=True) as process:
@@ -55,7 +48,7 @@ def service(folder, notify, archive):
             else:
                 sys.exit("the service did not start")
             Thread(target=process.stderr.read, daemon=True).start()
-            yield found[1]
+            yield found[1], process.pid
         finally:
             process.terminate()
             process.wait()
@@ -83,36 +76,35 @@ def send_ct(port, path, slices):
     image.SOPClassUID, image.Modality = uid.CTImageStorage, "CT"
     image.StudyID = image.SeriesNumber = "1"  # which storescu counts on from
     image.save_as(path, enforce_file_format=True)
-    started = time.monotonic()
     send(port, path, "--repeat", str(slices), "+II", "+IR", str(slices))
-    print(f"{slices:,} CT slices were received in {time.monotonic() - started:.0f} s")
 
 
-def queued(folder):
-    """How many objects wait to be judged, and to be forwarded."""
-    tasks = [ticket.suffix for ticket in folder.glob("*-received/queue/*")]
-    return f"{tasks.count('.judge'):,} to judge and {tasks.count('.forward'):,} to forward"
+def measure(bench):
+    conflicts, slices = bench.size(10, 100), bench.size(300, 5000)
+    seconds, cost = alerts(bench, conflicts)
+    things = f"{conflicts} conflicts of 12.5 MB"
+    yield Figure("An alert, the median", 1, things, seconds[len(seconds) // 2], cost)
+    high = seconds[math.ceil(0.95 * len(seconds)) - 1]
+    yield Figure("Its 95th percentile", 1, things, high, cost, limit=LIMIT_SECONDS)
+    for forward in bench.size([False], [False, True]):
+        seconds, cost = alerts(bench, 10, slices, forward)
+        things = f"10 conflicts behind {slices:,} CT slices" + ", forwarded" * forward
+        yield Figure("The slowest alert", 1, things, seconds[-1], cost, limit=LIMIT_SECONDS)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--conflicts", type=int, default=100)
-    parser.add_argument("--size", type=int, default=2500, help="pixels on each side")
-    parser.add_argument("--behind-ct", type=int, default=0, metavar="SLICES")
-    parser.add_argument("--forward", action="store_true")
-    given = parser.parse_args()
-    left, right = (cv2.resize(leg(), (given.size, given.size)) for leg in (left_leg, right_leg))
+def alerts(bench, conflicts, slices=0, forward=False):
+    """Gives each conflict's delay, the shortest first, and the service's memory."""
+    left, right = (cv2.resize(leg(), (SIZE, SIZE)) for leg in (left_leg, right_leg))
     seconds = []
-    with tempfile.TemporaryDirectory() as name, Webhook() as hook, ExitStack() as stack:
-        folder, file, archive = Path(name), Path(name) / "image", None
-        if given.forward:
+    with bench.temporary() as folder, Webhook() as hook, ExitStack() as stack:
+        file, archive = folder / "image", None
+        if forward:
             (folder / "orthanc").mkdir()
             archive = stack.enter_context(Orthanc(folder / "orthanc")).url("c-get")
-        with service(folder, hook.url, archive) as port:
-            if given.behind_ct:
-                send_ct(port, file, given.behind_ct)
-                print(f"before the first conflict: {queued(folder)}")
-            for number in range(given.conflicts):
+        with service(folder, hook.url, archive) as (port, pid):
+            if slices:
+                send_ct(port, file, slices)
+            for number in range(conflicts):
                 pixels, wrong = (left, "R") if number % 2 else (right, "L")
                 exam(file, pixels, wrong, f"ROOM {number}")
                 started = time.monotonic()
@@ -120,27 +112,5 @@ def main():
                 alert = hook.next()
                 assert alert["title"] == f"Side conflict at ROOM {number}", alert["title"]
                 seconds.append(alert["at"] - started)
-            megabytes = file.stat().st_size / 1e6
-            if given.behind_ct:
-                print(f"after the last: {queued(folder)}")
-            else:
-                send(port, file)
-                send(port, exam(file, left, "L", "CORRECT"))
-                time.sleep(35)  # long enough for a missing marker to alert
-        unwanted = len(hook.drain())
-
-    ranked = sorted(seconds)
-    median, high = (ranked[math.ceil(share * len(ranked)) - 1] for share in (0.5, 0.95))
-    print(
-        f"{len(seconds)} conflicts of {given.size} by {given.size} pixels, {megabytes:.1f} MB each"
-    )
-    print(f"median {median:.2f} s, 95th percentile {high:.2f} s, slowest {ranked[-1]:.2f} s")
-    print(f"the first: {seconds[0]:.2f} s")
-    if given.behind_ct:
-        return ranked[-1] > TARGET_SECONDS
-    print(f"alerts for a repeat and a correct image: {unwanted}")
-    return unwanted > 0 or high > TARGET_SECONDS
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+            peaks = peak_megabytes(pid)
+    return sorted(seconds), Cost(0, 0, peaks.pop(pid), max(peaks.values()))

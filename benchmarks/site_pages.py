@@ -1,19 +1,17 @@
-"""Times the review site's pages and the jobs that read a store of a million findings.
+"""Times the exports and the review site's pages, for `speed.py`, on a million made-up findings.
 
-    python benchmarks/site_pages.py DB
-
-DB is a new SQLite file, or the URL of an empty PostgreSQL database. It takes 1.2 GB, and a later
-run uses it again.
+The database takes 1.2 GB, and a later run uses it again.
 """
 
-import argparse
-import tempfile
+import sys
 import time
 from itertools import islice
 from pathlib import Path
 
 import httpx
+import timing
 from sqlalchemy import text
+from timing import Figure
 
 import sidemark
 from sidemark.laterality.witnesses import HeaderFacts
@@ -27,9 +25,8 @@ from sidemark.store.schema import Fact, save_fact
 from sidemark.web.app import serve_site
 
 ROOT = Path("/sidemark-benchmark")
-COUNT = 1_000_000
 # Two images a study, over ten years, 23 stations and 13 body parts. Of the studies, 1% conflict,
-# 10% need confirming and 35% are automatic. The newest 50,000 that waited are approved.
+# 10% need confirming and 35% are automatic. The newest that waited, 5% of all, are approved.
 FILES = """
     WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :count)
     INSERT INTO files (location, scan_id, stamp, study_instance_uid, sop_instance_uid, header)
@@ -43,8 +40,10 @@ FINDINGS = """
         kind BETWEEN 11 AND 45, 'L', 'L', :reason, 1, '[]', false, 'PART' || (study % 13),
         'ROOM' || (study % 23), (2016 + day / 336) || '-' || substr('' || (101 + day / 28 % 12), 2)
         || '-' || substr('' || (101 + day % 28), 2), 'A' || study,
-        CASE WHEN id > 545000 AND kind < 11 THEN 'approved' END
-    FROM (SELECT id, id / 2 AS study, id / 2 % 100 AS kind, id / 298 AS day FROM files) AS made
+        CASE WHEN id > :count * 0.545 AND kind < 11 THEN 'approved' END
+    FROM (
+        SELECT id, id / 2 AS study, id / 2 % 100 AS kind, id / (:count / 3355 + 1) AS day FROM files
+    ) AS made
 """
 APPROVALS = """
     INSERT INTO decisions (location, study_instance_uid, sop_instance_uid, stamp, evidence, action,
@@ -52,32 +51,40 @@ APPROVALS = """
     SELECT location, study_instance_uid, sop_instance_uid, stamp, '', 'approve', 'L', 'QA', '',
         CURRENT_TIMESTAMP FROM files JOIN findings ON file_id = id WHERE status = 'approved'
 """
-PAGES = (
-    "/",
-    "/?queue=all",
-    "/?queue=automatic&station=ROOM3&body_part=PART2",
-    "/?station=ROOM3&body_part=PART2",
-    "/?station=NOWHERE&queue=all",
-    "/?since=2019-03-15&until=2019-04-15",
-    "/?accession=A300",
-    "/cases/200",
-    "/cases/200/next",
-    "/alerts",
-    "/history",
-    "/history?of=repairs",
-    "/dashboard",
-    "/dashboard?station=ROOM3",
-    "/dashboard?since=2016-01-15&until=2025-12-15",
-    "/api/cases?limit=1000",
-    "/api/rates",
-    "/metrics",
-)
+PAGES = {
+    "The worklist, as it opens": ["/"],
+    "The worklist, with the slowest of six filters": [
+        "/?queue=all",
+        "/?queue=automatic&station=ROOM3&body_part=PART2",
+        "/?station=ROOM3&body_part=PART2",
+        "/?station=NOWHERE&queue=all",
+        "/?since=2019-03-15&until=2019-04-15",
+        "/?accession=A300",
+    ],
+    "The slowest of a case, the next case, the alerts and the history": [
+        "/cases/200",
+        "/cases/200/next",
+        "/alerts",
+        "/history",
+        "/history?of=repairs",
+    ],
+    "The dashboard, with the slowest of three filters": [
+        "/dashboard",
+        "/dashboard?station=ROOM3",
+        "/dashboard?since=2016-01-15&until=2025-12-15",
+    ],
+    "The slowest of 1,000 cases, the rates and the metrics from the API": [
+        "/api/cases?limit=1000",
+        "/api/rates",
+        "/metrics",
+    ],
+}
 
 
-def fill(db):
+def fill(db, count):
     finish_scan(db, scan := begin_scan(db, ROOT, str(ROOT)))
     values = {
-        "count": COUNT,
+        "count": count,
         "root": str(ROOT),
         "scan": scan,
         "uid": "1.2.826.0.1.3680043.8.498.",
@@ -88,7 +95,7 @@ def fill(db):
     for statement in (files, FINDINGS, APPROVALS, "DELETE FROM changes"):
         db.execute(text(statement), values)
     save_fact(db, Fact.STATUSES, b"")
-    after_changing(db, COUNT)
+    after_changing(db, count)
 
 
 def seconds(job, *arguments, **options):
@@ -97,45 +104,52 @@ def seconds(job, *arguments, **options):
     return time.perf_counter() - began
 
 
-def time_pages(place, database):
+def pages(place, database, things):
     token = {"Authorization": f"Bearer {sidemark.issue_token('benchmark', db=place)}"}
     with (
         serve_site(Settings(db=place, web={"port": 0}), database, ServiceStatus) as port,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=token, timeout=120) as client,
     ):
-        for path in PAGES:
-            assert not client.get(path).is_error  # templates are compiled at first use
-            print(f"{sorted(seconds(client.get, path) for _ in range(3))[1]:6.2f} s  {path}")
+        for name, paths in PAGES.items():
+            medians = []
+            for path in paths:
+                assert not client.get(path).is_error  # templates are compiled at first use
+                medians.append(sorted(seconds(client.get, path) for _ in range(3))[1])
+            yield Figure(name, 1, things, max(medians))
 
 
-def time_jobs(place):
-    with tempfile.TemporaryDirectory() as folder:
-        jobs = {
-            "the summary": {},
-            "a report without pictures": {"report": Path(folder, "report"), "pictures": 0},
-            "every finding as CSV": {"csv": Path(folder, "table")},
-        }
-        for name, options in jobs.items():
-            print(f"{seconds(sidemark.export_findings, place, **options):6.2f} s  {name}")
+def jobs(bench, place, things):
+    with bench.temporary() as folder:
+        for job, options in (
+            (
+                "`export` of a report without pictures",
+                ("--report", folder / "report.html", "--pictures", "0"),
+            ),
+            ("`export --csv`", ("--csv", folder / "table.csv")),
+            ("`export --json`", ("--json",)),
+        ):
+            cost = timing.sidemark("export", "--db", place, *options, cores=2)
+            yield Figure(job, 1, things, cost.elapsed, cost)
     first = islice(sidemark.list_proposals(place, status="automatic"), 10_000)
-    print(f"{seconds(list, first):6.2f} s  10,000 proposals, as `review` and `fix` read them")
+    yield Figure(
+        "10,000 proposals, as `review` and `fix` read them", 1, things, seconds(list, first)
+    )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("db")
-    place = parser.parse_args().db
-    with share_database(place) as database:
-        with database.writing() as db:
-            if is_new := not audited_roots(db):
-                fill(db)
-            elif audited_roots(db) != [ROOT]:
-                parser.error("that database is in use")
-        if is_new:
-            sidemark.add_account("benchmark", password=None, db=place)
-        time_pages(place, database)
-    time_jobs(place)
-
-
-if __name__ == "__main__":
-    main()
+def measure(bench):
+    count = bench.size(50_000, 1_000_000)
+    places = {"SQLite": str(bench.scratch / f"findings-{count}.db"), "PostgreSQL": bench.postgres}
+    for name, place in places.items():
+        if not place:
+            continue
+        things = f"{count:,} findings in {name}"
+        with share_database(place) as database:
+            with database.writing() as db:
+                if is_new := not audited_roots(db):
+                    fill(db, count)
+                elif audited_roots(db) != [ROOT]:
+                    sys.exit(f"the {name} database is in use")
+            if is_new:
+                sidemark.add_account("benchmark", password=None, db=place)
+            yield from pages(place, database, things)
+        yield from jobs(bench, place, things)

@@ -9,12 +9,13 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from full_size import SYNTAXES, write_files
 
 SIDEMARK = (sys.executable, "-m", "sidemark.cli")
+FEW = 2  # images in the small input, which shows a job's start-up
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,29 @@ class Figure:
     beside: str = ""
     beside_seconds: float = 0
     at_most: float | None = None  # the target for the ratio: 1 / 15 is "15 times faster"
+    start_up: float = 0  # where `seconds` is without it
+    limit: float | None = None  # a target in seconds
+
+
+@dataclass(frozen=True)
+class Timed:
+    """Holds a job's costs on a few images and on many, whose difference is its throughput."""
+
+    few: Cost
+    many: Cost
+    count: int
+    stored_as: str
+
+    @property
+    def each(self):
+        return (self.many.cpu - self.few.cpu) / (self.count - FEW)
+
+    def figure(self, job, beside=None, at_most=None):
+        """`beside` is another job's name and its `Timed`."""
+        name, theirs = (beside[0], beside[1].each) if beside else ("", 0)
+        things, start_up = f"{self.stored_as} images", self.few.cpu - FEW * self.each
+        seconds, others = self.each * self.count, theirs * self.count
+        return Figure(job, self.count, things, seconds, self.many, name, others, at_most, start_up)
 
 
 @dataclass(frozen=True)
@@ -44,6 +68,9 @@ class Bench:
     scratch: Path  # inputs stay here, and a later run uses them again
     pictures: list[Path]
     quick: bool
+    sides: dict[Path, str] = field(default_factory=dict)  # of the pictures
+    postgres: str | None = None
+    _timed: dict = field(default_factory=dict)
 
     def size(self, quick, full):
         return quick if self.quick else full
@@ -53,6 +80,16 @@ class Bench:
         folder = self.scratch / f"{stored_as} {count}".replace(" ", "-")
         write_files(self.pictures, folder, count, SYNTAXES[stored_as])
         return folder
+
+    def timed(self, job, count, stored_as="uncompressed"):
+        """Times `job(folder, an_empty_folder)` on full-size files, once for all parts."""
+        if (key := (job, count, stored_as)) not in self._timed:
+            costs = []
+            for size in (FEW, count):
+                with self.temporary() as place:
+                    costs.append(job(self.files(size, stored_as), place))
+            self._timed[key] = Timed(*costs, count, stored_as)
+        return self._timed[key]
 
     @contextmanager
     def temporary(self):

@@ -38,7 +38,8 @@ def spreadsheet_cell(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     text = "" if value is None else printable(str(value))
-    return _FORMULA_START.sub(r"\1'", text)
+    # Searching is several times quicker than substituting, and an export has millions of cells.
+    return _FORMULA_START.sub(r"\1'", text) if _FORMULA_START.search(text) else text
 
 
 def counted(number: int, one: str, many: str = "") -> str:

@@ -12,7 +12,7 @@ from sidemark.dataset.header_labels import parts_named
 from sidemark.dataset.intake import SourceCopy
 from sidemark.dataset.reports.labels import Answer, Says, StudyReport, read_reports
 from sidemark.dataset.table import COLUMNS, REPORTED, Origin, Row, differs_from_report, sides_shown
-from sidemark.deid.keys import fingerprint_of
+from sidemark.deid.keys import NOTE, fingerprint_of
 
 _ACCESSION, _PATIENT = "accession_number", "patient_id"
 _MAX_BYTES = 10**12  # the files are streamed
@@ -64,11 +64,19 @@ class Released:
         return {column: given.get(column, set()) for column in self.columns}
 
 
+def own_files(source: Path) -> list[str]:
+    """Names the files that `deid` wrote beside its images, if the source is its output."""
+    if not (source.is_dir() and fingerprint_of(source)):
+        return []
+    patterns = (NOTE, "reports.csv", "table.csv", "table-[0-9]*.csv")
+    return [path.name for pattern in patterns for path in sorted(source.glob(pattern))]
+
+
 def read_released(source: Path, images: Mapping[str, SourceCopy], progress: Progress) -> Released:
     """Reads the rows about these images. Only `deid`'s count, since other text names people."""
-    reports = source / "reports.csv"
-    tables = [*source.glob("table.csv"), *sorted(source.glob("table-[0-9]*.csv"))]
-    if not (source.is_dir() and fingerprint_of(source) and (reports.is_file() or tables)):
+    reports, own = source / "reports.csv", own_files(source)
+    tables = [source / name for name in own if name.startswith("table")]
+    if not (reports.name in own or tables):
         return Released()
     released = Released(images)
     wanted = {name for copy in images.values() for name in (copy.patient, copy.accession) if name}

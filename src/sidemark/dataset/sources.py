@@ -17,6 +17,7 @@ from sidemark.common.tables import MAX_BYTES, TableError, read_table
 from sidemark.common.workers import Failure, Progress, Workers
 from sidemark.dataset.curation import random_draw
 from sidemark.dataset.intake import FoundObject, study_of
+from sidemark.dataset.released import own_files
 from sidemark.deid.lookup import Lookup
 from sidemark.dicom.scope import out_of_scope
 
@@ -149,11 +150,12 @@ def _bare_list(file: Path, as_table: TableError) -> Iterator[tuple[int, str]]:
 
 def _files(root: Path, counts: SelectionCounts) -> Iterator[FoundObject]:
     whole = str(spelt_out(root))
+    no_images = {path_under(whole, name) for name in own_files(root)}
     for entry in walk(root):
         location = path_under(whole, entry.relative)
         if entry.problem:
             counts.fail(location, entry.problem)
-        elif entry.stamp:
+        elif entry.stamp and location not in no_images:
             yield FoundObject(location, entry.stamp)
 
 

@@ -24,6 +24,7 @@ _COMMA = re.compile(r",(?!\d)|\s-\s")
 _SIDE_LETTER = re.compile(r"(?<![\w/.'-])[LR](?![\w/'-]| ?\d|\.? ?(?:\[NAME|[A-Z]\.))")
 _ASKED_IN_ONE_WORD = re.compile("ausschluss|verdacht|misstank|suspekt")
 _LAST_ITEM = re.compile(r"\b(?:and|or|och|eller|und|oder)\b")
+_ADJECTIVE_COMMA = re.compile(r"\b(?:acute|recent|displaced|frische\w*|dislozierte\w*),")
 _PHRASE_END = re.compile(r"\W*(?:$|[,(])| (?:be present|of|in|at|du|de|del|des|der|i)\b")
 _ENDS_IN_NOT = re.compile(r"[^,]*\b(?:nicht|inte|ej)(?: \w+)?\W*$")
 _MAY_BE_OCCULT = re.compile(r"\b(?:may|can|kan|konnen|pueden|peuvent) (?:\w+ ){1,3}o[ck]+ult")
@@ -152,12 +153,13 @@ class _Clause:
         rest = self.text[fracture.end :]
         if not denials:
             unexplained = _ENDS_IN_NOT.match(rest) and self._has(Cue.NO)
-            return None if unexplained else False
+            return None if unexplained or vocabulary.OR.match(rest, 1) else False
         between = self.text[denials[-1].end : fracture.start]
-        between = re.sub(r"\b(acute|recent|frische\w*),", "", between)
+        between = _ADJECTIVE_COMMA.sub("", between)
         *earlier, item = _COMMA.split(between)
         last = vocabulary.OR.split(item)[-1]
-        if vocabulary.OF_THE_FRACTURE.search(last) and not vocabulary.EVIDENCE.search(last):
+        feature = vocabulary.OF_THE_FRACTURE.search(last)
+        if feature and not vocabulary.EVIDENCE.search(last, feature.start()):
             return False
         if vocabulary.OR.search(item):
             return True

@@ -142,7 +142,8 @@ CUES = {
         (in|of|since|dr|mrs?)_may (acc|accession|acct|mrn|ref|room|order|job|id)\.?_?\#
         (not_|un)able_to_(move|bear|weight\w*|walk)
         (without|utan|ohne|sin|sans)_(cast|gips|yeso|platre)
-        acute_on_chronic (likely|probably)(?=_(acute|recent))
+        ohne_(vor\w+|vergleich\w*) no_longer(?!_({_SEEN})) acute_on_chronic
+        (likely|probably)(?=_(acute|recent))
     """,
     Cue.UNEXCLUDED: r"""
         (can_?not|can't|not|difficult_to|unable_to)_(\w+_){0,2}(excluded?|ruled?_out)
@@ -156,13 +157,13 @@ CUES = {
     """,
     Cue.NORMAL: r"""
         normal\w* unremarkable intact negative(?!_for)(_study|_exam\w*)?
-        within_normal_limits wnl nad
-        no_(\w+_){0,4}(abnormalit\w+|findings?|pathology)(?!_(of|to|for|sugg|susp|concern|consist))
+        within_normal_limits wnl nad nil_acute
+        no_(\w+_){0,4}(abnormalit\w+|findings?|pathology|disease)(?!_(of|to|for|sugg|susp|concern|consist))
         u\.?_?a utan_anm\w* intakt\w* inget_(akut|avvikande|patologiskt|anmarkningsvart)
-        (inga|utan)_(patologiska_fynd|avvikelser)
+        (inga|ingen|utan)_(patologiska_fynd|avvikelser|patologi)
         o\._?p?\.?_?b ob unauffallig\w* regelrecht\w*
         (ohne|kein\w*)_(patholog\w+|krankhafte\w+|auffallige\w+)_\w+ ohne_befund
-        (sin|no_\w+(_\w+)?)_(hallazgos|alteraciones|anomalias)(?!_(de|que|sug|compat|en_relacion))
+        (sin|no_\w+(_\w+)?)_(hallazgos|alteraciones|anomalias)(?!_(de(?!_interes)|que|sug|compat|en_rel))
         integr[ao]s? conservad[ao]s sin_particularidades
         (sans|pas_d'|absence_d'|aucune)_?(anomalies?|particularites?)(?!_(evoc|evoq|en_faveur))
         ras integrite
@@ -175,7 +176,8 @@ CUES = {
         none_({_SEEN})
     """,
     Cue.HEALED: rf"""
-        {_HEALED} non_?union un_?united pseudo?art\w+ no_longer nicht_mehr ya_no n'est_plus
+        {_HEALED} non_?union un_?united pseudo?art\w+
+        (no_longer|nicht_mehr|n'est_plus)(?=_({_SEEN})) ya_no
         ({_AFTER})(?=_(\S+_){{0,2}}\S*fra[ck]tur)(?!_(orif|\S*synthes|op))
     """,
     Cue.ASKED: r"""
@@ -194,16 +196,18 @@ CUES = {
     """,
     Cue.HEDGE: r"""
         possibl[ey]s? probabl[ey]s? likely may might could suspicious suspect\w* suggest\w*
-        questionable equivocal doubtful presum\w+ concerning worrisome perhaps favou?r(s|ed|ing)?
-        mojlig\w* sannolik\w* trolig\w* eventuell\w* tveksam\w*
+        uncertain questionable equivocal doubtful presum\w+ concerning
+        worrisome perhaps favou?r(s|ed|ing)?
+        osaker mojlig\w* sannolik\w* trolig\w* eventuell\w* tveksam\w*
         kanske kan_(vara|rora|utgora|represent\w+)
-        moglich\w* fraglich\w* wahrscheinlich\w* vermutlich\w*
+        hinweise?_auf moglich\w* fraglich\w* wahrscheinlich\w* vermutlich\w*
         verdachtig\w* konnte am_ehesten a\.e\.
         posible\w* probablemente dudos[ao]s? sospechos[ao]s? suge(st|r)\w+ sugier\w+ podria puede
         doute\w* pouvant pourrait evoqu\w+ evocat\w+ vraisemblable\w* eventuel\w* probablement
     """,
     Cue.NO: r"""
-        no not without nor neither negative_for absence_of free_of nothing cannot rather_than
+        no not without nor neither negative_for absence_of free_of nothing
+        cannot rather_than \w+n't fail(s|ed)?_to
         ingen inga inget utan ej inte varken
         kein\w* ohne weder nicht
         sin(?=_[a-z]) ni ningun\w* ausencia se_descarta\w* negativ[ao]_para
@@ -236,6 +240,7 @@ CUES = {
     """,
     Cue.INJURY: r"""
         (bon[ey]|osseous|skeletal)_(or_\w+_)?(injur\w+|abnormalit\w+|pathology|trauma|findings?)
+        (signs?|evidence)_of_(acute_)?(injury|trauma)
         nbi
         skelett(forandring|patologi)\w* (traumatisk\w*_)?benskad\w+
         (knochern|ossar)\w*_(\w+_)?(verletzung|lasion|traumafolge|patholog)\w* \w*traumafolge\w*
@@ -251,9 +256,9 @@ CUES = {
     Cue.FRACTURE: r"""
         \w*fra[ck]{1,2}t[ur]{2}\w* fracutre\w* fx fxs frx (?<=is_)broken
         (?<!\d)#(?=\s*($|[.,?)]|nof|\d(st|nd|rd|th))|_[a-z]{2})
-        avulsions? greenstick torus buckle salter(_harris)? colles'? weber_[abc]
+        avulsions? greenstick torus buckl(e|ing) bony_mallet salter(_harris)? colles'? weber_[abc]
         cortical_(break|breach|disruption|discontinuity)
-        \w*fissur(e[nrs]?)? \w*infraktion\w* skelettskad\w+ \w*fysiolys\w* avsprang\w+
+        \w*fissur(e[nrs]?)? \w*infraktion\w* skelettskad\w+ \w*(f|ph)ysiolys\w* avsprang\w+
         \w*bruch(e|s|es|spalt|linie)? gebrochen \w*a(us|b)riss\w*
         absprengung\w* \w*kortikalisunterbrechung\w*
         fisuras? solucion(es)?_de_continuidad arrancamiento epifisiolisis
@@ -272,6 +277,7 @@ OR = words("or nor eller oder o u ni ou")
 AND = words(r"""
     (?<!consistent_)(?<!compatible_)(?<!keeping_)with and_(an?|there|has) there_(is|are) resulting
     med samt (?<!vereinbar_)mit sowie (?<!compatible_)(?<!compatibles_)(con|avec) et_une
+    now presenting zeig\w+_sich que_presenta presentant
 """)
 """What follows one of these is another matter."""
 SEEN = words(_SEEN)
@@ -316,7 +322,7 @@ FILLER = words(rf"""
     ar och eller av pa i fynd rontgen\w* undersokning\w* status vasentligen tecken \w*luxa\w+
     und oder des der ein\w* befund\w* ebenen altersentsprechend\w* darstellung nachweis anhalt fur
     rx de del la los y o ni se estudio exploracion dentro limites
-    patologic\w+ significativ\w+ observ\w+
+    patologic\w+ interes significativ\w+ observ\w+
     du le l d et ou est examen bilan face profil notables? \d+v?
 """)
 
