@@ -11,6 +11,8 @@ from sidemark.errors import SidemarkError as SidemarkError
 
 if TYPE_CHECKING:
     from sidemark.audit.archive import audit_archive as audit_archive
+    from sidemark.audit.committee import self_test as self_test
+    from sidemark.audit.committee import write_committee_page as write_committee_page
     from sidemark.audit.exports import export_findings as export_findings
     from sidemark.audit.exports import list_findings as list_findings
     from sidemark.audit.folder import audit_folder as audit_folder
@@ -24,6 +26,10 @@ if TYPE_CHECKING:
     from sidemark.demo.job import run_demo as run_demo
     from sidemark.demo.study import make_demo_study as make_demo_study
     from sidemark.evaluation.job import evaluate as evaluate
+    from sidemark.learning.job import learn as learn
+    from sidemark.learning.profiles import restore_profile as restore_profile
+    from sidemark.learning.profiles import set_rule as set_rule
+    from sidemark.learning.profiles import show_profile as show_profile
     from sidemark.repair.fix import apply_fix as apply_fix
     from sidemark.repair.fix import plan_fix as plan_fix
     from sidemark.repair.undo import list_runs as list_runs
@@ -70,6 +76,7 @@ _JOBS = {
     "hold_station": "review.stations",
     "import_boxes": "dataset.exchange",
     "issue_token": "web.accounts",
+    "learn": "learning.job",
     "list_accesses": "web.accounts",
     "list_accounts": "web.accounts",
     "list_contradictions": "dataset.job",
@@ -85,13 +92,18 @@ _JOBS = {
     "read_images": "audit.read",
     "reject_proposals": "review.decisions",
     "remove_account": "web.accounts",
+    "restore_profile": "learning.profiles",
     "revoke_access": "web.accounts",
     "run_demo": "demo.job",
+    "self_test": "audit.committee",
     "serving": "web.serving",
+    "set_rule": "learning.profiles",
+    "show_profile": "learning.profiles",
     "sign_off_sample": "review.samples",
     "train": "training.job",
     "undo_fix": "repair.undo",
     "withdraw_decisions": "review.decisions",
+    "write_committee_page": "audit.committee",
 }
 _EXTRAS = {
     "deidentify": "deid",

@@ -17,6 +17,7 @@ from samples import (
     marker,
 )
 
+from sidemark.laterality.site import Site
 from sidemark.laterality.study import judge_study
 from sidemark.laterality.witnesses import UNPAIRED, Doubt, Source
 
@@ -79,7 +80,7 @@ def test_a_likely_letter_on_another_image_counts_for_the_study(suspected, descri
 
 
 def test_a_hold_stops_only_its_own_station():
-    held, other = judge_study([limb(L), limb(L, station="ROOM2")], {"ROOM1"})
+    held, other = judge_study([limb(L), limb(L, station="ROOM2")], Site({"ROOM1"}))
     assert (held.ruling.automatic, other.ruling.automatic) == (False, True)
     assert "on hold" in held.ruling.reason
 

@@ -11,14 +11,14 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from sidemark.cli import accounts, audit, dataset, deid, fix, model, purge, review, serve
+from sidemark.cli import accounts, audit, dataset, deid, fix, learn, model, purge, review, serve
 from sidemark.cli.terminal import complain
 from sidemark.errors import SettingError, SidemarkError
 
 SECTIONS = {
     "Commands for the hospital": (
-        "demo", "audit", "export", "review", "stations", "fix", "undo", "serve", "accounts", "read",
-        "forget", "purge",
+        "demo", "audit", "learn", "self-test", "export", "review", "committee", "stations",
+        "profile", "fix", "undo", "serve", "accounts", "read", "forget", "purge",
     ),
     "Commands for research": ("deid", "dataset", "train", "evaluate"),
 }  # fmt: skip
@@ -50,6 +50,9 @@ for command in (
     serve.demo,
     audit.audit,
     audit.export,
+    learn.learn,
+    learn.self_test,
+    learn.committee,
     fix.fix,
     fix.undo,
     serve.serve,
@@ -64,6 +67,7 @@ for command in (
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(review.app, name="review")
 app.add_typer(audit.stations, name="stations")
+app.add_typer(learn.profile, name="profile")
 app.add_typer(accounts.app, name="accounts")
 
 

@@ -217,10 +217,17 @@ def present_totals(
     again: Sequence[str] = (),
 ) -> None:
     """Prints the totals and the next command, which gets the options in `again` too."""
+    from sidemark.audit.committee import closing_lines
+
     if json:
         for finding in sidemark.list_findings(db, source=source):
             print_json(finding.as_json())
-    for line in (*_summary(totals, db, examined), _next_step(totals, db, source, report, again)):
+    tested, can_learn = closing_lines(db)
+    if can_learn:
+        learn = command(db, "learn", *again, subject=source if is_url(source) else None)
+        tested.append(f"To release more, let it learn this site's markers and views: {learn}")
+    next_step = _next_step(totals, db, source, report, again)
+    for line in (*_summary(totals, db, examined), *tested, next_step):
         say(line, aside=json)
 
 

@@ -94,15 +94,26 @@ def own_corrections(ds: Dataset) -> list[Dataset]:
 
 def written_unattended(ds: Dataset) -> bool:
     """Tells whether Sidemark gave the object its side, with no note of a person's approval."""
+    record, _ = _own_change_of_side(ds)
+    return record is not None and not text(record, "ModifyingSystem").endswith(_APPROVED)
+
+
+def was_filled(ds: Dataset) -> bool:
+    """Tells whether Sidemark gave the object its side, where it had none."""
+    record, old = _own_change_of_side(ds)
+    return record is not None and old <= {"", "U"}
+
+
+def _own_change_of_side(ds: Dataset) -> tuple[Dataset | None, set[str]]:
+    """Gives the record of the last change of side, if Sidemark made it, and the values before."""
     keywords = ("Laterality", "ImageLaterality")
     sides = {text(ds, keyword) for keyword in keywords} - {""}
     for record in reversed(items(ds, "OriginalAttributesSequence")):
         before = items(record, "ModifiedAttributesSequence")
         old = {text(each, key) for each in before for key in keywords if key in each}
         if old and not old & sides:  # else the side at most moved to the other attribute
-            approved = text(record, "ModifyingSystem").endswith(_APPROVED)
-            return bool(sides) and is_sidemarks(record) and not approved
-    return False
+            return record if sides and is_sidemarks(record) else None, old
+    return None, set()
 
 
 def correction(

@@ -13,8 +13,8 @@ from pydicom.datadict import dictionary_description, dictionary_VR, keyword_for_
 from pydicom.tag import BaseTag
 
 from sidemark.dicom.attributes import code, file_meta, first, repaired, stored_text, text, values
-from sidemark.dicom.correction import is_sidemarks, written_unattended
-from sidemark.dicom.descriptions.fields import described
+from sidemark.dicom.correction import is_sidemarks, was_filled, written_unattended
+from sidemark.dicom.descriptions.fields import described, phrases_of
 from sidemark.dicom.descriptions.remarks import names_a_limb, sayings_in, sayings_without
 from sidemark.dicom.people import people_of
 from sidemark.dicom.recorded import recorded_claims, state_texts
@@ -149,6 +149,8 @@ def header_facts(ds: Dataset) -> HeaderFacts:
         ordered_limb=descriptions.ordered_limb,
         remarks=header_remarks(ds),
         written_unattended=written_unattended(ds),
+        filled=was_filled(ds),
+        phrases=() if descriptions.claims or descriptions.paired is False else (*phrases_of(ds),),
         rejects=tuple(map(_alone, rejected_uids(ds))),
         people=people_of(ds),
     )

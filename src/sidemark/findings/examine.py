@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from sidemark.vision.text import TextReader
     from sidemark.vision.whole_image import WholeImageNetwork
 
-_REVISION = 2
+_REVISION = 3
 """Raise it when the same file and model could give other evidence, so that audits read again."""
 
 
@@ -106,7 +106,8 @@ def examine(settings: ReaderSettings, file: tuple[int, Path]) -> FileEvidence:
     except UnreadableError as error:
         return FileEvidence(Evidence(header, error=str(error)))
     remarks = _remarks_in_pixels(dataset, radiograph)
-    return FileEvidence(Evidence(header, replace(reader.read(radiograph), remarks=remarks)))
+    reading, features = reader.read_with_features(radiograph)
+    return FileEvidence(Evidence(header, replace(reading, remarks=remarks)), features=features)
 
 
 def header_alone(path: Path) -> HeaderFacts:

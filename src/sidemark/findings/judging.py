@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import resources
 
@@ -10,12 +10,14 @@ from sqlalchemy import Connection
 
 from sidemark.findings.statuses import update_decided_statuses
 from sidemark.laterality.evidence import Evidence
-from sidemark.laterality.findings import Finding
+from sidemark.laterality.findings import Finding, Obstacle
+from sidemark.laterality.self_test import trials_of
 from sidemark.laterality.sides import Side
+from sidemark.laterality.site import Profile, Site
 from sidemark.laterality.study import StudyRule, judge_study, station_votes
 from sidemark.laterality.verdicts import rule_on
 from sidemark.laterality.witnesses import HeaderFacts
-from sidemark.laterality.wording import needs_approval
+from sidemark.laterality.wording import withheld
 from sidemark.store import staleness
 from sidemark.store.cases import Case, case_at, save_ruling
 from sidemark.store.connections import after_changing
@@ -28,8 +30,11 @@ from sidemark.store.evidence import (
     studies_with_gaps,
     unread_files,
 )
+from sidemark.store.features import load_features
 from sidemark.store.findings import replace_findings
+from sidemark.store.profiles import load_profile
 from sidemark.store.schema import files
+from sidemark.store.self_test import load_failures, replace_trials
 from sidemark.store.stations import (
     Station,
     held_stations,
@@ -72,12 +77,14 @@ def judge_all(db: Connection, finishing: int | None = None, rule: StudyRule | No
     if finishing:
         keep_study_rule(db, files.c.scan_id == finishing, rule)
     staleness.mark_for_rules(db, _RULES_DIGEST)
+    staleness.mark_for_profile(db)
     db.commit()
     staleness.spread_changes(db)
     _judge_stale(db, finishing)
+    staleness.mark_for_self_test(db)
     tally_votes(db)
     place_holds(db, load_stations(db).values())
-    staleness.mark_for_trials(db, finishing)
+    staleness.mark_for_counts(db, finishing)
     _judge_stale(db, finishing)  # a new hold decides what is automatic
 
 
@@ -94,12 +101,17 @@ def judged_afresh(db: Connection, study: Sequence[Case]) -> list[Case]:
     """Judges a study by this code's rules, on today's evidence and holds. It stores nothing."""
     uid = study[0].study_instance_uid
     which = files.c.study_instance_uid == uid if uid else files.c.id == study[0].id
-    now = dict(_findings(db, which, load_studies(db, which), None))
+    now = dict(_findings(db, which, _studies(db, which), None))
     return [
         replace(case, evidence=now[case.id].evidence, ruling=now[case.id].ruling)
         for case in study
         if case.id in now
     ]
+
+
+def site_now(db: Connection) -> Site:
+    rules = (load_profile(db) or Profile()).rules
+    return Site(held_stations(db), load_failures(db), frozenset(rules))
 
 
 def count_votes(studies: Iterable[list[StoredImage]]) -> Votes:
@@ -146,22 +158,37 @@ def _judge_studies(
 ) -> list[tuple[int, Finding]]:
     """Replaces the findings, votes and statuses of whole studies, under the write lock."""
     settle_copies(db, which)
-    studies = load_studies(db, which)
+    studies = _studies(db, which)
     judged = _findings(db, which, studies, finishing)
     replace_findings(db, which, judged)
+    replace_trials(db, which, judged)
     replace_votes(db, which, _votes(studies))
     update_decided_statuses(db, which)
     return judged
 
 
+def _studies(db: Connection, which: FileFilter) -> list[list[StoredImage]]:
+    """Loads whole studies, as the site's profile reads them."""
+    studies = load_studies(db, which)
+    if (profile := load_profile(db)) is None:
+        return studies
+    from sidemark.findings.profile import with_profile  # loads NumPy
+
+    features = load_features(db, which)
+    return [
+        [replace(i, evidence=with_profile(i.evidence, features.get(i.file_id), profile)) for i in s]
+        for s in studies
+    ]
+
+
 def _findings(
     db: Connection, which: FileFilter, studies: Iterable[list[StoredImage]], finishing: int | None
 ) -> list[tuple[int, Finding]]:
-    held, proven = held_stations(db), proven_stations(db)
+    site, proven = site_now(db), proven_stations(db)
     partial, unread, judged = studies_with_gaps(db, which), unread_files(db, which), []
     for study in studies:
         uid = study[0].study_uid
-        for image, finding in _judge(study, held, uid in partial, unread.get(uid, ())):
+        for image, finding in _judge(study, site, uid in partial, unread.get(uid, ())):
             counted = image.scan_finished or image.scan_id == finishing
             waits = finding.ruling.automatic and not counted
             waits = waits and image.evidence.header.station not in proven
@@ -180,7 +207,7 @@ def _votes(studies: Iterable[list[StoredImage]]) -> Iterator[tuple[int, str, Sid
 
 def _judge(
     study: list[StoredImage],
-    held: Container[str],
+    site: Site,
     has_gap: bool,
     unread: Collection[tuple[str, bytes]],
 ) -> Iterator[tuple[StoredImage, Finding]]:
@@ -199,12 +226,14 @@ def _judge(
         ]
         unlisted = [_UNLISTED] * (has_gap or any(uid not in uids for uid, _ in unread))
         rule = next((image.study_rule for image in own if image.study_rule), None)
-        findings = judge_study([image.evidence for image in (*own, *others)] + unlisted, held, rule)
-        yield from zip(own, findings, strict=False)
+        images = [image.evidence for image in (*own, *others)] + unlisted
+        findings, trials = judge_study(images, site, rule), trials_of(images, site, rule)
+        for image, finding, trial in zip(own, findings, trials, strict=False):
+            yield image, replace(finding, trial=trial)
 
 
 def _awaiting_count(finding: Finding) -> Finding:
     """Leaves an automatic finding to a person, since the rest of its audit may bring a hold."""
-    grounds = finding.ruling.reason.rpartition("; ")[0]
-    ruling = replace(finding.ruling, automatic=False, reason=needs_approval(grounds, _UNPROVEN))
+    reason = withheld(finding.ruling.reason, _UNPROVEN)
+    ruling = replace(finding.ruling, automatic=False, reason=reason, obstacle=Obstacle.OUTDATED)
     return replace(finding, ruling=ruling)

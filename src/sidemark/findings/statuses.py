@@ -255,7 +255,9 @@ def _why_lapsed(
 ) -> str | None:
     if approval.stamp != case.stamp:
         return "the file has changed since it was approved"
-    if approval.evidence != evidence:
+    # Learning changes what is read all over an archive. Where it now agrees, nobody is asked again.
+    learnt = case.by_profile and case.ruling.automatic and case.ruling.proposal is approval.side
+    if approval.evidence != evidence and not learnt:
         return "the evidence has changed since it was approved"
     if station and station.held and station.history[-1].at > approval.at:
         return "its station was put on hold after it was approved"

@@ -31,6 +31,8 @@ def approval_concerns(image: Evidence, ruling: Ruling, side: Side) -> Iterator[s
                 yield f"{wording.says(claim)}, and not {given}"
     if objections := image.objections(side):
         yield wording.objects(image, objections)
+    if image.bones and image.bones.may_object and image.bones.side is not side:
+        yield f"the bones look like a {SIDE_WORDS[image.bones.side]} limb's, and not {given}"
     if ruling.proposal and ruling.proposal is not side:
         yield f"the evidence points to {SIDE_WORDS[ruling.proposal]}, and not {given}"
     if ruling.verdict is Verdict.CONFLICT:
@@ -56,11 +58,18 @@ def error_bound(wrong: int, checked: int) -> float:
     low, high = wrong / checked, 1.0
     while high - low > 1e-9:
         rate = (low + high) / 2
-        if binomial_chance(range(wrong + 1), checked, rate) > 1 - CONFIDENCE:
+        counts = range(max(0, wrong - _reach(wrong)), wrong + 1)
+        if binomial_chance(counts, checked, rate) > 1 - CONFIDENCE:
             low = rate
         else:
             high = rate
     return high
+
+
+def exceeds(count: int, trials: int, rate: float, by_chance: float = 0.001) -> bool:
+    """Says whether a count is too high for a rate, by an exact one-sided binomial test."""
+    as_many = range(count, min(trials, count + _reach(count)) + 1)
+    return count > rate * trials and binomial_chance(as_many, trials, rate) < by_chance
 
 
 def binomial_chance(counts: range, trials: int, rate: float) -> float:
@@ -70,3 +79,8 @@ def binomial_chance(counts: range, trials: int, rate: float) -> float:
         ways = math.lgamma(trials + 1) - math.lgamma(count + 1) - math.lgamma(trials - count + 1)
         total += math.exp(ways + count * math.log(rate) + (trials - count) * math.log1p(-rate))
     return total
+
+
+def _reach(count: int) -> int:
+    """Gives how far a binomial tail runs from a count, before its terms are too small to add."""
+    return 50 + 10 * math.isqrt(count)

@@ -12,6 +12,7 @@ from sidemark.laterality.witnesses import (
     REGIONS,
     UNPAIRED,
     Anatomy,
+    Bones,
     Claim,
     HeaderFacts,
     Limbs,
@@ -93,6 +94,16 @@ class Evidence:
     @property
     def marker(self) -> Side | None:
         return self.reading.side if self.reading else None
+
+    @property
+    def sure_marker(self) -> Side | None:
+        """Gives the side of a single limb whose marker is in no doubt."""
+        sure = any(marker.doubt is None for marker in self.markers) and not self.two_limbs
+        return self.shown if sure and self.shown is not Side.BOTH else None
+
+    @property
+    def bones(self) -> Bones | None:
+        return self.reading.bones if self.reading and not self.two_limbs else None
 
     @property
     def all_marked(self) -> Side | None:

@@ -20,12 +20,45 @@ OPEN_VERDICTS = (Verdict.CONFLICT, Verdict.MISSING)
 """These verdicts leave something to decide."""
 
 
+class Route(StrEnum):
+    """Says which witnesses make a missing side automatic."""
+
+    SURE_MARKER = "sure_marker"
+    CONFIRMED_MARKER = "confirmed_marker"
+    UNMARKED_VIEW = "unmarked_view"
+
+
+class Obstacle(StrEnum):
+    """Says what keeps a missing side from being automatic."""
+
+    NO_MARKER = "no_marker"
+    UNSURE_MARKER = "unsure_marker"
+    RIVAL_LETTER = "rival_letter"
+    TWO_LIMBS = "two_limbs"
+    OBJECTION = "objection"
+    CONFLICT = "conflict"
+    STUDY_CONFLICT = "study_conflict"
+    STUDY_UNREADABLE = "study_unreadable"
+    OTHER_SIDE = "other_side"
+    BODY_PART = "body_part"
+    NO_BODY_PART = "no_body_part"
+    RECORDED_UNPAIRED = "recorded_unpaired"
+    UIDS = "uids"
+    STATION_HOLD = "station_hold"
+    SELF_TEST = "self_test"
+    FAILED_SAMPLE = "failed_sample"
+    DECISION = "decision"
+    OUTDATED = "outdated"
+
+
 @dataclass(frozen=True)
 class Ruling:
     verdict: Verdict
     reason: str
     proposal: Side | None = None
     automatic: bool = False  # whether the proposal may be written with no person looking
+    route: Route | None = None  # by which the rules make it so
+    obstacle: Obstacle | None = None
 
     @property
     def tier(self) -> "Tier":
@@ -33,10 +66,22 @@ class Ruling:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """Holds what would have been written into an image, had its study recorded no side."""
+
+    recorded: Side
+    route: Route | None
+    side: Side | None
+    typed: bool  # whether that would rest only on letters that look typed
+    written: bool  # whether Sidemark itself wrote the recorded side
+
+
+@dataclass(frozen=True)
 class Finding:
     evidence: Evidence
     ruling: Ruling
     study_side: Side | None
+    trial: Trial | None = None
 
     @property
     def mirrored(self) -> bool:

@@ -14,6 +14,10 @@ class Side(StrEnum):
     RIGHT = "R"
     BOTH = "both"
 
+    @property
+    def other(self) -> "Side":
+        return {Side.LEFT: Side.RIGHT, Side.RIGHT: Side.LEFT}.get(self, self)
+
 
 class Saying(StrEnum):
     LEFT = "L"

@@ -5,24 +5,26 @@ Only the count gives it away.
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from sidemark.laterality.approval import binomial_chance
-from sidemark.laterality.automatic import StudyContext, why_not_automatic
+from sidemark.laterality.approval import binomial_chance, exceeds
+from sidemark.laterality.automatic import Refusal, StudyContext, grounds_for
 from sidemark.laterality.evidence import Evidence, with_study_remarks
 from sidemark.laterality.findings import Finding, Ruling, Verdict
 from sidemark.laterality.sides import Choice, Side
+from sidemark.laterality.site import Site
 from sidemark.laterality.verdicts import rule_on
 from sidemark.laterality.witnesses import UNPAIRED, Method
-from sidemark.laterality.wording import needs_approval, qualified
+from sidemark.laterality.wording import automatic, needs_approval, qualified
 
 Vote = tuple[Side | None, float]
 """It is a side and the confidence in it. None for an image or a study that has no side."""
 
 _SIGN: dict[str | None, int] = {Side.LEFT: 1, Side.RIGHT: -1}
 _UNDECIDED: Vote = (None, 0.0)
+_AS_SHIPPED = Site()
 
 _PLAUSIBLE_SHARE = 0.6
 """It is the largest share of its studies that an ordinary station is taken to have on one side."""
@@ -46,7 +48,7 @@ class StudyRule(Choice):
 
 
 def judge_study(
-    images: Sequence[Evidence], held_stations: Container[str] = (), rule: StudyRule | None = None
+    images: Sequence[Evidence], site: Site = _AS_SHIPPED, rule: StudyRule | None = None
 ) -> list[Finding]:
     """Gives each image a finding, in the same order. The vote changes no verdict or proposal.
 
@@ -58,7 +60,9 @@ def judge_study(
         lettered = image.marker and not image.guessed  # a guess is not handed on to other images
         if image.in_scope and lettered and image.header.series_instance_uid:
             series[image.header.series_instance_uid].add(image.shown or Side.BOTH)
-    rulings = [rule_on(image, series[image.header.series_instance_uid]) for image in images]
+    marked = frozenset(filter(None, (image.sure_marker for image in images)))
+    rulings = [rule_on(image, series[image.header.series_instance_uid], marked) for image in images]
+    unmarked = [image for image in images if image.in_scope and not image.marker]
 
     rule = rule or _usual_rule(images)
     study_side, _ = rule.decide(list(_votes(images)))
@@ -70,11 +74,17 @@ def judge_study(
             if image.in_scope and image.reading
             for side in image.reading.suspected
         ),
-        verdicts=frozenset(ruling.verdict for ruling in rulings),
+        marked=marked,
+        unmarked_bones=frozenset(i.bones.side for i in unmarked if i.bones and i.bones.may_object),
+        has_conflict=any(
+            ruling.verdict is Verdict.CONFLICT and not _only_its_bones_differ(image, series)
+            for image, ruling in zip(images, rulings, strict=True)
+        ),
+        has_unreadable=any(ruling.verdict is Verdict.UNREADABLE for ruling in rulings),
         lacks_majority=rule is StudyRule.STRICT_MAJORITY and study_side is None,
     )
     return [
-        Finding(image, _with_consequence(ruling, image, study, held_stations), study_side)
+        Finding(image, _with_consequence(ruling, image, study, site), study_side)
         for image, ruling in zip(images, rulings, strict=True)
     ]
 
@@ -90,10 +100,7 @@ class Tally:
     def implausible_side(self) -> Side | None:
         """Gives the side that is too common, if any, by an exact one-sided binomial test."""
         most, studies = max(self.left, self.right), self.left + self.right
-        as_many = range(most, studies + 1)
-        if most <= _PLAUSIBLE_SHARE * studies or (
-            binomial_chance(as_many, studies, _PLAUSIBLE_SHARE) >= _FALSE_ALARM_RATE
-        ):
+        if not exceeds(most, studies, _PLAUSIBLE_SHARE, _FALSE_ALARM_RATE):
             return None
         return Side.LEFT if self.left > self.right else Side.RIGHT
 
@@ -148,18 +155,26 @@ def _usual_rule(images: Iterable[Evidence]) -> StudyRule:
     return StudyRule.STRICT_MAJORITY if ensemble else StudyRule.MAJORITY
 
 
-def _with_consequence(
-    ruling: Ruling, image: Evidence, study: StudyContext, held: Container[str]
-) -> Ruling:
-    on_hold = image.header.station in held
-    if ruling.verdict is Verdict.MISSING:
-        if obstacle := why_not_automatic(image, study, on_hold):
-            return replace(ruling, reason=needs_approval(ruling.reason, obstacle))
-        clause = "it is safe to fill in automatically"
-        return replace(ruling, reason=qualified(ruling.reason, clause), automatic=True)
+def _only_its_bones_differ(image: Evidence, series: Mapping[str, set[Side]]) -> bool:
+    """Says whether an unmarked image in conflict may simply be a view of the other limb."""
+    if image.marker or not (image.reading and image.bones):
+        return False
+    boneless = replace(image, reading=replace(image.reading, bones=None))
+    ruling = rule_on(boneless, series[image.header.series_instance_uid])
+    return ruling.verdict is not Verdict.CONFLICT
+
+
+def _with_consequence(ruling: Ruling, image: Evidence, study: StudyContext, site: Site) -> Ruling:
+    if ruling.verdict is Verdict.MISSING and ruling.proposal:
+        grounds = grounds_for(image, ruling.proposal, study, site)
+        if isinstance(grounds, Refusal):
+            reason = needs_approval(ruling.reason, grounds.because)
+            return replace(ruling, reason=reason, obstacle=grounds.obstacle)
+        reason = automatic(ruling.reason, grounds.agreeing)
+        return replace(ruling, reason=reason, automatic=True, route=grounds.route)
     if ruling.verdict is Verdict.CONFLICT:
         clause = "a person must decide which is correct"
-        if on_hold and image.marker:
+        if image.header.station in site.held_stations and image.marker:
             clause += ", and its station is on hold until someone has checked its markers"
         return replace(ruling, reason=qualified(ruling.reason, clause))
     return ruling

@@ -10,15 +10,21 @@ from sidemark.laterality.sides import Saying, Side, combine
 from sidemark.laterality.witnesses import UNPAIRED, Claim
 
 
-def rule_on(image: Evidence, series: Set[Side]) -> Ruling:
-    """Gives a ruling, never an automatic one. `series` holds the sides that its series shows."""
+def rule_on(image: Evidence, series: Set[Side], study: Set[Side] = frozenset()) -> Ruling:
+    """Gives a ruling, never an automatic one.
+
+    `series` holds the sides that its series shows, and `study` those of its study's sure markers.
+    """
     if not image.in_scope:
         return Ruling(Verdict.NOT_APPLICABLE, wording.out_of_scope(image))
     if image.reading is None:
         return Ruling(Verdict.UNREADABLE, wording.unreadable(image))
     if disagreement := _disagreement(image, series) or _objection(image):
         return Ruling(Verdict.CONFLICT, disagreement, image.shown)
-    if not _has_recorded_side(image) and (proposal := _proposal(image, series)):
+    proposal = None if _has_recorded_side(image) else _proposal(image, series, study)
+    if disagreement := _bones_against(image, proposal):
+        return Ruling(Verdict.CONFLICT, disagreement)
+    if proposal:
         side, grounds = proposal
         reason = wording.missing(grounds, unpaired=bool(image.recorded))
         return Ruling(Verdict.MISSING, reason, side)
@@ -63,6 +69,19 @@ def _objection(image: Evidence) -> str | None:
     return wording.corrected_in_words(image, corrections) if corrections else None
 
 
+def _bones_against(image: Evidence, proposal: tuple[Side, str] | None) -> str | None:
+    """Says how trusted anatomy goes against the side on which the other witnesses agree."""
+    if not (image.bones and image.bones.may_object):
+        return None
+    if image.shown:
+        proposal = image.shown, wording.what_it_shows(image)
+    elif isinstance(image.recorded, Side):
+        proposal = image.recorded, wording.says(image.header.recorded[0])
+    if proposal and proposal[0] not in (image.bones.side, Side.BOTH):
+        return wording.bones_disagree(image, proposal[1])
+    return None
+
+
 def _covered_by_bilateral(image: Evidence, side: str | None, claim: Claim) -> bool:
     """Lets a series "Both knees standing" in a study "Left knee" rightly show both."""
     return side is Side.BOTH and image.described_as_bilateral and claim in image.header.described
@@ -72,8 +91,8 @@ def _has_recorded_side(image: Evidence) -> bool:
     return image.recorded not in (None, UNPAIRED)
 
 
-def _proposal(image: Evidence, series: Set[Side]) -> tuple[Side, str] | None:
-    """Gives a side and its grounds: from the marker, else the series, else the description."""
+def _proposal(image: Evidence, series: Set[Side], study: Set[Side]) -> tuple[Side, str] | None:
+    """Gives a side and its grounds: from the marker, the series, the description or the study."""
     if image.shown:
         return image.shown, wording.what_it_shows(image)
     if side := _series_side(image, series):
@@ -82,6 +101,8 @@ def _proposal(image: Evidence, series: Set[Side]) -> tuple[Side, str] | None:
     for claim in image.header.described[: 1 if image.two_limbs else None]:
         if claim.side != UNPAIRED and (claim.side is Side.BOTH) == image.two_limbs:
             return claim.side, wording.says(claim)
+    if image.bones and study == {image.bones.side} and not image.described_as_bilateral:
+        return image.bones.side, wording.study_shows(image.bones.side)
     return None
 
 

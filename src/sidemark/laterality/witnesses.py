@@ -99,13 +99,22 @@ class Anatomy:
     view: str
     surely_one_limb: bool  # whether "one limb" clears the model's near-zero-error threshold
     side: Side | None = None
-    """It is the side that the bones show, if the view is hung the usual way. No verdict rests on
-    it."""
+    """It is the side that the bones show, if the view is hung the usual way. A verdict rests only
+    on `Bones`."""
     side_confidence: float = 0.0
 
     @property
     def paired(self) -> bool:
         return self.body_part not in ("pelvis", "trunk")
+
+
+@dataclass(frozen=True)
+class Bones:
+    """Holds the side that the bones show, in a view on which the site has shown them right."""
+
+    side: Side
+    may_object: bool  # whether they are right often enough to go against a marker
+    sure: bool  # and to stand in for one
 
 
 @dataclass(frozen=True)
@@ -118,6 +127,7 @@ class Reading:
     method: Method = Method.DETECTOR
     remarks: tuple[Remark, ...] = ()
     """These come from the loose reading of the text in its pixels and overlays."""
+    bones: Bones | None = None  # which only a site's profile gives
 
     @property
     def standing(self) -> tuple[Marker, ...]:
@@ -187,6 +197,9 @@ class HeaderFacts:
     remarks: tuple[Remark, ...] = ()  # from the loose reading of every text
     written_unattended: bool = False
     """Says whether Sidemark wrote the recorded side, with no note that a person approved it."""
+    filled: bool = False  # whether Sidemark wrote the recorded side where there was none
+    phrases: tuple[str, ...] = ()
+    """Holds each description and procedure code as its field, a colon and a digest of its text."""
     rejects: tuple[str, ...] = ()  # the SOP Instance UIDs that it names, if it is a rejection note
     people: People = field(default=People(), compare=False, repr=False)
     """No rule needs them. They are stored apart, and a header that is read back has none."""

@@ -12,6 +12,7 @@ SIDE_WORDS: dict[str, str] = {
     Side.BOTH: "both sides",
     UNPAIRED: "unpaired",
 }
+_SAFE = "it is safe to fill in automatically"
 _SOURCES = {
     Source.PIXELS: "the marker",
     Source.OVERLAY: "the marker in the overlay",
@@ -67,6 +68,13 @@ def series_disagrees(claim: Claim, side: Side) -> str:
     return f"No marker was read, and {says(claim)} but {series_shows(side)}."
 
 
+def bones_disagree(image: Evidence, grounds: str) -> str:
+    assert image.bones
+    cause = "the marker may be wrong" if image.marker else "this may be the other limb"
+    bones = f"the bones look like a {SIDE_WORDS[image.bones.side]} limb's"
+    return _capitalised(f"{grounds} but {bones}, so {cause} or the image flipped.")
+
+
 def objects(image: Evidence, objections: Sequence[Remark]) -> str:
     """Names the first field that objects, with all that it says."""
     field = objections[0].field
@@ -94,9 +102,13 @@ def needs_approval(reason: str, obstacle: str) -> str:
     return qualified(reason, f"a person must approve it, because {obstacle}")
 
 
-def withheld(source: Source, side: Side, sample: int) -> str:
-    """Gives the reason of a finding that its marker would make automatic, but for a sample."""
-    return needs_approval(missing(_reads(source, side)), f"sample {sample} failed its check")
+def automatic(reason: str, agreeing: Sequence[str]) -> str:
+    return qualified(", and ".join([reason.removesuffix("."), *agreeing]), _SAFE)
+
+
+def withheld(reason: str, obstacle: str) -> str:
+    """Gives the reason of a finding that the rules make automatic, but that has to wait."""
+    return needs_approval(reason.removesuffix(f"; {_SAFE}."), obstacle)
 
 
 def unmarked(image: Evidence) -> str:
@@ -120,6 +132,10 @@ def says(claim: Claim) -> str:
 
 def series_shows(side: Side) -> str:
     return f"the marked images of this series read {SIDE_WORDS[side]}"
+
+
+def study_shows(side: Side) -> str:
+    return f"the marked images of this study read {SIDE_WORDS[side]}"
 
 
 def what_it_shows(image: Evidence) -> str:

@@ -7,7 +7,7 @@ from sidemark.errors import StoreError
 from sidemark.findings.judging import judge_all
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import open_database
-from sidemark.store.stations import Station, load_stations, record_event
+from sidemark.store.stations import Station, find_station, load_stations, record_event
 
 
 def list_stations(db: str | Path = DEFAULT_DATABASE) -> list[Station]:
@@ -43,12 +43,7 @@ def _decide(db: str | Path, name: str, person: str, note: str, *, held: bool) ->
     if not person.strip():
         raise StoreError("a decision on a station needs the name of the person who made it")
     with open_database(db, write=True) as connection:
-        stations = load_stations(connection)
-        # A name that holds control characters can only be typed as it is shown.
-        shown = {printable(station.label): station for station in stations.values()}
-        station = stations.get(name) or shown.get(name)
-        if station is None:
-            raise StoreError(f"no station is called '{name}': see `sidemark stations list`")
+        station = find_station(connection, name)
         if station.held == held:
             raise StoreError(f"'{station.label}' is {'already' if held else 'not'} on hold")
         record_event(connection, station, held=held, person=printable(person), note=printable(note))

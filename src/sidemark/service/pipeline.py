@@ -34,11 +34,12 @@ from sidemark.findings.examine import (
     reader_for,
     text_reader,
 )
-from sidemark.findings.judging import Votes, count_votes, judge_studies, place_holds
+from sidemark.findings.judging import Votes, count_votes, judge_studies, place_holds, site_now
 from sidemark.laterality.alerts import concerns_about
 from sidemark.laterality.evidence import Evidence, FileEvidence
 from sidemark.laterality.findings import Finding
 from sidemark.laterality.sides import Side
+from sidemark.laterality.site import Site
 from sidemark.laterality.study import Tally, judge_study
 from sidemark.service.alerts import AlertQueue
 from sidemark.service.corrections import check_arrival
@@ -235,7 +236,8 @@ def check_fills(
         header = finding.evidence.header
         header = replace(header, recorded=()) if file_id in filled else header
         as_received.append(replace(finding.evidence, header=header, uid_reused=False))
-    for (file_id, finding), afresh in zip(readable, judge_study(as_received, held), strict=True):
+    site = Site(held, rules=site_now(db).rules)
+    for (file_id, finding), afresh in zip(readable, judge_study(as_received, site), strict=True):
         side, ruling = filled.get(file_id), afresh.ruling
         if side and not (ruling.automatic and ruling.proposal is side):
             AlertQueue(db, alerts, now()).raise_contradiction(file_id, finding, side)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import ColumnElement, Connection, exists, or_, select
 
 from sidemark.laterality.evidence import Evidence, with_study_remarks
-from sidemark.laterality.findings import OPEN_VERDICTS, Ruling, Verdict
+from sidemark.laterality.findings import OPEN_VERDICTS, Obstacle, Route, Ruling, Verdict
 from sidemark.laterality.sides import Side
 from sidemark.laterality.witnesses import HeaderFacts
 from sidemark.store.evidence import (
@@ -50,6 +50,7 @@ class Case:
     received: bool = False  # whether it came by the service's DICOM port
     failed_sample: int | None = None
     """It is the sample but for whose failure its ruling would be automatic."""
+    by_profile: bool = False  # whether the site's profile read it
     exam: Exam = field(default_factory=Exam, compare=False)
     """It holds the orders from the RIS, whose sides and remarks are among the header's."""
 
@@ -204,8 +205,9 @@ def forget_file(db: Connection, location: str) -> None:
 
 def _cases(db: Connection, which: ColumnElement[bool]) -> list[Case]:
     of_finding = findings.c["verdict", "reason", "proposal", "automatic", "markers", "body_part"]
+    later = findings.c["failed_sample", "route", "obstacle", "site_reading"]
     of_scan = scans.c["root", "given"]
-    query = select(files, *of_finding, findings.c.failed_sample, *of_scan).select_from(_JUDGED)
+    query = select(files, *of_finding, *later, *of_scan).select_from(_JUDGED)
     # An audit that is under way may have found that a judged file is DICOM no longer.
     query = query.where(files.c.header.is_not(None))
     study = [_case(row) for row in db.execute(query.where(which).order_by(files.c.location))]
@@ -218,7 +220,7 @@ def _cases(db: Connection, which: ColumnElement[bool]) -> list[Case]:
 
 
 def _case(row: AnyRow) -> Case:
-    reading = row.reading and decode_reading(row.reading)
+    reading = row.reading and decode_reading(row.site_reading or row.reading)
     if reading:
         reading = replace(reading, markers=decode_markers(row.markers))
     return Case(
@@ -229,9 +231,15 @@ def _case(row: AnyRow) -> Case:
         study_instance_uid=row.study_instance_uid or "",
         evidence=Evidence(decode_header(row.header), reading, row.error),
         ruling=Ruling(
-            Verdict(row.verdict), row.reason, row.proposal and Side(row.proposal), row.automatic
+            Verdict(row.verdict),
+            row.reason,
+            row.proposal and Side(row.proposal),
+            row.automatic,
+            row.route and Route(row.route),
+            row.obstacle and Obstacle(row.obstacle),
         ),
         body_part=row.body_part,
         received=row.scan_id == RECEIVED,
         failed_sample=row.failed_sample,
+        by_profile=row.site_reading is not None,
     )

@@ -245,6 +245,7 @@ def _change_triggers(differs: str) -> tuple[tuple[str, str, str], ...]:
             "UPDATE ON files",
             f"{old} AND {changed}; {new} AND ({changed} OR {_REGROUPED})",
         ),
+        ("features_insert", "INSERT ON features", f"{_NOTE} NEW.file_id, NULL, NULL"),
         ("markers_insert", "INSERT ON state_markers", f"{_NOTE} NULL, NULL, NEW.sop_instance_uid"),
         ("markers_delete", "DELETE ON state_markers", f"{_NOTE} NULL, NULL, OLD.sop_instance_uid"),
     )

@@ -14,6 +14,7 @@ from sqlalchemy import Column, Connection, FromClause, Select, Table, and_, func
 
 from sidemark.laterality.sides import Side
 from sidemark.store.cases import Case
+from sidemark.store.evidence import FileFilter
 from sidemark.store.journal import WriteState
 from sidemark.store.samples import Sampled
 from sidemark.store.schema import decisions, files, findings, journal, runs
@@ -101,6 +102,14 @@ def decisions_on(db: Connection, study_instance_uid: str, location: str) -> list
     else:
         query = query.where(decisions.c.location == os.fsencode(location))
     return [_decision(row) for row in db.execute(query)]
+
+
+def decisions_among(db: Connection, which: FileFilter) -> list[Decision]:
+    """Gives the decisions in these files' studies, oldest first."""
+    studies = decisions.c.study_instance_uid.in_(select(files.c.study_instance_uid).where(which))
+    return list(
+        map(_decision, db.execute(select(decisions).where(studies).order_by(decisions.c.id)))
+    )
 
 
 def decisions_elsewhere(db: Connection, study: str, uids: Collection[str]) -> list[Decision]:

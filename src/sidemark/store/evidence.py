@@ -28,6 +28,7 @@ from sidemark.laterality.study import StudyRule
 from sidemark.laterality.witnesses import (
     UNPAIRED,
     Anatomy,
+    Bones,
     Claim,
     Doubt,
     HeaderFacts,
@@ -38,6 +39,7 @@ from sidemark.laterality.witnesses import (
     Reading,
     Source,
 )
+from sidemark.store.features import save_features
 from sidemark.store.orders import Exam, load_exams
 from sidemark.store.people import people_columns
 from sidemark.store.scans import IS_UNREAD
@@ -54,6 +56,7 @@ _RULE = re.compile(r',"study_rule":"([^"]+)"(?=}$)')
 _STUDY_TIME = re.compile(r'"study_time":"[^"]*",')
 _ANATOMY_SIDE = re.compile(r',"side":[^,]+,"side_confidence":[^,}]+')
 """Compression moves it a little, so it does not tell two copies of an image apart."""
+_LATER_FIELDS = ("rejects", "phrases", "filled", "typed", "bones")
 _UPDATE_FILE = files.update().where(files.c.id == bindparam("file"))
 _DELETE_MARKERS = state_markers.delete().where(state_markers.c.file_id == bindparam("file"))
 
@@ -76,7 +79,7 @@ def encode(value: HeaderFacts | Reading | Marker | tuple[Marker, ...]) -> str:
 def decode_header(text: str) -> HeaderFacts:
     fields = json.loads(text)
     claims: dict[str, Any] = {key: _claims(fields[key]) for key in ("recorded", "described")}
-    claims["rejects"] = tuple(fields.get("rejects", ()))
+    claims |= {key: tuple(fields.get(key, ())) for key in ("rejects", "phrases")}
     return HeaderFacts(**fields | claims | {"remarks": _remarks(fields)})
 
 
@@ -88,7 +91,8 @@ def decode_reading(text: str) -> Reading:
     suspected = tuple(map(Side, fields["suspected"]))
     method = Method(fields.get("method", Method.DETECTOR))
     markers = tuple(map(_marker, fields["markers"]))
-    return Reading(markers, anatomy, suspected, method, _remarks(fields))
+    bones = (its := fields.get("bones")) and Bones(**its | {"side": Side(its["side"])})
+    return Reading(markers, anatomy, suspected, method, _remarks(fields), bones)
 
 
 def decode_markers(text: str) -> tuple[Marker, ...]:
@@ -112,6 +116,7 @@ def save_evidence(
     if evidence.header.study_instance_uid or not evidence.error:
         row["study_instance_uid"] = evidence.header.study_instance_uid or None
     db.execute(_UPDATE_FILE, row | {"file": file_id})
+    save_features(db, file_id, found.features)
     db.execute(_DELETE_MARKERS, {"file": file_id})
     for uid, marker in found.state_markers:
         drawn = {"sop_instance_uid": uid[:_LONGEST_UID], "marker": encode(marker)}
@@ -208,7 +213,7 @@ def _fields(value: object) -> dict[str, object]:
     return {
         n: each
         for n, each in stored
-        if each is not Method.DETECTOR and (n, each) != ("rejects", ())
+        if each is not Method.DETECTOR and (each or n not in _LATER_FIELDS)
     }
 
 

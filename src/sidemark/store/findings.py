@@ -11,6 +11,7 @@ from sqlalchemy import Connection, and_, bindparam, exists, or_, select
 from sidemark.laterality.findings import Finding, Status, Verdict
 from sidemark.laterality.witnesses import HeaderFacts, Marker
 from sidemark.store.evidence import FileFilter, decode_header, decode_markers, encode
+from sidemark.store.profiles import latest_version
 from sidemark.store.rated import rate_findings
 from sidemark.store.samples import withhold
 from sidemark.store.scans import Root, in_archive, path_as_given, under
@@ -43,6 +44,8 @@ class ImageFinding:
     markers: tuple[Marker, ...]
     header: HeaderFacts
     stamp: str
+    route: str | None = None
+    obstacle: str | None = None
     url: str | None = None  # for an image in an archive, whose `location` is no file
 
     def as_json(self) -> dict[str, object]:
@@ -82,9 +85,10 @@ def save_statuses(db: Connection, statuses: Mapping[int, str | None]) -> None:
 def replace_findings(
     db: Connection, which: FileFilter, judged: Sequence[tuple[int, Finding]]
 ) -> None:
+    by_profile = latest_version(db) > 0
     these = findings.c.file_id.in_(select(files.c.id).where(which))
     db.execute(findings.delete().where(these))
-    if rows := [_row(file_id, finding) for file_id, finding in judged]:
+    if rows := [_row(file_id, finding, by_profile) for file_id, finding in judged]:
         db.execute(findings.insert(), rows)
         withhold(db, these)
         rate_findings(db, which, judged)
@@ -134,7 +138,7 @@ def stream_findings(
         yield ImageFinding(**values | typed)
 
 
-def _row(file_id: int, finding: Finding) -> dict[str, object]:
+def _row(file_id: int, finding: Finding, by_profile: bool) -> dict[str, object]:
     evidence = finding.evidence
     header, reading = evidence.header, evidence.reading
     return vars(finding.ruling) | {
@@ -144,6 +148,7 @@ def _row(file_id: int, finding: Finding) -> dict[str, object]:
         "marker": evidence.marker,
         "confidence": reading.confidence if reading else 0.0,
         "markers": encode(evidence.markers),
+        "site_reading": encode(reading) if reading and by_profile else None,
         "mirrored": finding.mirrored,
         "study_side": finding.study_side,
         "body_part": evidence.body_part,

@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, or_, select, tru
 from sidemark.dicom.patches import Patch, Splice
 from sidemark.laterality.series import Attribute, SideAttributes
 from sidemark.laterality.sides import Side
+from sidemark.store.profiles import latest_version
 from sidemark.store.schema import Fact, journal, read_fact, runs, save_fact
 from sidemark.store.sql import AnyRow, add_row, is_id, now
 
@@ -108,6 +109,7 @@ class Run:
     destination: dict[str, Any]
     written: int  # files that it changed, and that have not been changed back
     undone: int
+    profile: int | None  # the latest version of the site's profile with which it wrote
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -120,6 +122,7 @@ class Run:
             "filled": self.destination["kind"] == "forwarded",
             "written": self.written,
             "undone": self.undone,
+            "profile": self.profile,
         }
 
 
@@ -136,7 +139,8 @@ def record_batch(db: Connection, run_id: int, writes: Iterable[Write]) -> list[J
     """Records writes and commits, so that the entries are on disk before anything is written."""
     name = uuid4().hex
     batch = {"run_id": run_id, "batch": name, "state": WriteState.PENDING, "written_at": now()}
-    db.execute(journal.insert(), [_row(write) | batch for write in writes])
+    profile = {"profile": latest_version(db) or None}
+    db.execute(journal.insert(), [_row(write) | batch | profile for write in writes])
     db.commit()
     return load_batch(db, name)
 
@@ -354,10 +358,13 @@ def stream_runs(db: Connection) -> Iterator[Run]:
         .scalar_subquery()
         for states in ([WriteState.WRITTEN, WriteState.UNDOING], [WriteState.UNDONE])
     )
+    profile = select(func.max(journal.c.profile)).where(journal.c.run_id == runs.c.id)
     query = select(runs, written.label("written"), undone.label("undone")).order_by(runs.c.id)
+    query = query.add_columns(profile.scalar_subquery().label("profile"))
     for row in db.execute(query.where(or_(written > 0, undone > 0))):
         started, finished = row.started_at.replace(tzinfo=UTC), row.finished_at is not None
-        yield Run(row.id, started, finished, json.loads(row.destination), row.written, row.undone)
+        destination = json.loads(row.destination)
+        yield Run(row.id, started, finished, destination, row.written, row.undone, row.profile)
 
 
 def _batches(db: Connection, which: ColumnElement[bool]) -> Iterator[list[JournalEntry]]:

@@ -16,7 +16,6 @@ from sqlalchemy import ColumnElement, Connection, func, select, true
 
 from sidemark.laterality import wording
 from sidemark.laterality.sides import Side
-from sidemark.store.evidence import decode_markers
 from sidemark.store.filters import Filters
 from sidemark.store.schema import findings, sample_events, sampled, samples
 from sidemark.store.sql import add_row, now
@@ -192,9 +191,7 @@ def withhold(db: Connection, among: ColumnElement[bool]) -> None:
     for sample in holding_samples(db):
         its = (findings.c.automatic, among, *sample.filters.conditions())
         # They have only a few reasons between them, so one update for each is enough.
-        examples = map(func.min, findings.c["proposal", "markers"])
-        reasons = select(findings.c.reason, *examples).where(*its).group_by(findings.c.reason)
-        for reason, side, markers in db.execute(reasons).all():
-            new = wording.withheld(decode_markers(markers)[0].source, Side(side), sample.id)
+        for reason in db.scalars(select(findings.c.reason).where(*its).distinct()).all():
+            new = wording.withheld(reason, f"sample {sample.id} failed its check")
             same = findings.update().where(*its, findings.c.reason == reason)
             db.execute(same.values(automatic=False, failed_sample=sample.id, reason=new))

@@ -149,6 +149,36 @@ findings = Table(
     Column("accession_number", Text, nullable=False),
     Column("status", Text),  # null unless a decision gives it another than it would have
     Column("failed_sample", Integer),  # but for whose failure it would be automatic
+    Column("route", Text),
+    Column("obstacle", Text),
+    Column("site_reading", Text),  # JSON, as the site's profile reads it; null with no profile
+)
+
+features = Table(
+    "features",  # what the networks made of an image, for `learn` and for its profile
+    metadata,
+    Column("file_id", ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+    Column("content", LargeBinary, nullable=False),  # JSON, compressed
+)
+
+trials = Table(
+    "trials",  # of the self-test: one for each limb image that records a side
+    metadata,
+    Column("file_id", ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+    Column("study", Integer, nullable=False),  # the id of one of its files
+    *(Column(name, Text, nullable=False) for name in ("station", "body_part", "month", "recorded")),
+    *(Column(name, Text) for name in ("route", "side")),  # null if nothing would be written
+    *(Column(name, Boolean, nullable=False) for name in ("typed", "written")),
+)
+
+profiles = Table(
+    "profiles",  # only ever added to
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),  # its version
+    Column("content", Text, nullable=False),  # JSON
+    Column("change", Text, nullable=False),
+    Column("person", Text),  # null where `learn` adopted it
+    Column("at", DateTime, nullable=False),
 )
 
 votes = Table(
@@ -289,6 +319,7 @@ journal = Table(
     Column("old_digest", Text, nullable=False),
     Column("new_digest", Text, nullable=False),
     Column("undone_by", ForeignKey("runs.id")),
+    Column("profile", Integer),  # the version that was in use, if any
     Column("written_at", DateTime),  # null before format 6
     Column("undone_at", DateTime),
     Index("ix_journal_run_id", "run_id", "state"),
@@ -471,6 +502,11 @@ Index(
 class Fact(StrEnum):
     RULES = "rules"  # a digest of the code that made every finding that is not marked as stale
     HOLDS = "holds"  # the last station event that those findings take into account
+    PROFILE = "profile"  # the version of the site's profile that they take into account
+    FAILURES = "failures"  # JSON: the groups that fail the self-test
+    LEARNING = (
+        "learning"  # JSON: what the last `learn` had to learn from, and the rules it proposed
+    )
     PROVEN = "proven"  # JSON: the stations whose findings need not wait for an audit's end
     STATUSES = "weighed"  # present once the findings have a status for every decision
     PEOPLE_KEY = "people_key"  # of the patients' digests and the technologists' codes

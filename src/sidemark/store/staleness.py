@@ -11,9 +11,10 @@ from itertools import accumulate
 
 from sqlalchemy import Connection, Select, func, or_, select, true
 
-from sidemark.laterality.findings import Verdict
+from sidemark.laterality.findings import Obstacle, Verdict
 from sidemark.store.connections import after_changing, take_write_lock
 from sidemark.store.evidence import FileFilter
+from sidemark.store.profiles import latest_version
 from sidemark.store.schema import (
     Fact,
     changes,
@@ -26,6 +27,7 @@ from sidemark.store.schema import (
     state_markers,
     station_events,
 )
+from sidemark.store.self_test import count_self_test, load_failures
 from sidemark.store.sql import insert
 from sidemark.store.stations import latest_event, load_stations, proven_stations
 
@@ -48,6 +50,25 @@ def mark_for_rules(db: Connection, digest: bytes) -> None:
         save_fact(db, Fact.RULES, digest)
 
 
+def mark_for_profile(db: Connection) -> None:
+    """Marks every file, if another version of the site's profile made the findings."""
+    version = b"%d" % latest_version(db)
+    if (read_fact(db, Fact.PROFILE) or b"0") != version:
+        mark_stale(db, true())
+        save_fact(db, Fact.PROFILE, version)
+
+
+def mark_for_self_test(db: Connection) -> None:
+    """Counts the self-test. If its failures have changed, stores them and marks their findings."""
+    failed = count_self_test(db).failed
+    db.commit()  # counting holds no lock
+    if frozenset(failed) != load_failures(db):
+        cleared = findings.c.route.is_not(None) | (findings.c.obstacle == Obstacle.SELF_TEST)
+        _mark(db, select(findings.c.file_id).where(cleared))
+        save_fact(db, Fact.FAILURES, json.dumps(failed).encode())
+    db.commit()
+
+
 def mark_for_holds(db: Connection) -> None:
     """Marks the files of the stations that have been held or cleared since the last time."""
     take_write_lock(db)
@@ -58,7 +79,7 @@ def mark_for_holds(db: Connection) -> None:
         save_fact(db, Fact.HOLDS, b"%d" % latest)
 
 
-def mark_for_trials(db: Connection, finishing: int | None) -> None:
+def mark_for_counts(db: Connection, finishing: int | None) -> None:
     """Marks the findings that must begin or cease to wait for their station's count of sides."""
     take_write_lock(db)
     stations, before = load_stations(db), proven_stations(db)

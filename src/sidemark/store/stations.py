@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection, func, select
 
+from sidemark.common.text import printable
+from sidemark.errors import StoreError
 from sidemark.laterality.sides import Side
 from sidemark.laterality.study import Tally
 from sidemark.store.evidence import FileFilter
@@ -111,3 +113,12 @@ def proven_stations(db: Connection) -> set[str]:
 
 def held_stations(db: Connection) -> set[str]:
     return {name for name, station in load_stations(db).items() if station.held}
+
+
+def find_station(db: Connection, name: str) -> Station:
+    known = load_stations(db)
+    # A name that holds control characters can only be typed as it is shown.
+    shown = {printable(station.label): station for station in known.values()}
+    if (station := known.get(name) or shown.get(name)) is None:
+        raise StoreError(f"no station is called '{name}': see `sidemark stations list`")
+    return station

@@ -172,7 +172,7 @@ def _is_flat(place: Candidate, pixels: Gray) -> bool:
 def _compacted(features: Floats) -> bytes:
     """Keeps 4 bits of each square root, which a linear layer learns from as well as from all."""
     roots = np.sign(features) * np.sqrt(np.abs(features))
-    return np.rint(15 * roots / np.abs(roots).max(initial=1e-9)).astype(np.int8).tobytes()
+    return bytes(np.rint(15 * roots / np.abs(roots).max(initial=1e-9)).astype(np.int8))
 
 
 def _inset(place: Candidate, pixels: Gray) -> float:

@@ -1,5 +1,6 @@
 """Reads a radiograph: its side markers and its anatomy."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sidemark.dicom.radiograph import Gray, Radiograph
@@ -121,7 +122,7 @@ class Reader:
         )
 
     def _letters(
-        self, pixels: Gray, levels: list[Level], alphabets: list[Alphabet]
+        self, pixels: Gray, levels: list[Level], alphabets: Sequence[Alphabet]
     ) -> list[LetterDetection]:
         wanted = [
             index

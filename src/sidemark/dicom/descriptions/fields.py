@@ -1,7 +1,9 @@
 """Reads the body part and the described sides from whichever attributes a vendor has filled."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice, product
 
 from pydicom import Dataset
 
@@ -50,6 +52,8 @@ _REQUESTS = [
     ["ScheduledStepAttributesSequence"],
     ["ReferencedRequestSequence"],
 ]
+
+_MOST_PHRASES = 12
 
 _Entry = list[list[Word]]
 """The words of one text; for a code, those of its meaning and those of its value."""
@@ -116,6 +120,20 @@ def ordered_sides(texts: _Entry, modifiers: _Entry, part: str | None) -> tuple[S
     if Side.BOTH in sides and any(map(asks_for_comparison, texts)):
         return (Side.BOTH,)
     return tuple(sides or [Side.BOTH] * any(map(names_a_pair, texts)))
+
+
+def phrases_of(ds: Dataset) -> dict[str, str]:
+    """Gives each description and code under a key that can be stored, since it holds no text."""
+    requests = [request for path in _REQUESTS for request in items(ds, *path)]
+    found = {}
+    for holders, fields in (([ds], _SERIES_FIELDS | _STUDY_FIELDS), (requests, _REQUEST_FIELDS)):
+        for holder, (field, keyword) in product(holders, fields.items()):
+            coded = keyword.endswith("Sequence")
+            for source in items(holder, keyword) if coded else [holder]:
+                if words := " ".join(text(source, "CodeValue" if coded else keyword).split()):
+                    digest = hashlib.sha256(words.casefold().encode(errors="replace")).hexdigest()
+                    found[f"{field}:{digest[:12]}"] = words
+    return dict(islice(found.items(), _MOST_PHRASES))
 
 
 def field_words(ds: Dataset) -> tuple[list[list[Word]], ...]:

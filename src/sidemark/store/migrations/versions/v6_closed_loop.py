@@ -5,7 +5,7 @@ import json
 import os
 
 from alembic import op
-from sqlalchemy import Boolean, Column, DateTime, ForeignKey, UniqueConstraint, text
+from sqlalchemy import Boolean, Column, DateTime, ForeignKey, LargeBinary, UniqueConstraint, text
 
 from sidemark.store.sql import AnyRow, Integer, Text
 
@@ -20,6 +20,7 @@ def upgrade() -> None:
     _people_and_rates()
     _copies()
     _write_backs()
+    _learning()
 
 
 def _orders() -> None:
@@ -191,4 +192,30 @@ def _write_backs() -> None:
         "listed_studies",
         Column("digest", Integer, primary_key=True, autoincrement=False),
         Column("scan_id", Integer, nullable=False),
+    )
+
+
+def _learning() -> None:
+    for name in ("route", "obstacle", "site_reading"):
+        op.add_column("findings", Column(name, Text))
+    op.add_column("journal", Column("profile", Integer))
+    op.create_table(
+        "features",
+        Column("file_id", Integer, ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+        Column("content", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "trials",
+        Column("file_id", Integer, ForeignKey("files.id", ondelete="CASCADE"), primary_key=True),
+        Column("study", Integer, nullable=False),
+        *(Column(n, Text, nullable=False) for n in ("station", "body_part", "month", "recorded")),
+        *(Column(name, Text) for name in ("route", "side")),
+        *(Column(name, Boolean, nullable=False) for name in ("typed", "written")),
+    )
+    op.create_table(
+        "profiles",
+        Column("id", Integer, primary_key=True, autoincrement=False),
+        *(Column(name, Text, nullable=False) for name in ("content", "change")),
+        Column("person", Text),
+        Column("at", DateTime, nullable=False),
     )

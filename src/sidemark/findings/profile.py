@@ -1,0 +1,91 @@
+"""Applies a site's profile to an image's stored evidence, with no need of its pixels."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidemark.laterality.evidence import Evidence
+from sidemark.laterality.marks import Features, Mark, markers_among
+from sidemark.laterality.sides import Side
+from sidemark.laterality.site import Profile, fold_of
+from sidemark.laterality.witnesses import Bones, Claim, HeaderFacts, Reading, Source
+
+ANSWERS_FROM = 2.2
+"""The log odds, of nine to one, below which the bones show no side."""
+_PASSED_OVER = 4
+"""The log odds that a mark which the reader passed over has to make up."""
+_LEAST_ODDS = -9
+
+
+def with_profile(image: Evidence, features: Features | None, profile: Profile) -> Evidence:
+    """Gives the evidence as this site's profile reads it."""
+    header, reading = _with_phrases(image.header, profile), image.reading
+    if reading and features:
+        reading = _with_markers(reading, header, features, profile)
+        if features.model == profile.model:
+            reading = replace(reading, bones=_bones(reading, header, features, profile))
+    return replace(image, header=header, reading=reading)
+
+
+def layer_input(mark: Mark) -> NDArray[np.float32]:
+    """Gives a mark's features at unit length, then what else a layer may weigh, and a bias."""
+    features = np.frombuffer(mark.features, np.int8).astype(np.float32)
+    flags = np.array([mark.passed_over, mark.may_be_initial, 1], np.float32)
+    return np.concatenate([features / (np.linalg.norm(features) + np.float32(1e-6)), flags])
+
+
+def starting_odds(mark: Mark, features: Features, profile: Profile) -> list[float]:
+    """Gives the odds of left and of right to which a layer's answer is added."""
+    odds = mark.odds(profile.alphabets or [features.alphabet]).values()
+    return [max(each - _PASSED_OVER * mark.passed_over, _LEAST_ODDS) for each in odds]
+
+
+def _with_phrases(header: HeaderFacts, profile: Profile) -> HeaderFacts:
+    meant = {key: side for key in header.phrases if (side := profile.side_of_phrase.get(key))}
+    if not meant:
+        return header
+    claims = (Claim(f"{key.split(':')[0]}, as learnt here,", side) for key, side in meant.items())
+    return replace(header, described=(*header.described, *claims))
+
+
+def _with_markers(
+    reading: Reading, header: HeaderFacts, features: Features, profile: Profile
+) -> Reading:
+    layer = profile.layer if features.model == profile.model else None
+    if layer and header.station in layer.one_sided_stations:
+        layer = None
+    if not (layer or profile.alphabets or profile.staff_codes):
+        return reading
+    marks = []
+    for mark in features.marks:
+        odds = starting_odds(mark, features, profile)
+        if layer:
+            weights = _as_array(layer.weights[fold_of(header.study_instance_uid)])
+            odds = (odds + weights @ layer_input(mark)).tolist()
+        elif mark.passed_over:
+            continue
+        sure = replace(mark, may_be_initial=False) if profile.staff_codes else mark
+        marks.append((sure, dict(zip((Side.LEFT, Side.RIGHT), odds, strict=True))))
+    markers, suspected = markers_among(marks, features.thresholds)
+    markers += (each for each in reading.markers if each.source is Source.PRESENTATION_STATE)
+    markers.sort(key=lambda marker: -marker.confidence)
+    return replace(reading, markers=tuple(markers), suspected=tuple(sorted(suspected)))
+
+
+def _bones(
+    reading: Reading, header: HeaderFacts, features: Features, profile: Profile
+) -> Bones | None:
+    anatomy, odds = reading.anatomy, abs(features.rightness)
+    view = profile.view_at.get((header.station, anatomy.body_part, anatomy.view))
+    if view is None or odds < ANSWERS_FROM:
+        return None
+    side = Side.RIGHT if (features.rightness > 0) != view.mirrored else Side.LEFT
+    limits = (view.objects_from, view.sure_from)
+    return Bones(side, *(limit is not None and odds >= limit for limit in limits))
+
+
+@lru_cache(64)
+def _as_array(weights: tuple[tuple[float, ...], ...]) -> NDArray[np.float32]:
+    return np.array(weights, np.float32)

@@ -1,0 +1,174 @@
+"""Learns a site's alphabet, and a linear layer that tells its markers from its other marks.
+
+No mark is labelled. An image's side is explained by whichever of its marks fits best, by none, or
+by a wrong header, and the layer makes the sides of all the images as likely as it can.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidemark.findings.profile import layer_input, starting_odds
+from sidemark.laterality.sides import Alphabet, Side
+from sidemark.laterality.site import FOLDS, MarkerLayer, Profile, fold_of
+from sidemark.learning.examples import Example, Study
+
+Array = NDArray[np.float32]
+
+_LEAST_IN_AN_ALPHABET = 3
+_MOST_IMAGES = 3_000
+_PLAIN = 5.0
+"""The log odds of a letter that needs no teaching."""
+_ONE_SIDED = 0.15
+"""The rarer side's share of a station's images, below which its logo could pass for a marker."""
+_FEWEST_TO_BE_ONE_SIDED = 8
+
+# How likely an image's side is, beside 1 for an image whose only marker names it.
+_UNMARKED, _MARKED_TWICE, _MARKED_WRONGLY, _MARKED_BOTH = 0.25, 0.6, 0.03, 0.02
+_SPREAD_OF_MARKER, _SPREAD_OF_SIDE = 3.0, 2.0
+"""The log odds by which a layer is expected to change whether a mark is a marker, and its side."""
+_STEPS, _RATE = 150, 0.15
+
+
+def alphabets_to_try(studies: Sequence[Study]) -> Iterator[tuple[Alphabet, ...]]:
+    """Yields the alphabet whose letters name the known side most often, alone and beside L/R."""
+    counts: Counter[Alphabet] = Counter()
+    examples = [each for study in studies for each in study if each.side and each.features]
+    for example in examples[:: 1 + len(examples) // _MOST_IMAGES]:
+        assert example.features and example.side
+        for mark in example.features.marks:
+            letter = max(mark.logits, key=mark.logits.__getitem__)
+            for alphabet in Alphabet if mark.logits[letter] > 1 and not mark.passed_over else ():
+                if alphabet is not example.features.alphabet and (side := alphabet.side_of(letter)):
+                    counts[alphabet] += 1 if side is example.side else -1
+    for alphabet, count in counts.most_common(1):
+        if count >= _LEAST_IN_AN_ALPHABET:
+            yield (alphabet,)
+            yield from [(alphabet, Alphabet.L_R)] * (alphabet is not Alphabet.L_R)
+
+
+def fit_layer(studies: Sequence[Study], profile: Profile) -> MarkerLayer | None:
+    """Fits a layer for each fold on the other folds. Gives None if nothing can teach one."""
+    examples = [each for study in studies for each in study if _can_teach(each, profile)]
+    counts = Counter((each.station, each.side) for each in examples)
+    totals = Counter(each.station for each in examples)
+    rarer = {name: min(counts[name, Side.LEFT], counts[name, Side.RIGHT]) for name in totals}
+    one_sided = sorted(
+        name
+        for name, total in totals.items()
+        if total >= _FEWEST_TO_BE_ONE_SIDED and rarer[name] < _ONE_SIDED * total
+    )
+    examples = [each for each in examples if rarer[each.station] and each.station not in one_sided]
+    if not examples:
+        return None
+    examples = _hardest(examples, profile)
+    # Each station's sides weigh the same, so that nothing of the room itself predicts a side.
+    counts = Counter((each.station, each.side) for each in examples)
+    weights = [
+        min(counts[each.station, side] for side in (Side.LEFT, Side.RIGHT))
+        / counts[each.station, each.side]
+        for each in examples
+    ]
+    fitted = _fit(examples, np.array(weights, np.float32), profile)
+    rounded = np.round(fitted.astype(float), 3).tolist()
+    return MarkerLayer(tuple((tuple(left), tuple(right)) for left, right in rounded), (*one_sided,))
+
+
+def _can_teach(example: Example, profile: Profile) -> bool:
+    features = example.features
+    if not (example.side and features and features.model == profile.model):
+        return False
+    return bool(features.marks and features.marks[0].features)
+
+
+def _hardest(examples: list[Example], profile: Profile) -> list[Example]:
+    """Keeps a bounded number: up to half that are not plain, so that a rare convention stays."""
+
+    def is_plain(example: Example) -> bool:
+        assert example.features
+        odds = [starting_odds(mark, example.features, profile) for mark in example.features.marks]
+        named = [each for pair in odds for each in pair if each > 0]
+        return len(named) == 1 and named[0] > _PLAIN
+
+    kinds: tuple[list[Example], list[Example]] = ([], [])
+    for example in examples:
+        kinds[is_plain(example)].append(example)
+    return [each for kind in kinds for each in kind[:: 1 + 2 * len(kind) // _MOST_IMAGES]]
+
+
+def _fit(examples: list[Example], weights: Array, profile: Profile) -> Array:
+    """Gives, for each fold, the weights that add to the odds of left and of right."""
+    inputs, odds, image = [], [], []
+    for number, example in enumerate(examples):
+        assert example.features
+        for mark in example.features.marks:
+            inputs.append(layer_input(mark))
+            odds.append(starting_odds(mark, example.features, profile))
+            image.append(number)
+    x, start, owner = np.stack(inputs), np.array(odds, np.float32), np.array(image)
+    # Features share a large common part, which would make every mark seem alike.
+    mean = x.mean(0)
+    mean[-3:] = 0
+    x -= mean
+    scale = np.ones_like(mean)
+    scale[:-3], scale[-3:] = 1 / (np.linalg.norm(x[:, :-3], axis=1).mean() + 1e-6), 0.3
+    x *= scale
+
+    sign = np.array([1 if each.side is Side.RIGHT else -1 for each in examples], np.float32)[owner]
+    own, other = np.where(sign > 0, start.T[::-1], start.T)
+    folds = np.array([fold_of(each.evidence.header.study_instance_uid) for each in examples])
+    taught = (weights[:, None] * (folds[:, None] != np.arange(FOLDS)))[owner]
+    spreads = np.repeat(np.array([_SPREAD_OF_MARKER, _SPREAD_OF_SIDE], np.float32), FOLDS)
+    # A side for every mark at once could only come from there being more of one side.
+    free = np.ones((x.shape[1], 2 * FOLDS), np.float32)
+    free[-3:, FOLDS:] = 0
+
+    w, momentum, squares = (np.zeros_like(free) for _ in range(3))
+    for step in range(1, _STEPS + 1):  # Adam, with one rate for all the weights of a column
+        marker, side = np.split(x @ w, 2, axis=1)
+        side *= sign[:, None]
+        to_own, to_other = _pull(
+            own[:, None] + marker + side, other[:, None] + marker - side, owner
+        )
+        pulls = [taught * (to_own + to_other), taught * (to_own - to_other) * sign[:, None]]
+        gradient = (x.T @ np.hstack(pulls) - w / spreads**2) * free
+        momentum = 0.8 * momentum + 0.2 * gradient
+        squares = 0.95 * squares + 0.05 * (gradient**2).mean(0)
+        rate = _RATE * (1 - step / (_STEPS + 1))
+        w += rate * momentum / np.sqrt(squares / (1 - 0.95**step) + 1e-12)
+
+    w *= scale[:, None]
+    w[-1] -= mean @ w
+    marker, side = np.split(w.T, 2)
+    return np.stack([marker - side, marker + side], axis=1)
+
+
+def _pull(own: Array, other: Array, owner: NDArray[np.int_]) -> tuple[Array, Array]:
+    """Gives the slope of each image's log likelihood in each mark's odds of its side and the other.
+
+    Marks are independent, so the chances of none, one or several markers are sums and products of
+    their odds.
+    """
+    firsts = np.flatnonzero(np.diff(owner, prepend=-1))
+    named, against = (np.exp(np.clip(each, -20, 12).astype(float)) for each in (own, other))
+    only_own, every = (
+        np.multiply.reduceat(each, firsts)[owner] for each in (1 + named, 1 + named + against)
+    )
+    one_own, one_other = (np.add.reduceat(each, firsts)[owner] for each in (named, against))
+    likelihood = (
+        _UNMARKED
+        + one_own
+        + _MARKED_TWICE * (only_own - 1 - one_own)
+        + _MARKED_WRONGLY * one_other
+        + _MARKED_BOTH * (every - only_own - one_other)
+    )
+    rest = _MARKED_BOTH * every / (1 + named + against)
+    by_own = 1 - _MARKED_TWICE + (_MARKED_TWICE - _MARKED_BOTH) * only_own / (1 + named) + rest
+    by_other = _MARKED_WRONGLY - _MARKED_BOTH + rest
+    expected = 1 / (1 + named + against)
+    return (
+        (named * (by_own / likelihood - expected)).astype(np.float32),
+        (against * (by_other / likelihood - expected)).astype(np.float32),
+    )
