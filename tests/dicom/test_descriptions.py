@@ -435,3 +435,56 @@ def test_left_is_never_read_as_another_side(words):
 @given(st.lists(st.sampled_from([*FILLER, *vocabulary.SHORT_SIDE_WORDS, "/", "-"]), max_size=7))
 def test_case_does_not_matter(words):
     assert side_of(" ".join(words)) == side_of(" ".join(words).lower())
+
+
+EXPECT_BOTH = """
+WRIST LEFT WITH COMPARISON VIEW | XR LT ELBOW W/ COMPARISON | KNEE RT + COMPARISON VIEWS
+ELBOW LEFT INCL. CONTRALATERAL SIDE | Handgelenk links mit Gegenseite | Knie re im Seitenvergleich
+Poignet gauche avec cliché comparatif | HANDS ARTHRITIS SERIES | XR FEET WEIGHT BEARING | DX FEET 3V
+HANDS AND WRISTS PA | Röntgen der Hände | RX GENOUX EN CHARGE | PELVIS AND HIPS | XR KNEES STANDING
+"""
+EXPECT_LEFT = """
+WRIST LEFT, COMPARISON WITH PRIOR | WRIST LEFT WITH COMPARISON TO 2019 | WRIST LEFT FOR COMPARISON
+WRIST LEFT W/O COMPARISON | WRIST LEFT NO COMPARISON VIEW | COMPARISON VIEW LEFT WRIST | LEFT HANDS
+Handgelenk links im Vergleich zur Voraufnahme
+"""
+EXPECT_NEITHER = """
+XR FINGERS 3 VIEWS | XR TOES | XR RIBS 2V | XR HAND(S) 2V | HIPS UNILATERAL 2V | HANDS LT OR RT
+CHEST WITH COMPARISON VIEW | HANDS AND WRIST | Röntgen des Handgelenks | Röntgen av handen
+"""
+
+
+@pytest.mark.parametrize(
+    ("side", "listing"), [("both", EXPECT_BOTH), ("L", EXPECT_LEFT), (None, EXPECT_NEITHER)]
+)
+def test_a_comparison_view_or_a_pair_of_limbs_expects_both_sides(side, listing):
+    assert {text: side_of(text) for text in cases(listing) if side_of(text) != side} == {}
+
+
+def both_wrists(**texts):
+    """The rulings on a study of a left and a right wrist, and whether either raises an alert."""
+    anatomy, study = Anatomy("hand", Limbs.ONE, "frontal", surely_one_limb=True), []
+    for side in (Side.LEFT, Side.RIGHT):
+        ds = header(BodyPartExamined="WRIST", **texts)
+        ds.StudyInstanceUID, ds.SeriesInstanceUID = "1", f"2.{ord(side)}"
+        ds.SOPInstanceUID = f"3.{ord(side)}"
+        reading = Reading((Marker(side, (0, 0, 9, 9), 0.999, mirrored=False),), anatomy)
+        study.append(Evidence(header_facts(ds), reading))
+    found = judge_study(study)
+    alerted = any(list(concerns_about(each)) for each in found)
+    return [each.ruling.tier.value for each in found], alerted
+
+
+@pytest.mark.parametrize("other", [{}, {"RequestedProcedureDescription": "XR WRIST LEFT"}])
+@pytest.mark.parametrize("ordered", ["WRIST LEFT WITH COMPARISON VIEW", "WRIST LT W COMPARISON"])
+def test_the_compared_limb_raises_no_alert_and_neither_is_automatic(ordered, other):
+    assert both_wrists(StudyDescription=ordered, **other) == (["to_confirm"] * 2, False)
+
+
+def test_a_plural_is_bilateral_only_where_it_names_the_exam_and_nothing_names_one_side():
+    plural = "HANDS ARTHRITIS SERIES"
+    assert both_wrists(StudyDescription=plural) == (["automatic"] * 2, False)
+    assert both_wrists(ProtocolName=plural) == (["to_confirm"] * 2, False)
+    assert both_wrists(StudyDescription=plural, ImageComments="left only")[0][1] == "to_confirm"
+    one_side = both_wrists(StudyDescription=plural, RequestedProcedureDescription="XR HAND LEFT")
+    assert one_side == (["to_confirm", "conflict"], True)

@@ -28,7 +28,8 @@ _ACCESSION = "accession_number"
 _ALIASES = by_word(
     {
         _ACCESSION: """accession accessionnumber accession_no accession_no. accession_nr
-            accession_nr. accession_num accession_# accession# accession_id acc_no acc_# acc_number"""
+            accession_nr. accession_num accession_# accession# accession_id acc_no acc_#
+            acc_number"""
     }
 )
 _DESCRIPTIONS = (

@@ -72,6 +72,9 @@ def _in_words(result: "Purge") -> list[str]:
         lines.append(f"{verb} {_studies(removed['studies'])}: {things}.")
     elif not result.kept.total():
         lines.append("No study fits.")
+    if removed["orders"]:
+        verb = "Removed" if result.applied else "Would remove"
+        lines.append(f"{verb} {counted(removed['orders'], 'record')} of orders.")
     if removed["repairs"]:
         verb = "can" if result.applied else "could then"
         lines.append(f"{counted(removed['repairs'], 'repair')} {verb} no longer be undone.")
@@ -88,7 +91,7 @@ def _in_words(result: "Purge") -> list[str]:
         )
     if result.applied and not result.scrubbed:
         lines.append("A long reader still holds old rows in the database: purge again.")
-    if removed["studies"] and not result.applied:
+    if (removed["studies"] or removed["orders"]) and not result.applied:
         lines.append("Nothing was removed. Next: the same command with --apply")
     return lines
 

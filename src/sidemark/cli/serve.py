@@ -38,6 +38,10 @@ def serve(
     db: options.DatabaseOverSettings = None,
     dicom_port: Annotated[int | None, _port("that receives images", 11112)] = None,
     http_port: Annotated[int | None, _port("of the review site", 8080)] = None,
+    hl7_port: Annotated[
+        int | None,
+        option("N", "Take HL7 orders on this port; 0 picks a free one.", min=0, max=65535),
+    ] = None,
     notify: Annotated[
         list[str] | None,
         option("APPRISE_URL", "Where alerts go besides the site. May be repeated."),
@@ -65,11 +69,11 @@ def serve(
 ) -> None:
     """Check images as they arrive, with alerts and a review site.
 
-    It receives and forwards images, and logs to standard error. Options win over the settings. Both
+    It receives and forwards images, and logs to standard error. Options win over the settings. Its
     ports listen on this machine only, unless the settings open them. Ctrl-C or SIGTERM stops it,
     and the next start carries on with whatever was queued.
     """
-    if dataset and (dicom_port is not None or notify or model or alphabet or workers):
+    if dataset and ({dicom_port, hl7_port} != {None} or notify or model or alphabet or workers):
         raise SettingError("--dataset goes only with --reviewers, --db, --http-port and --settings")
     if reviewers and not dataset:
         raise SettingError("--reviewers needs --dataset")
@@ -81,6 +85,7 @@ def serve(
         workers=workers,
         dicom_port=dicom_port,
         http_port=http_port,
+        hl7_port=hl7_port,
         notify=notify,
     )
     if dataset:
@@ -172,6 +177,9 @@ def _announce(settings: "Settings", served: "Serving") -> None:
     _log.info(
         "receiving as %s on %s port %d%s", dicom.ae_title, dicom.host, served.dicom_port, over
     )
+    if served.hl7_port:
+        over = " over TLS" if settings.hl7.certificate else ""
+        _log.info("taking HL7 orders on %s port %d%s", settings.hl7.host, served.hl7_port, over)
     if forward.to:
         filling = ", filling in safe sides" if forward.fill else ""
         _log.info("forwarding to %s%s", forward.to.url, filling)

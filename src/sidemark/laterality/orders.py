@@ -105,10 +105,10 @@ def _updated(meant: Sequence[Order], update: Order) -> list[Order]:
     if not asked.text and meant:  # it brings only a comment or a side
         return [replace(each, procedure=_added_to(each.procedure, asked)) for each in meant]
     if update.action is OrderAction.STATUS:
-        kept = (r for each in meant for r in each.procedure.remarks)
-        asked = replace(asked, remarks=tuple(dict.fromkeys((*asked.remarks, *kept))))
-        sides = next((each.procedure.sides for each in meant), {})
-        asked = replace(asked, sides=asked.sides or sides)
+        kept = (remark for each in meant for remark in each.procedure.remarks)
+        remarks = tuple(dict.fromkeys((*kept, *asked.remarks)))
+        sided = (each.procedure for each in meant if each.procedure.sides and not asked.sides)
+        asked = replace(next(sided, asked), remarks=remarks)
     return [replace(update, procedure=asked)]
 
 

@@ -23,6 +23,7 @@ from sidemark.store.arrivals import storage_folder, studies_noted_for
 from sidemark.store.connections import originals_folder, take_write_lock
 from sidemark.store.database import ALONE, open_database
 from sidemark.store.journal import WriteState
+from sidemark.store.orders import purge_orders_without_images
 from sidemark.store.purging import Study
 from sidemark.store.rated import forget_deleted_images
 from sidemark.store.scans import in_archive
@@ -39,6 +40,7 @@ _REMOVED = (
     "repairs",
     "decisions",
     "alerts",
+    "orders",
 )
 _KEPT = ("queued", "in_repair", "overruled")
 
@@ -110,6 +112,10 @@ def purge(
                 connection, batch, Originals(originals), result, by_age=older_than is not None
             )
             progress("Purging" if apply else "Counting", start + len(batch), len(chosen))
+        since = None if older_than is None else now() - timedelta(older_than)
+        result.removed["orders"] += purge_orders_without_images(
+            connection, wanted.patient, wanted.accessions, since, apply=apply
+        )
         if apply:
             if older_than is not None:
                 forget_deleted_images(connection, f"{now() - timedelta(older_than):%Y-%m-%d}")
@@ -227,6 +233,7 @@ def _purge_batch(
         studies=len(studies),
         overruled=len(overruled & studies),
         originals=len(kept_originals),
+        orders=purging.purge_orders(db, studies, apply=result.applied),
         repairs=sum(entry.state is WriteState.WRITTEN for entry in entries),
     )
     if result.applied:

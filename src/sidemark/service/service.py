@@ -22,6 +22,8 @@ from sidemark.service.connections import Connections
 from sidemark.service.corrections import DeliveryChecker
 from sidemark.service.filling import LateralityCoercion, settle_fills, unjudged_seconds
 from sidemark.service.forwarding import Forwarder
+from sidemark.service.hl7_port import hl7_port
+from sidemark.service.orders import take_orders
 from sidemark.service.pipeline import Judge, is_never_reviewed, utc
 from sidemark.service.retry_queue import RetryQueue
 from sidemark.service.settings import Settings
@@ -44,6 +46,7 @@ class Service:
     def __init__(self, settings: Settings, spool: Spool) -> None:
         silence_libraries()  # before the queue's files are read
         self.monitor, self.dicom_port = Monitor(), 0
+        self.hl7_port: int | None = None
         self._settings, self._spool = settings, spool
         self._judging = RetryQueue(spool, Task.JUDGE, is_minor=is_never_reviewed)
         self._forwarding = RetryQueue(spool, Task.FORWARD, unjudged_seconds(settings))
@@ -85,6 +88,8 @@ class Service:
             forwarded=counts["forwarded"],
             filled=counts["filled"],
             expired=counts["expired"],
+            orders=counts["orders"],
+            refused_orders=counts["refused_orders"],
             judged={verdict: counts[verdict] for verdict in Verdict},
         )
 
@@ -139,6 +144,9 @@ class Service:
                 settings.dicom, self._intake, self._connections, forwarding=forwarding
             )
             self.dicom_port = stack.enter_context(port)
+            if settings.hl7.port is not None:
+                store = partial(take_orders, database, settings.alerts)
+                self.hl7_port = stack.enter_context(hl7_port(settings.hl7, store, self.monitor))
             yield
 
     def _enqueue(self, path: Path, arrived: float) -> None:

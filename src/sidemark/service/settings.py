@@ -13,6 +13,7 @@ from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address, ip_netw
 from pathlib import Path
 from string import Formatter
 from typing import Annotated, Self, TypeVar
+from urllib.parse import urlsplit
 
 from apprise import Apprise
 from pydantic import (
@@ -139,6 +140,20 @@ def _viewer_url(value: object) -> str:
     return text
 
 
+def is_private_url(url: str) -> bool:
+    """Say whether nobody on the network can read what is sent to it."""
+    parts = urlsplit(url)
+    near = parts.scheme == "http" and parts.hostname in ("localhost", LOOPBACK, "::1")
+    return near or (parts.scheme == "https" and bool(parts.hostname))
+
+
+def _issuer(value: object) -> str:
+    url = _text(value).removesuffix("/.well-known/openid-configuration")
+    if re.search(r"[@?#\s]", url) or not is_private_url(url):
+        raise SettingError("give the provider's issuer, as https://HOST or https://HOST/PATH")
+    return url
+
+
 def _notify_url(url: SecretStr) -> SecretStr:
     text = url.get_secret_value().strip()
     if not Apprise.instantiate(text):
@@ -169,6 +184,12 @@ def _alphabet(value: object) -> Alphabet:
     if (letters := _text(value).upper()) not in list(Alphabet):
         raise SettingError(f"it must be one of {', '.join(Alphabet)}")
     return Alphabet(letters)
+
+
+def _hl7_field(value: object) -> str:
+    if not (found := re.fullmatch(r"(ORC|OBR|IPC|Z\w\w)[-.]([1-9]\d?)", _text(value).upper())):
+        raise SettingError("give a field of ORC, OBR, IPC or a Z segment, such as OBR-20")
+    return "-".join(found.groups())
 
 
 def _list(value: object) -> object:
@@ -252,6 +273,38 @@ class DicomSettings(_WithCertificate):
             raise SettingError(
                 "a host other than loopback needs allowed_senders, "
                 'such as ["CR_ROOM1@10.1.2.3", "10.1.8.0/24"]'
+            )
+        if self.ca_file and not self.certificate:
+            raise SettingError("ca_file needs certificate: without TLS no sender shows one")
+        return self
+
+
+class Hl7Settings(_WithCertificate):
+    """Sets up the port that takes orders from the RIS. With a certificate it speaks only TLS."""
+
+    host: Host = LOOPBACK
+    port: Port | None = None
+    """None opens no port, and 0 picks a free one."""
+    allowed_senders: Listed[SenderRule] = ()
+    ca_file: FilePath | None = None
+    """If given, a sender must show a certificate that it signed."""
+    accession_field: Annotated[str, PlainValidator(_hl7_field)] | None = None
+    max_message_kb: Annotated[Whole, Field(ge=1, le=100_000)] = 1000
+    max_connections: Annotated[Whole, Field(ge=1, le=1000)] = 16
+    timeout_seconds: Annotated[Number, Field(gt=0, le=3600)] = 30
+    """A message that has begun must be whole within this time."""
+
+    def admits(self, address: str) -> bool:
+        rules = self.allowed_senders
+        return not rules or any(rule.admits("", address) for rule in rules)
+
+    @model_validator(mode="after")
+    def _safe(self) -> Self:
+        if any(rule.ae_title for rule in self.allowed_senders):
+            raise SettingError("HL7 has no AE titles: give allowed_senders as addresses alone")
+        if not is_loopback(self.host) and not self.allowed_senders:
+            raise SettingError(
+                'a host other than loopback needs allowed_senders, such as ["10.1.2.3"]'
             )
         if self.ca_file and not self.certificate:
             raise SettingError("ca_file needs certificate: without TLS no sender shows one")
@@ -365,6 +418,29 @@ class WebSettings(_WithCertificate):
         return self
 
 
+class SsoSettings(_Section):
+    """Names the OpenID provider by which people sign in, and the groups that get each role."""
+
+    issuer: Annotated[str, PlainValidator(_issuer)] | None = None
+    """None turns single sign-on off."""
+    client_id: str = ""
+    client_secret: SecretStr | None = None
+    ca_file: FilePath | None = None
+    """It replaces the public certificate authorities."""
+    scopes: Listed[str] = ("profile", "email")
+    groups_claim: str = "groups"
+    viewers: Listed[str] = ()
+    approvers: Listed[str] = ()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if bool(self.issuer) != bool(self.client_id.strip()):
+            raise SettingError("issuer and client_id go together")
+        if self.issuer and not (self.viewers or self.approvers):
+            raise SettingError("nobody could sign in: name a group in viewers or approvers")
+        return self
+
+
 class Settings(_Section):
     """Holds all settings. `Settings(db=..., dicom={"port": 0})` reads no file or environment."""
 
@@ -376,7 +452,9 @@ class Settings(_Section):
     workers: Annotated[Whole, Field(ge=1, le=256)] = 2
     """This many processes read images."""
     dicom: DicomSettings = Field(default_factory=DicomSettings)
+    hl7: Hl7Settings = Field(default_factory=Hl7Settings)
     forward: ForwardSettings = Field(default_factory=ForwardSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     digest: DigestSettings = Field(default_factory=DigestSettings)
     web: WebSettings = Field(default_factory=WebSettings)
+    sso: SsoSettings = Field(default_factory=SsoSettings)

@@ -54,6 +54,7 @@ def load_settings(
     workers: int | None = None,
     dicom_port: int | None = None,
     http_port: int | None = None,
+    hl7_port: int | None = None,
     notify: Sequence[str] | None = None,
 ) -> Settings:
     """Read the settings from options, the environment and a file, which win in that order.
@@ -67,6 +68,7 @@ def load_settings(
         ("workers",): ("--workers", workers),
         ("dicom", "port"): ("--dicom-port", dicom_port),
         ("web", "port"): ("--http-port", http_port),
+        ("hl7", "port"): ("--hl7-port", hl7_port),
         ("alerts", "notify"): ("--notify", notify or None),
     }
     given = dict(_from_file(Path(file))) if file else {}

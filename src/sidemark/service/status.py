@@ -37,6 +37,9 @@ class ServiceStatus:
     forwarded: int = 0
     filled: int = 0
     expired: int = 0
+    orders: int = 0
+    """It counts HL7 messages that were acknowledged."""
+    refused_orders: int = 0
     judged: dict[str, int] = field(default_factory=dict)
     """It counts by the verdict that each object had on arrival."""
 

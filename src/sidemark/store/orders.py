@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, Connection, and_, false, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, and_, case, false, func, or_, select, true, tuple_
 
 from sidemark.errors import SidemarkError
 from sidemark.laterality.orders import (
@@ -153,16 +153,67 @@ def count_ordered(db: Connection, which: ColumnElement[bool]) -> int:
     return db.execute(studies.join_from(files, findings).where(which, ordered)).scalar_one()
 
 
-def exams_of_studies(db: Connection, which: ColumnElement[bool]) -> set[str]:
-    """Gives the keys of these files' accession numbers."""
+def ordered_studies(db: Connection, keys: Collection[str]) -> list[tuple[str, dict[int, str]]]:
+    """Gives each study of these exams, with the reasons of its findings on radiographs, by file."""
+    query = select(files.c.id, files.c.study_instance_uid, findings.c.reason).join(findings)
+    radiograph = JsonText(files.c.header, "out_of_scope").is_(None)
+    studies: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
+    for file_id, study, reason in db.execute(query.where(ACCESSION_KEY.in_(keys), radiograph)):
+        studies[study or "", 0 if study else file_id][file_id] = reason
+    return [(study, reasons) for (study, _), reasons in studies.items()]
+
+
+def purge_orders_of(db: Connection, which: ColumnElement[bool], *, apply: bool) -> int:
+    """Counts or deletes the orders of these files, unless another file rests on them."""
     numbers = db.scalars(select(JsonText(files.c.header, "accession_number")).where(which))
-    return {accession_key(number or "") for number in numbers} - {""}
+    theirs = orders.c.accession_key.in_({accession_key(number or "") for number in numbers})
+    others = findings.c.file_id.not_in(select(files.c.id).where(which))
+    return _purge(db, theirs, others, apply=apply)
 
 
-def orders_of_patient(db: Connection, patient_id: str) -> list[int]:
-    query = select(orders.c.id, orders.c.digest, orders.c.patient_digests).where(~_LISTED)
-    rows = db.execute(query.execution_options(yield_per=5000))
-    return [id_ for id_, salt, digests in rows if _patient(salt, patient_id) in digests]
+def purge_orders_without_images(
+    db: Connection,
+    patient_id: str | None,
+    numbers: Iterable[str],
+    idle_since: datetime | None,
+    *,
+    apply: bool,
+) -> int:
+    """Counts or deletes those of a patient, those with these numbers, and those that are idle."""
+    keys, key = set(map(accession_key, numbers)), orders.c.accession_key
+    if patient_id is not None:
+        query = select(key, orders.c.digest, orders.c.patient_digests).where(~_LISTED)
+        rows = db.execute(query.execution_options(yield_per=5000))
+        keys |= {its for its, salt, digests in rows if _patient(salt, patient_id) in digests}
+    chosen: ColumnElement[bool] = key.in_(keys)
+    if idle_since is not None:
+        same = orders.alias()
+        heard_at = case((same.c.sender.is_(None), same.c.sent_at), else_=same.c.stored_at)
+        chosen = ~select(same).where(same.c.accession_key == key, heard_at > idle_since).exists()
+    count = _purge(db, chosen, true(), apply=apply)
+    if apply:  # a message that names its order by a number alone goes with that order
+        named = orders.alias()
+        partners = (
+            select(named).where(
+                named.c[name] == orders.c[name],
+                named.c.sender == orders.c.sender,
+                named.c.accession_key != "",
+            )
+            for name in _NUMBERS
+        )
+        db.execute(orders.delete().where(key == "", *(~each.exists() for each in partners)))
+    return count
+
+
+def _purge(
+    db: Connection, chosen: ColumnElement[bool], remaining: ColumnElement[bool], *, apply: bool
+) -> int:
+    key = orders.c.accession_key
+    needed = select(findings).where(key == ACCESSION_KEY, remaining).exists()
+    these = (chosen, key != "", ~needed)
+    if apply:
+        return db.execute(orders.delete().where(*these)).rowcount
+    return db.execute(select(func.count()).select_from(orders).where(*these)).scalar_one()
 
 
 def _exam(number: str, stored: Sequence[tuple[str, AnyRow]]) -> Exam:

@@ -33,6 +33,7 @@ from sidemark.store.arrivals import storage_folder
 from sidemark.store.connections import backend_of, on_a_server
 from sidemark.store.decisions import Action
 from sidemark.store.journal import JournalEntry, WriteState, load_batch
+from sidemark.store.orders import purge_orders_of
 from sidemark.store.rated import forget_rated, rated_studies
 from sidemark.store.scans import audited_roots, holds_any
 from sidemark.store.schema import (
@@ -169,6 +170,11 @@ def count_rows(db: Connection, studies: Collection[Study]) -> Counter[str]:
         "alerts": _alerts_of(studies),
     }
     return Counter({n: db.scalar(select(func.count()).where(of)) or 0 for n, of in chosen.items()})
+
+
+def purge_orders(db: Connection, studies: Collection[Study], *, apply: bool) -> int:
+    """Counts or deletes the studies' orders. Call it before `delete_rows`."""
+    return purge_orders_of(db, _of(files, studies), apply=apply)
 
 
 def forget_views(db: Connection, studies: Collection[Study]) -> None:

@@ -24,14 +24,15 @@ class Serving:
     dicom_port: int
     url: str
     status: Callable[[], ServiceStatus]
+    hl7_port: int | None = None
 
 
 @contextmanager
 def serving(settings: Settings) -> Iterator[Serving]:
     """Run the receiver, the review site and the alerts for the length of a `with` block.
 
-    The block gets the service's `dicom_port`, `url` and `status()`. It logs to the logger
-    `sidemark`.
+    The block gets the service's `dicom_port`, `hl7_port`, `url` and `status()`. It logs to the
+    logger `sidemark`.
     """
     with ExitStack() as stack:
         database = stack.enter_context(share_database(settings.db))
@@ -43,7 +44,7 @@ def serving(settings: Settings) -> Iterator[Serving]:
         stack.enter_context(
             delivering_alerts(database, settings.alerts, url, service.monitor, service.judged_until)
         )
-        yield Serving(service.dicom_port, url, service.status)
+        yield Serving(service.dicom_port, url, service.status, service.hl7_port)
 
 
 @contextmanager
