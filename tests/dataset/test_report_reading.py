@@ -58,6 +58,7 @@ def test_the_deciding_sentence_is_kept(text, says, sentence):
 def test_an_addendum_overrules_its_report_and_a_second_report_does_not():
     assert label("No fracture.", "Addendum: There is a scaphoid fracture.") == "1"
     assert label("Scaphoid fracture.", "Nachtrag 2014-11-02: Keine Fraktur.") == "0"
+    assert label("Radius fracture.", "Addendum: No scaphoid fracture.") == "1"
     assert label("No fracture.", "Addendum: Discussed with [NAME].") == "0"
     assert label("No fracture.", "Scaphoid fracture.") == ""
 

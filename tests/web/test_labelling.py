@@ -242,7 +242,7 @@ def test_unsaved_work_outlasts_a_skip_and_the_end_of_a_session(browser, site):
         assert chosen(page, "marker", "boxes") == work
         press(page, "Enter")
         page.goto("/")
-        expect(page.locator("#waiting")).to_contain_text("Not in the table until a second reviewer")
+        expect(page.locator("#waiting")).to_contain_text("not in the table until a second reviewer")
         assert "up to date" not in page.inner_text("main")
         page.goto(site.paths[7])
         assert chosen(page, "marker", "boxes") == work

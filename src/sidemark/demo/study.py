@@ -91,7 +91,7 @@ def _leg(side: str, broken: bool, chance: random.Random) -> Gray:
 
 def _with_fracture(pixels: Gray, middle: int, chance: random.Random) -> Gray:
     """Draws a jagged gap across the tibia, and shifts the bone below it."""
-    y, x = np.indices(pixels.shape, np.float32)
+    x, y = np.meshgrid(*(np.arange(length, dtype=np.float32) for length in pixels.shape[::-1]))
     teeth = np.cumsum([chance.uniform(-2, 2) for _ in range(pixels.shape[1])])
     line = chance.randint(200, 400) + chance.uniform(-1, 1) * (x - middle) + teeth - teeth[middle]
     near = np.clip((_HALF_WIDTH + 25 - np.abs(x - middle)) / 20, 0, 1)

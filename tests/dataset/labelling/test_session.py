@@ -50,9 +50,9 @@ def test_only_agreed_or_settled_corrections_reach_the_table(table):
         review(session, "b.png", "bob", marker="none")
         assert written(session, "a.png", "marker", "review") == ("L", "")
         assert written(session, "b.png", "marker", "review") == ("", "disputed")
-        assert [each.split(": ")[1][:8] for each in session.what_waits()] == [
+        assert [each[:8] for each in session.what_waits()] == [
             "1 answer",
-            "1 image.",
+            "1 image ",
         ]
         counts = [list(count_queues(session, person, "").values()) for person in ("ann", "bob")]
         assert counts == [[1, 0, 0, 1, 1, 0, 3], [2, 0, 0, 0, 1, 0, 3]]

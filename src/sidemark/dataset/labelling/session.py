@@ -200,9 +200,10 @@ class LabellingSession:
         )
         waiting, disputed = states[ReviewState.WAITING], states[ReviewState.DISPUTED]
         sentences = {
-            f"Not in the table until a second reviewer answers: {counted(waiting, 'answer')}. "
-            "To work alone, start the site with --reviewers 1.": waiting,
-            f"Disputed labels are empty until settled: {counted(disputed, 'image')}.": disputed,
+            f"{counted(waiting, 'answer is', 'answers are')} not in the table until a second "
+            "reviewer answers too. To work alone, start the site with --reviewers 1.": waiting,
+            f"{counted(disputed, 'image has', 'images have')} a disputed label, which is empty "
+            "until it is settled.": disputed,
         }
         return [sentence for sentence, count in sentences.items() if count]
 

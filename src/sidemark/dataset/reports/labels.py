@@ -76,56 +76,54 @@ def _answer(found: Sequence[Statement], every: Sequence[Sentence]) -> Answer:
     def under(*sections: Section | None) -> list[Statement]:
         return [each for each in found if each.sentence.section in sections]
 
-    if (amended := _weigh(under(Section.ADDENDUM))).says is not Says.NOTHING:
-        return amended
-    body = under(None, Section.TECHNIQUE, Section.FINDINGS)
-    conclusion = _weigh(concluded := under(Section.CONCLUSION))
-    if conclusion.says in (Says.FRACTURE, Says.HEALED) or _first(concluded, Kind.HEDGED):
-        return conclusion
-    body += concluded
+    added, concluded = under(Section.ADDENDUM), under(Section.CONCLUSION)
+    if _first(added, Kind.PRESENT) or _denial_of_any(added):
+        return _weigh(added)
+    if _first(concluded, Kind.PRESENT) or _first(concluded, Kind.HEDGED):
+        return _weigh(concluded)
+    body = under(None, Section.TECHNIQUE, Section.FINDINGS) + concluded + added
+    body = body or under(Section.AFTER_QUESTION)
     # A follow-up may name its fracture only in the question, and then speak of its position.
-    known, unheaded = _first(under(*_ASKING), Kind.PRESENT), under(Section.AFTER_QUESTION)
-    body = body or unheaded
+    known = _first(under(*_ASKING), Kind.PRESENT)
     if known and all(each.kind is Kind.NO_OTHER for each in body) and is_follow_up(every):
         return Answer(Says.FRACTURE, known.sentence.text)
     return _weigh(body)
 
 
 def _weigh(found: Sequence[Statement]) -> Answer:
-    present, absent = _first(found, Kind.PRESENT), _first(found[::-1], Kind.ABSENT)
-    if present:
-        later = found[found.index(present) + 1 :]
-        if denial := _first([each for each in found if each.sweeping], Kind.ABSENT):
+    if present := _first(found, Kind.PRESENT):
+        if denial := _denial_of_any(found):
             return Answer(Says.CONFLICTING, f"{present.sentence.text} … {denial.sentence.text}")
-        if (healed := _first(later, Kind.HEALED)) and healed.sweeping:
+        later = (each for each in found[found.index(present) :] if each.sweeping)
+        if healed := _first(later, Kind.HEALED):
             return Answer(Says.HEALED, healed.sentence.text)
         return Answer(Says.FRACTURE, present.sentence.text)
-    unanswered = found[found.index(absent) :] if absent else found
-    # "Possible fracture" was a question, or is settled, if a plain "No fracture" follows.
-    hedges = [
-        each
-        for each in found
-        if not (absent and absent.sweeping)
-        or each in unanswered
-        or each.sentence is absent.sentence
-    ]
-    if doubt := _first(hedges, Kind.HEDGED) or _first(unanswered, Kind.ASKED):
-        return Answer(Says.HEDGED, doubt.sentence.text)
-    if (
-        absent
-        and NOT_SURELY.search(absent.sentence.folded)
-        and (doubt := _first(found, Kind.CAVEAT))
+    for says, statement in (
+        (Says.HEDGED, _open_doubt(found)),
+        (Says.NO_FRACTURE, _first(found, Kind.ABSENT)),
+        (Says.OLD, _first(found, Kind.OLD)),
+        (Says.HEALED, _first(found, Kind.HEALED)),
+        (Says.HEDGED, _first(found, Kind.CAVEAT)),
     ):
-        return Answer(Says.HEDGED, doubt.sentence.text)
-    for kind, says in (
-        (Kind.ABSENT, Says.NO_FRACTURE),
-        (Kind.OLD, Says.OLD),
-        (Kind.HEALED, Says.HEALED),
-        (Kind.CAVEAT, Says.HEDGED),
-    ):
-        if statement := _first(found, kind):
+        if statement:
             return Answer(says, statement.sentence.text)
     return Answer(Says.NOTHING)
+
+
+def _open_doubt(found: Sequence[Statement]) -> Statement | None:
+    """Gives a hedge or a question that the last denial does not settle."""
+    if not (denial := _first(reversed(found), Kind.ABSENT)):
+        return _first(found, Kind.HEDGED) or _first(found, Kind.ASKED)
+    later = found[found.index(denial) :]
+    # "Possible fracture" was only the question if a later sentence says "No fracture".
+    beside = [each for each in found if each.sentence is denial.sentence]
+    doubt = _first([*beside, *later] if denial.sweeping else found, Kind.HEDGED)
+    caveat = _first(found, Kind.CAVEAT) if NOT_SURELY.search(denial.sentence.folded) else None
+    return doubt or _first(later, Kind.ASKED) or caveat
+
+
+def _denial_of_any(found: Iterable[Statement]) -> Statement | None:
+    return _first((each for each in found if each.sweeping), Kind.ABSENT)
 
 
 def _first(found: Iterable[Statement], kind: Kind) -> Statement | None:

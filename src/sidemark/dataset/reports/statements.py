@@ -22,12 +22,6 @@ _PHRASE = re.compile(
 _CLAUSE_END = re.compile(rf";|{vocabulary.CONTRAST.pattern}")
 _COMMA = re.compile(r",(?!\d)|\s-\s")
 _SIDE_LETTER = re.compile(r"(?<![\w/.'-])[LR](?![\w/'-]| ?\d|\.? ?(?:\[NAME|[A-Z]\.))")
-_ASKED_IN_ONE_WORD = re.compile("ausschluss|verdacht|misstank|suspekt")
-_LAST_ITEM = re.compile(r"\b(?:and|or|och|eller|und|oder)\b")
-_ADJECTIVE_COMMA = re.compile(r"\b(?:acute|recent|displaced|frische\w*|dislozierte\w*),")
-_PHRASE_END = re.compile(r"\W*(?:$|[,(])| (?:be present|of|in|at|du|de|del|des|der|i)\b")
-_ENDS_IN_NOT = re.compile(r"[^,]*\b(?:nicht|inte|ej)(?: \w+)?\W*$")
-_MAY_BE_OCCULT = re.compile(r"\b(?:may|can|kan|konnen|pueden|peuvent) (?:\w+ ){1,3}o[ck]+ult")
 _LONGEST_CLAUSE = 60  # phrases. No sentence of a report has more, and the work is their square.
 
 
@@ -38,7 +32,7 @@ class Kind(Enum):
     CAVEAT = auto()  # a doubt that a denial outweighs, such as that an occult one is not excluded
     HEALED = auto()
     OLD = auto()
-    NO_OTHER = auto()
+    NO_OTHER = auto()  # it suggests that there is one, whose words may not have been understood
     ABSENT = auto()
 
 
@@ -54,7 +48,7 @@ class Statement:
     kind: Kind
     sentence: Sentence
     side: str  # L, R or both; empty where the report has named none so far
-    sweeping: bool = False  # it denies any fracture at all, and not one of some bone or age
+    sweeping: bool = False  # it is about any fracture at all, and not one of some bone or age
 
 
 @dataclass(frozen=True)
@@ -115,7 +109,7 @@ class _Clause:
             yield Kind.NO_OTHER if treated or self._has(Cue.OTHER) else Kind.ABSENT
 
     def is_sweeping(self) -> bool:
-        of_a_bone = re.search(r"\wfra[ck]tur|\wbruch", self.text)
+        of_a_bone = vocabulary.COMPOUND.search(self.text)
         return not (
             self._has(Cue.NEW, Cue.OLD, Cue.OTHER, Cue.NORMAL)
             or of_a_bone
@@ -133,16 +127,20 @@ class _Clause:
         if denied or Cue.ABSENT in after:
             is_other = any(p.cue is Cue.OTHER and p.start < fracture.start for p in self._phrases)
             return Kind.NO_OTHER if is_other else Kind.ABSENT
-        asked = Cue.ASKED in cues or bool(_ASKED_IN_ONE_WORD.search(word))
+        asked = Cue.ASKED in cues or bool(vocabulary.ASKED_IN_ONE_WORD.search(word))
         if Cue.CONDITION in before or (asked and self._has(Cue.CONDITION, Cue.OCCULT)):
             return Kind.CAVEAT
         if asked:
             # As a German conclusion, "Frakturausschluss" says that it has been done.
-            is_done = section is Section.CONCLUSION and "ausschluss" in self.text
-            return Kind.ABSENT if is_done and "zum " not in self.text else Kind.ASKED
+            is_done = section is Section.CONCLUSION and vocabulary.EXCLUDED.match(self.text)
+            return Kind.ABSENT if is_done else Kind.ASKED
         if denied is None or cues & {Cue.HEDGE, Cue.DOUBTED, Cue.OCCULT}:
             likely_old = Cue.OLD in cues and not cues & {Cue.DOUBTED, Cue.NEW}
-            return Kind.CAVEAT if likely_old or _MAY_BE_OCCULT.search(self.text) else Kind.HEDGED
+            return (
+                Kind.CAVEAT
+                if likely_old or vocabulary.MAY_BE_OCCULT.search(self.text)
+                else Kind.HEDGED
+            )
         if Cue.NEW in cues or not cues & {Cue.OLD, Cue.HEALED}:
             return Kind.PRESENT
         return Kind.OLD if Cue.OLD in cues else Kind.HEALED
@@ -152,10 +150,10 @@ class _Clause:
         denials = [p for p in self._phrases if p.cue is Cue.NO and p.end <= fracture.start]
         rest = self.text[fracture.end :]
         if not denials:
-            unexplained = _ENDS_IN_NOT.match(rest) and self._has(Cue.NO)
+            unexplained = vocabulary.ENDS_IN_NOT.match(rest) and self._has(Cue.NO)
             return None if unexplained or vocabulary.OR.match(rest, 1) else False
         between = self.text[denials[-1].end : fracture.start]
-        between = _ADJECTIVE_COMMA.sub("", between)
+        between = vocabulary.ADJECTIVE_COMMA.sub("", between)
         *earlier, item = _COMMA.split(between)
         last = vocabulary.OR.split(item)[-1]
         feature = vocabulary.OF_THE_FRACTURE.search(last)
@@ -163,7 +161,7 @@ class _Clause:
             return False
         if vocabulary.OR.search(item):
             return True
-        if ":" in between or vocabulary.AND.search(between):
+        if ":" in between or vocabulary.NEW_MATTER.search(between):
             return None if vocabulary.EVIDENCE.search(item) else False
         if not earlier:
             return True
@@ -175,40 +173,51 @@ class _Clause:
         return None if len(f"{item} {rest}".split()) < 3 else False
 
     def _before(self, fracture: _Phrase) -> set[Cue]:
+        """Gives the earlier cues that reach the fracture. Only a doubt reaches past a comma."""
         cues: set[Cue] = set()
         for phrase in (each for each in self._phrases if each.end <= fracture.start):
             between = self.text[phrase.end : fracture.start].lstrip(",")
-            ended = _COMMA.search(between) or vocabulary.AND.search(between)
+            ended = _COMMA.search(between) or vocabulary.NEW_MATTER.search(between)
             if phrase.cue is Cue.OTHER and not ended:
                 cues -= {Cue.OLD, Cue.HEALED}
             elif phrase.cue is Cue.OLD:
-                if not (ended or re.search(r"\w (?:and|och|und|y|et) ", between)):
+                if not (ended or vocabulary.NEXT_ITEM.search(between)):
                     cues = cues - {Cue.NEW} | {Cue.OLD}
             elif not ended or phrase.cue in (Cue.HEDGE, Cue.CONDITION, Cue.DOUBTED):
                 cues.add(phrase.cue)
         return cues
 
     def _after(self, fracture: _Phrase) -> set[Cue]:
+        """Gives the later cues that are about the fracture, as in "a fracture is not seen"."""
         cues: set[Cue] = set()
         for phrase in (each for each in self._phrases if each.start >= fracture.end):
             between, rest = self.text[fracture.end : phrase.start], self.text[phrase.end :]
             *earlier, item = _COMMA.split(between)
-            if phrase.cue is Cue.NO or vocabulary.AND.search(between):
+            if phrase.cue is Cue.NO or vocabulary.NEW_MATTER.search(between):
                 break
             # After a comma it must stand alone, or it is about what it stands with.
             beside = f"{item} {_COMMA.split(rest)[0]}"
             alone = not (beside.strip(" .") if phrase.cue is Cue.ABSENT else _other_words(beside))
-            is_list = phrase.cue is Cue.ABSENT and earlier[:1] == [""] and _LAST_ITEM.search(item)
+            is_list = (
+                phrase.cue is Cue.ABSENT
+                and earlier[:1] == [""]
+                and vocabulary.LAST_ITEM.search(item)
+            )
             if earlier and not (alone or is_list or phrase.cue is Cue.DOUBTED):
                 continue
             if phrase.cue in (Cue.OLD, Cue.HEALED) and vocabulary.BEFORE_NOUN.search(between):
                 continue
             # "A fracture, probably intra-articular" doubts only what follows.
-            if phrase.cue not in (Cue.HEDGE, Cue.ASKED) or alone or _PHRASE_END.match(rest):
+            if (
+                phrase.cue not in (Cue.HEDGE, Cue.ASKED)
+                or alone
+                or vocabulary.PHRASE_END.match(rest)
+            ):
                 cues.add(phrase.cue)
         return cues
 
     def _calls_bones_normal(self) -> bool:
+        """Tells whether the bones, a limb or the whole exam are normal, and not only a joint."""
         for phrase in (each for each in self._phrases if each.cue is Cue.NORMAL):
             start, end = self.text[: phrase.start], self.text[phrase.end :]
             around = _COMMA.split(start)[-1] + self.text[phrase.start : phrase.end]

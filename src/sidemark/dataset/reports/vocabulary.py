@@ -274,12 +274,12 @@ CONTRAST = words(r"""
     mais cependant toutefois en_revanche hormis sauf en_dehors_de
 """)
 OR = words("or nor eller oder o u ni ou")
-AND = words(r"""
+NEW_MATTER = words(r"""
     (?<!consistent_)(?<!compatible_)(?<!keeping_)with and_(an?|there|has) there_(is|are) resulting
     med samt (?<!vereinbar_)mit sowie (?<!compatible_)(?<!compatibles_)(con|avec) et_une
     now presenting zeig\w+_sich que_presenta presentant
 """)
-"""What follows one of these is another matter."""
+"""A negation or an age does not reach past one of these."""
 SEEN = words(_SEEN)
 BEFORE_NOUN = re.compile(r"\b(?:an?|the|and|of|en|och|eine?[mnrs]?|und|una?|y|une|et) $")
 OF_THE_FRACTURE = re.compile(
@@ -298,6 +298,15 @@ EVIDENCE = words(r"""
     evidence signs? sugg?e\w+ suspicious indicat\w+ tecken som hinweis\w* sinne signos? sugier\w+
     compatibles? faveur evo[cq]\w+
 """)
+ASKED_IN_ONE_WORD = re.compile("ausschluss|verdacht|misstank|suspekt")
+LAST_ITEM = re.compile(r"\b(?:and|or|och|eller|und|oder)\b")
+ADJECTIVE_COMMA = re.compile(r"\b(?:acute|recent|displaced|frische\w*|dislozierte\w*),")
+PHRASE_END = re.compile(r"\W*(?:$|[,(])| (?:be present|of|in|at|du|de|del|des|der|i)\b")
+ENDS_IN_NOT = re.compile(r"[^,]*\b(?:nicht|inte|ej)(?: \w+)?\W*$")
+MAY_BE_OCCULT = re.compile(r"\b(?:may|can|kan|konnen|pueden|peuvent) (?:\w+ ){1,3}o[ck]+ult")
+COMPOUND = re.compile(r"\wfra[ck]tur|\wbruch")  # it names its bone
+NEXT_ITEM = re.compile(r"\w (?:and|och|und|y|et) ")
+EXCLUDED = re.compile(r"(?:\w+ )?(?<!zum )(?<!zur )\w*ausschluss")
 NOT_SURELY = words(r"definit\w+ convincing saker sakra sicher\w* eindeutig\w* clar[ao]s? franche?")
 FOLLOW_UP = words(r"""
     unchanged no_(\w+_)?change callus cast plaster plate wires?
