@@ -27,6 +27,7 @@ ROUTES = sorted(
     (method, route.path) for route in iter_route_contexts(APP.routes) for method in route.methods
 )
 OPEN = [("GET", "/health"), ("GET", "/login"), ("POST", "/login")]
+OPEN += [("GET", "/login/sso"), ("GET", "/login/sso/callback")]
 GUARDED = [route for route in ROUTES if route not in OPEN]
 
 

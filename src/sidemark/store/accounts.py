@@ -100,6 +100,11 @@ def has_account(db: Connection, name: str | None = None) -> bool:
     return db.scalar(select(accounts.c.name).where(*named)) is not None
 
 
+def account_of_subject(db: Connection, subject: str) -> str | None:
+    name: str | None = db.scalar(select(accounts.c.name).where(accounts.c.subject == subject))
+    return name
+
+
 def password_hash_of(db: Connection, name: str) -> str | None:
     hashed: str | None = db.scalar(select(accounts.c.password_hash).where(accounts.c.name == name))
     return hashed
@@ -111,11 +116,8 @@ def load_accounts(db: Connection) -> list[Account]:
         select(func.count()).where(*its, passes.c.kind == kind).scalar_subquery()
         for kind in PassKind
     )
-    rows = db.execute(
-        select(*accounts.c["name", "role", "password_hash", "created_at"], *counts).order_by(
-            accounts.c.name
-        )
-    )
+    columns = accounts.c["name", "role", "password_hash", "created_at"]
+    rows = db.execute(select(*columns, *counts).order_by(accounts.c.name))
     return [
         Account(name, Role(role), hashed is not None, made.replace(tzinfo=UTC), sessions, tokens)
         for name, role, hashed, made, sessions, tokens in rows

@@ -26,6 +26,8 @@ from sidemark.store.database import open_database, share_database
 from sidemark.store.sql import now
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 256
+SIGNED_ON = "sso:"
+"""It starts the name of an account from single sign-on. No local name holds a colon."""
 _HASHER = PasswordHasher()
 _ONE_AT_A_TIME = threading.Lock()  # each hash takes 64 MB
 _NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,63}")
@@ -67,7 +69,7 @@ def change_account(
 ) -> None:
     """Change an account's role or password. A new password ends its sessions."""
     hashed = None if password is None else hash_password(password)
-    with _changing(db, name) as (connection, name):
+    with _changing(db, _local(name)) as (connection, name):
         if role is not None:
             accounts.update_account(connection, name, role=_role(role))
         if hashed:
@@ -91,7 +93,7 @@ def issue_token(name: str, *, days: int = 365, db: str | Path = DEFAULT_DATABASE
     if not 1 <= days <= _MOST_DAYS:
         raise SettingError(f"days must be from 1 to {_MOST_DAYS}")
     token, until = new_secret(), now() + timedelta(days)
-    with _changing(db, name) as (connection, name):
+    with _changing(db, _local(name)) as (connection, name):
         accounts.insert_pass(connection, digest_of(token), name, PassKind.TOKEN, until)
     return token
 
@@ -168,9 +170,19 @@ def _as_bytes(password: str) -> bytes:
 @contextmanager
 def _changing(db: str | Path, given: str) -> Iterator[tuple[Connection, str]]:
     with share_database(db, create=False) as database, database.writing() as connection:
-        if not accounts.has_account(connection, name := account_name(given)):
+        name = given.strip().lower()
+        if not (name.isprintable() and accounts.has_account(connection, name)):
             raise StoreError(f"there is no account called {given}")
         yield connection, name
+
+
+def _local(name: str) -> str:
+    """Refuses what would outlast a person's place in the provider's groups."""
+    if name.strip().lower().startswith(SIGNED_ON):
+        raise SettingError(
+            "an account from single sign-on has no password or token, and its groups give its role"
+        )
+    return name
 
 
 def _role(role: Role | str) -> Role:

@@ -74,7 +74,14 @@ def serve_site(
         backfill_statuses(db)
     with closing(CasePreviews(database, settings)) as previews, _listen(web) as listener:
         app = create_app(
-            Site(web, database, status, Authenticator(database, web), previews, labelling_session)
+            Site(
+                web,
+                database,
+                status,
+                Authenticator(database, web, settings.sso),
+                previews,
+                labelling_session,
+            )
         )
         config = uvicorn.Config(
             app,

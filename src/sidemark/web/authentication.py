@@ -1,20 +1,32 @@
 """Finds out who is asking, limits guesses at passwords, and logs what each person saw."""
 
+import re
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import chain, count
+
+from sqlalchemy import Connection
 
 from sidemark.errors import SidemarkError
-from sidemark.service.settings import WebSettings
+from sidemark.service.settings import SsoSettings, WebSettings
 from sidemark.store import accounts
 from sidemark.store.accounts import AccessEvent, PassKind, Role, record_access
 from sidemark.store.cases import Case
 from sidemark.store.database import Database
 from sidemark.store.sql import now
-from sidemark.web.accounts import account_name, digest_of, hash_password, is_password, new_secret
+from sidemark.web.accounts import (
+    SIGNED_ON,
+    account_name,
+    digest_of,
+    hash_password,
+    is_password,
+    new_secret,
+)
+from sidemark.web.openid import Identity, Provider, SignOnError
 
 WINDOW_SECONDS = 15 * 60
 # The tightest limit is on the pair, so that one machine cannot lock a person out of all others.
@@ -26,6 +38,11 @@ _SAME_VIEW_SECONDS = 300
 class WrongPasswordError(SidemarkError):
     def __init__(self) -> None:
         super().__init__("the name or the password is wrong")
+
+
+class NoRoleError(SignOnError):
+    def __init__(self) -> None:
+        super().__init__("you are in no group that may use Sidemark: ask its administrator")
 
 
 class ThrottledError(SidemarkError):
@@ -46,10 +63,18 @@ class Visitor:
     def approves(self) -> bool:
         return self.role is Role.APPROVER
 
+    @property
+    def signed_on(self) -> bool:
+        """Says whether they came by single sign-on, and so have no password here."""
+        return self.name.startswith(SIGNED_ON)
+
 
 class Authenticator:
-    def __init__(self, database: Database, settings: WebSettings) -> None:
+    def __init__(
+        self, database: Database, settings: WebSettings, sso: SsoSettings | None = None
+    ) -> None:
         self._database, self._settings = database, settings
+        self.provider = Provider(sso) if sso and sso.issuer else None
         self._throttle = Throttle()
         self._lock = threading.Lock()
         self._period = 0
@@ -61,15 +86,30 @@ class Authenticator:
 
     def sign_in(self, given: str, password: str, address: str) -> str:
         """Starts a session and gives its secret, or raises why it does not."""
-        name, secret = account_name(given), new_secret()
+        name = account_name(given)
         hashed = self._check(name, password, address)
-        until = now() + timedelta(hours=self._settings.session_hours)
         with self._database.writing() as db:
             if accounts.password_hash_of(db, name) != hashed:  # changed while it was checked
                 raise WrongPasswordError
-            accounts.insert_pass(db, digest_of(secret), name, PassKind.SESSION, until)
-            record_access(db, name, address, AccessEvent.SIGNED_IN)
-        return secret
+            return self._start_session(db, name, address)
+
+    def sign_on(self, identity: Identity, address: str) -> str:
+        """Does the same for whom the provider vouches for, with the role that their groups give.
+
+        Their account is found by the provider's identifier, and never by a name.
+        """
+        with self._database.writing() as db:
+            known = accounts.account_of_subject(db, identity.subject)
+            name = known or _free_name(db, identity.name)
+            if identity.role is None:
+                accounts.delete_passes(db, name, *PassKind)
+                record_access(db, name, address, AccessEvent.SIGN_IN_FAILED)
+            else:
+                if not known:
+                    accounts.insert_account(db, name, identity.role, None)
+                accounts.update_account(db, name, role=identity.role, subject=identity.subject)
+                return self._start_session(db, name, address)
+        raise NoRoleError
 
     def sign_out(self, visitor: Visitor) -> None:
         with self._database.writing() as db:
@@ -125,6 +165,12 @@ class Authenticator:
             self.log(visitor, event, image, study)
             logged.add(view)
 
+    def _start_session(self, db: Connection, name: str, address: str) -> str:
+        secret, until = new_secret(), now() + timedelta(hours=self._settings.session_hours)
+        accounts.insert_pass(db, digest_of(secret), name, PassKind.SESSION, until)
+        record_access(db, name, address, AccessEvent.SIGNED_IN)
+        return secret
+
     def _check(self, name: str, password: str, address: str) -> str | None:
         self._throttle.begin(name, address)
         with self._database.reading() as db:
@@ -135,6 +181,13 @@ class Authenticator:
             raise WrongPasswordError
         self._throttle.succeeded(name, address)
         return hashed
+
+
+def _free_name(db: Connection, given: str) -> str:
+    """Gives a name that no local account can have, and no other person has."""
+    name = SIGNED_ON + re.sub(r"[^\w.@-]+", "-", given.lower())[:64]
+    names = chain([name], (f"{name}-{number}" for number in count(2)))
+    return next(each for each in names if not accounts.has_account(db, each))
 
 
 class Throttle:

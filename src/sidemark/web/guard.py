@@ -9,7 +9,7 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from ipaddress import IPv6Address, ip_address
-from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -40,7 +40,7 @@ _STATUSES = {
     SidemarkError: 503,
 }
 Next = Callable[[Request], Awaitable[Response]]
-OPEN_PATHS = ("/login", "/health")
+OPEN_PATHS = ("/login", "/login/sso", "/login/sso/callback", "/health")
 _UPLOAD_PATHS = ("/read", "/api/read")
 _FORM_BYTES = 16_384
 _READING = ("GET", "HEAD")
@@ -126,8 +126,11 @@ async def _authenticate(request: Request, site: Site) -> Response | None:
 
 
 def _to_login(request: Request) -> Response:
-    path = request.scope["path"]
-    return RedirectResponse("/login" if path == "/" else f"/login?{urlencode({'next': path})}", 303)
+    query = request.scope["query_string"].decode("latin-1")
+    asked = quote(request.scope["path"]) + (query and f"?{query}")
+    return RedirectResponse(
+        "/login" if asked == "/" else f"/login?{urlencode({'next': asked})}", 303
+    )
 
 
 async def _csrf_token(request: Request) -> str:

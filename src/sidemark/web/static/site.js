@@ -144,7 +144,7 @@ async function watchSession() {
     return setTimeout(watchSession, 5000);
   }
   document.body.replaceChildren();
-  location.replace(`/login?${new URLSearchParams({ next: location.pathname })}`);
+  location.replace(`/login?${new URLSearchParams({ next: location.pathname + location.search })}`);
 }
 if (document.body.dataset.idleMinutes) setTimeout(watchSession, 5000);
 
