@@ -97,11 +97,14 @@ class _Segments:
 
     def _unescaped(self, text: str, segment: hl7.Segment) -> str:
         """The library's own logs the text where it fails, and drops all after a lone backslash."""
-        marks = dict(zip("FRSTE", segment.separators[1:] + segment.esc, strict=True))
+        marks: dict[str, str] = dict(
+            zip("FRSTE", segment.separators[1:] + segment.esc, strict=True)
+        )
         mark = re.escape(segment.esc)
 
         def meant(escape: re.Match[str]) -> str:
-            if (name := escape[1]).startswith("X"):
+            name: str = escape[1]
+            if name.startswith("X"):
                 return _decoded(bytes.fromhex(name[1:]), self.encoding)
             return marks.get(name, " " if name.startswith(".") else "")
 
@@ -210,8 +213,9 @@ def _decoded(content: bytes, encoding: str) -> str:
 
 def _time(stamp: str) -> datetime:
     with suppress(ValueError, OverflowError, OSError):
-        if at := hl7.parse_datetime(stamp):
-            return datetime.astimezone(at, UTC).replace(tzinfo=None)
+        at: datetime | None = hl7.parse_datetime(stamp)
+        if at:  # with no offset, it is by this machine's zone
+            return at.astimezone(UTC).replace(tzinfo=None)
     return now()
 
 

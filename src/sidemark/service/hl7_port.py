@@ -34,9 +34,8 @@ def hl7_port(settings: Hl7Settings, store: Store, monitor: Monitor) -> Iterator[
     """Listens for the length of a block, and gives the port. `store` raises unless it commits."""
     address = (settings.host, settings.port or 0)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    tls = settings.certificate and receiving_context(
-        settings.certificate, settings.key, settings.ca_file
-    )
+    own = settings.certificate
+    tls = receiving_context(own, settings.key, settings.ca_file) if own else None
     try:
         listener = socket.create_server(
             address, family=family, dualstack_ipv6=settings.host == "::"
@@ -142,7 +141,7 @@ class _Receiver:
         writer.write(START_BLOCK + acknowledgement(block, refusal) + END_BLOCK + CARRIAGE_RETURN)
         async with asyncio.timeout(self._settings.timeout_seconds):
             await writer.drain()
-        return first == START_BLOCK
+        return bool(first == START_BLOCK)
 
     async def _read_block(self, reader: asyncio.StreamReader) -> tuple[bytes, RefusalError | None]:
         """Reads to the frame's end. Of a message that is too large, only the start is kept."""
