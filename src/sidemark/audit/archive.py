@@ -1,7 +1,7 @@
 """Audits an archive: lists its studies, takes them in from the newest down, and exports."""
 
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -11,13 +11,14 @@ from time import monotonic
 from sqlalchemy import Connection
 
 from sidemark.archives.listing import Gap
-from sidemark.archives.protocol import ArchiveError
+from sidemark.archives.protocol import ArchiveError, RefusedError
 from sidemark.archives.remote import Archive, Study, open_archive
 from sidemark.archives.settings import ArchiveSettings, StudySelection
 from sidemark.audit import DEFAULT_PICTURES
 from sidemark.audit.distribution import cluster_at
 from sidemark.audit.exports import Exports
 from sidemark.audit.folder import AuditResult
+from sidemark.audit.imports import Imports
 from sidemark.audit.intake import Intake, Reading
 from sidemark.audit.interim import InterimFindings
 from sidemark.audit.order_table import check_order_table
@@ -144,6 +145,7 @@ class _Audit:
         self._db, self._archive, self._scan, self._selection = db, archive, scan, selection
         self._reporter, self._mailbox, self._listing = reporter, reporter.mailbox, True
         self.intake = Intake(db, archive, scan, reading, self._mailbox, selection, self._report)
+        self._imports = Imports(db, archive.url, scan.id, selection, self.intake.backlog.add)
 
     def run(self) -> None:
         interim, published = InterimFindings(self._db, self._scan.id), Extent()
@@ -167,6 +169,11 @@ class _Audit:
         """Runs on its own thread."""
         for found in self._archive.studies(self._selection):
             self._mailbox.post(self._add, found)
+        if earlier := self._imports.earlier:
+            with suppress(RefusedError):  # nobody asked for that period, so it has no gaps
+                for found in self._archive.studies(earlier):
+                    if isinstance(found, Study):
+                        self._mailbox.post(self._imports.note, found, True)
 
     def _add(self, found: Study | Gap) -> None:
         if isinstance(found, Gap):
@@ -174,8 +181,13 @@ class _Audit:
             self._db.commit()
         else:
             self.intake.backlog.add(found)
+            self._imports.note(found)
 
     def _end_listing(self, _: None) -> None:
+        self._imports.end_listing()
+        if self._imports.earlier:
+            for uid in self._scan.resent_studies():
+                self.intake.backlog.add(uid)
         # A study is forgotten only when the archive, asked for it by name, no longer has it.
         chosen = self._selection
         for uid in self._scan.unlisted_studies(chosen.since, chosen.until, chosen.modalities):

@@ -183,6 +183,12 @@ def _announce(settings: "Settings", served: "Serving") -> None:
     if forward.to:
         filling = ", filling in safe sides" if forward.fill else ""
         _log.info("forwarding to %s%s", forward.to.url, filling)
+    if (pacs := settings.pacs).write_back:
+        _log.info("writing decisions to %s after %g seconds", pacs.url, pacs.delay_seconds)
+    if pacs.url and pacs.catch_up:
+        _log.info(
+            "catching up with %s each day from %s", pacs.url, f"{pacs.catch_up_hours.start:%H:%M}"
+        )
     if not (settings.alerts.notify or settings.alerts.routes):
         _log.info("alerts are shown on the site only: --notify sends them too")
     _announce_site(settings, served.url)

@@ -202,7 +202,7 @@ class ArchiveDestination(Destination):
     def detect_changes(self, study: Sequence[Case]) -> StudyChanges:
         prefix = f"{self._writer.url}/studies/"
         ours = {case.location: case for case in study if case.location.startswith(prefix)}
-        absent = {c.location: self._if_unaudited(c) for c in study if c.location not in ours}
+        absent: dict[str, str | None] = {c.location: None for c in study if c.location not in ours}
         if not ours:
             return StudyChanges(absent)
         self._cache, self._referred = {}, None
@@ -224,6 +224,11 @@ class ArchiveDestination(Destination):
                     later = _AFTER_APPLY
                 absent[location], stale = CHANGED + later, True
         return StudyChanges(absent, _STUDY_CHANGED + later if stale else None, whole=not self._gap)
+
+    def why_out_of_reach(self, received: Case) -> str | None:
+        day = received.header.study_date
+        audit = f"sidemark audit {self._writer.url}" + f" --since {day} --until {day}" * bool(day)
+        return f"serve received it, and the archive's copy must be read first: {audit}"
 
     def target(self, case: Case) -> Target:
         stored = self._as_audited(case)
@@ -265,14 +270,6 @@ class ArchiveDestination(Destination):
     @abstractmethod
     def shows(self, entry: JournalEntry) -> bool:
         """Say whether the archive shows what this entry sent."""
-
-    def _if_unaudited(self, case: Case) -> str | None:
-        """Say what to do for a received image that the archive's audits have yet to see."""
-        if not case.received:
-            return None
-        day = case.header.study_date
-        audit = f"sidemark audit {self._writer.url}" + f" --since {day} --until {day}" * bool(day)
-        return f"serve received it, and the archive's copy must be read first: {audit}"
 
     def _has_moved(self, entry: JournalEntry) -> bool:
         return entry.location != entry.source

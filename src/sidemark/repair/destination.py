@@ -124,6 +124,10 @@ class Destination(ABC):
         """Choose the side attributes of a series' images, as this destination can hold them."""
         return arrange_series(members, self.attribute, whole=whole)
 
+    def why_out_of_reach(self, received: Case) -> str | None:
+        """Say why an image that only the service has seen cannot be written here."""
+        return None
+
     def in_new_series(self, case: Case, target: Target, laterality: str | None) -> Target:
         """Give the target in a series that can have this Laterality. A file's own series can."""
         return target

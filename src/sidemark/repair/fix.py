@@ -1,6 +1,6 @@
 """Plans the changes of `fix`, and writes them if asked to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import date
 from itertools import chain, groupby
 from pathlib import Path
@@ -177,9 +177,7 @@ def _steps(
     db: Connection, destination: Destination, filters: Filters, limit: int | None, done: set[str]
 ) -> Iterator[Batch | FileOutcome]:
     """Plan each study, up to `limit` that have something to write, counting those `done`."""
-    in_doubt = {
-        at for batch in journal.batches_in_doubt(db) for e in batch for at in (e.source, e.location)
-    }
+    in_doubt = locations_in_doubt(db)
     unfinished = set(done)  # one of them may have been interrupted between its series
     for study in stream_proposals(db, filters):
         key = study[0].case.study_instance_uid or study[0].case.location
@@ -188,16 +186,31 @@ def _steps(
                 return
             continue
         unfinished.discard(key)
-        outdated = _outdated(db, study)
-        for step in plan_study(study, filters, destination, in_doubt):
-            if isinstance(step, FileOutcome):
-                yield step
-            elif any(change.side and change.proposal.case.id in outdated for change in step):
-                yield from (c.outcome(Result.LEFT_ALONE, _OUTDATED) for c in step if c.side)
-            else:
-                if limit:
-                    done.add(key)
-                yield step
+        for step in plan_as_judged_now(db, study, filters, destination, in_doubt):
+            if limit and not isinstance(step, FileOutcome):
+                done.add(key)
+            yield step
+
+
+def locations_in_doubt(db: Connection) -> set[str]:
+    entries = (entry for batch in journal.batches_in_doubt(db) for entry in batch)
+    return {at for entry in entries for at in (entry.source, entry.location)}
+
+
+def plan_as_judged_now(
+    db: Connection,
+    study: Sequence[Proposal],
+    filters: Filters,
+    destination: Destination,
+    in_doubt: Container[str],
+) -> Iterator[Batch | FileOutcome]:
+    """Plan a study, but skip each batch with a side that judging it afresh would not clear."""
+    outdated = _outdated(db, study)
+    for step in plan_study(study, filters, destination, in_doubt):
+        if isinstance(step, list) and any(c.side and c.proposal.case.id in outdated for c in step):
+            yield from (c.outcome(Result.LEFT_ALONE, _OUTDATED) for c in step if c.side)
+        else:
+            yield step
 
 
 def _outdated(db: Connection, study: Sequence[Proposal]) -> set[int]:

@@ -110,6 +110,11 @@ def plan_study(
 
     `in_doubt` holds the locations of images whose last write is not settled.
     """
+    for proposal in (p for p in study if p.case.received and filters.matches(p.case)):
+        # What a received file records says nothing of the archive's copy.
+        owed = proposal.cleared or proposal.status is Status.RECORDED
+        if owed and (reason := destination.why_out_of_reach(proposal.case)):
+            yield _outcome(proposal, Result.LEFT_ALONE, reason)
     wanted = {p.case.location: p for p in study if p.cleared and filters.matches(p.case)}
     if not wanted:
         return

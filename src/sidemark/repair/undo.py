@@ -97,7 +97,9 @@ def undo_fix(
             () if nothing_to_undo else journal.written_batches(connection, begun.undoes, study)
         )
         undone = (
-            each for batch in batches for each in _undo(connection, begun.id, destinations, batch)
+            each
+            for batch in batches
+            for each in undo_batch(connection, begun.id, destinations, batch)
         )
 
         def applies_to(entry: JournalEntry, its: Mapping[str, Any]) -> bool:
@@ -132,7 +134,7 @@ def _why_not(db: Connection, run_id: int, named: str | None) -> str | None:
     return f"cannot be undone: it {NO_WAY_BACK}" if recorded.get("new_uid") else None
 
 
-def _undo(
+def undo_batch(
     db: Connection, undo_id: int, destinations: DestinationFactory, batch: Sequence[JournalEntry]
 ) -> Iterator[FileOutcome]:
     written_to = destinations.of_run(batch[0].run_id)

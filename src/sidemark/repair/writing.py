@@ -43,6 +43,10 @@ EntryFilter = Callable[[JournalEntry, Mapping[str, Any]], bool]
 """It is given an entry and its run's destination, and says whether to ask that archive."""
 
 
+class HaltedError(ArchiveError):
+    """Ends a run, because the archive does not store as its policy needs."""
+
+
 class DestinationFactory(ExitStack):
     """Connects to an archive when it is first needed. Only the `named` one gets the credentials."""
 
@@ -207,7 +211,7 @@ def count_outcomes(
 
 def end_if_halted(error: Exception) -> None:
     if isinstance(error, HaltError):
-        raise ArchiveError(f"stopped, because {error}") from None
+        raise HaltedError(f"stopped, because {error}") from None
 
 
 def _orders_changed(db: Connection, planned: Sequence[Case]) -> bool:

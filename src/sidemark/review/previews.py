@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from sidemark.archives.addresses import Address, split_location
-from sidemark.archives.credentials import Credentials
 from sidemark.archives.folder import stamp_of, temporary_copy
 from sidemark.archives.remote import open_archive
 from sidemark.archives.settings import ArchiveSettings
@@ -21,7 +20,7 @@ from sidemark.errors import SidemarkError, UnreadableError
 from sidemark.findings.examine import ReaderSettings, reader_for
 from sidemark.findings.statuses import json_digest
 from sidemark.laterality.witnesses import Reading
-from sidemark.service.settings import PictureSource, Settings
+from sidemark.service.settings import PacsSettings, PictureSource, Settings
 from sidemark.store.cases import Case, case_of
 from sidemark.store.database import Database
 from sidemark.store.findings import ImageFinding, stream_findings
@@ -45,7 +44,8 @@ class CasePreviews(PreviewCache[ShownImage]):
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._reader = database, ReaderSettings(settings.model, settings.alphabet)
-        self._archives = dict(map(_archive, settings.web.archives))
+        sources = (settings.pacs, *settings.web.archives)
+        self._archives = dict(_archive(each.url, each) for each in sources if each.url)
         self._archive_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         super().__init__(keep_failures=False)  # the archive may be back in a moment
 
@@ -118,12 +118,10 @@ def picture_version(case: Case) -> str:
     return json_digest(case.location, case.stamp, case.header.sop_instance_uid, boxes)
 
 
-def _archive(source: PictureSource) -> tuple[str, ArchiveSettings]:
-    credentials = Credentials.from_file(source.credentials) if source.credentials else None
-    options = source.model_dump(exclude={"url", "credentials"})
-    settings = ArchiveSettings(credentials, retries=0, timeout=_ARCHIVE_SECONDS, **options)
-    with open_archive(source.url, settings):  # checks them now, and connects to nothing
-        return Address.parse(source.url).url, settings
+def _archive(url: str, source: PictureSource | PacsSettings) -> tuple[str, ArchiveSettings]:
+    settings = source.connection(retries=0, timeout=_ARCHIVE_SECONDS)
+    with open_archive(url, settings):  # checks them now, and connects to nothing
+        return Address.parse(url).url, settings
 
 
 def _render_audited(image: AuditedImage) -> ShownImage:

@@ -21,7 +21,7 @@ from sidemark.store.alerts import BY_HAND, Closure, list_alerts, study_key
 from sidemark.store.arrivals import arrivals_among
 from sidemark.store.cases import Case
 from sidemark.store.copies import copies_of
-from sidemark.store.decisions import Action, decisions_on, record_decision
+from sidemark.store.decisions import Action, Decision, decisions_on, record_decision
 from sidemark.store.journal import PastWrite, WriteState, past_writes, undone_by_command
 from sidemark.store.scans import in_archive
 from sidemark.store.write_backs import WriteBack, WriteBackTarget
@@ -118,7 +118,7 @@ def ask_undo(db: Connection, image: Proposal, by: str) -> None:
         decide(db, [image], Action.REJECT, by=by, reason=reason)
     elif decide(db, [image], Action.WITHDRAW, by=by, reason=reason).refused:  # as it was already
         record_decision(db, case, image.evidence, Action.WITHDRAW, None, by, reason)
-    decision = decisions_on(db, case.study_instance_uid, case.location)[-1]
+    decision = _decisions_on(db, case)[-1]
     write_backs.queue_undo(db, case.study_instance_uid, case.header.sop_instance_uid, decision.id)
 
 
@@ -145,6 +145,8 @@ def _unqueued(
             text = f"The write was undone in {place}. Approve it again to have it written again."
             return PacsState.UNDONE, text, writes[-1].undone_at
         return PacsState.NOT_WRITTEN, f"Not written to {place}. {_how_to_write(case)}", None
+    if image.status is Status.PENDING and image.note and not last and _was_approved(db, case):
+        return PacsState.NOT_WRITTEN, f"Not written to {place}, because {image.note}.", None
     if last and last.filled and ticket(Path(last.location), Task.FORWARD).exists():
         return PacsState.WAITING, "Filled in, and waiting to be forwarded to the PACS.", None
     if last and last.side:
@@ -162,6 +164,16 @@ def _unqueued(
         text = f"The write was undone, and {place} holds the image as it was before."
         return PacsState.UNDONE, text, writes[-1].undone_at
     return None
+
+
+def _was_approved(db: Connection, case: Case) -> bool:
+    made = _decisions_on(db, case)
+    return bool(made and made[-1].side)
+
+
+def _decisions_on(db: Connection, case: Case) -> list[Decision]:
+    made = decisions_on(db, case.study_instance_uid, case.location)
+    return [each for each in made if each.sop_instance_uid == case.header.sop_instance_uid]
 
 
 def _how_to_write(case: Case) -> str:
@@ -225,13 +237,10 @@ def _alerts(db: Connection, case: Case) -> Iterator[Event]:
 
 
 def _decisions(db: Connection, case: Case) -> Iterator[Event]:
-    for each in decisions_on(db, case.study_instance_uid, case.location):
-        if each.sop_instance_uid == case.header.sop_instance_uid:
-            other = "Rejected it" if each.action is Action.REJECT else "Withdrew the decision"
-            done = f"Approved {SIDE_WORDS[each.side]}" if each.side else other
-            yield Event(
-                each.at, f"{done}: {each.reason}" if each.reason else f"{done}.", each.person
-            )
+    for each in _decisions_on(db, case):
+        other = "Rejected it" if each.action is Action.REJECT else "Withdrew the decision"
+        done = f"Approved {SIDE_WORDS[each.side]}" if each.side else other
+        yield Event(each.at, f"{done}: {each.reason}" if each.reason else f"{done}.", each.person)
 
 
 def _changes(db: Connection, case: Case) -> Iterator[Event]:

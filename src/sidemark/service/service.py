@@ -1,5 +1,6 @@
 """Runs the receiving half of `serve`: the port, the queues, and the threads that work on them."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,7 +9,10 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from sidemark.archives.dimse import Dimse
+from sidemark.archives.remote import open_archive
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.archives.spool import Spool, Task, holds_objects, open_spool
 from sidemark.archives.tls import sending_context
@@ -17,7 +21,9 @@ from sidemark.common.text import counted
 from sidemark.common.workers import Workers
 from sidemark.dicom.guards import silence_libraries
 from sidemark.errors import ModelError, SettingError, StoreError
+from sidemark.findings.statuses import backfill_statuses
 from sidemark.laterality.findings import Verdict
+from sidemark.service.catch_up import CatchUp
 from sidemark.service.connections import Connections
 from sidemark.service.corrections import DeliveryChecker
 from sidemark.service.filling import LateralityCoercion, settle_fills, unjudged_seconds
@@ -29,10 +35,15 @@ from sidemark.service.retry_queue import RetryQueue
 from sidemark.service.settings import Settings
 from sidemark.service.status import Monitor, ServiceStatus
 from sidemark.service.storage_scp import Intake, storage_scp
+from sidemark.service.write_back import WriteBackWorker
 from sidemark.store.arrivals import set_storage_folder, storage_folder
 from sidemark.store.connections import side_path
 from sidemark.store.database import Database
-from sidemark.store.scans import audited_roots
+from sidemark.store.journal import choose_attribute
+from sidemark.store.scans import audited_archives, audited_roots
+from sidemark.store.write_backs import WriteBackTarget, retry_failed, set_write_back_target
+
+_log = logging.getLogger("sidemark")
 
 _SECONDS_PER_IMAGE = 60
 _SECONDS_BETWEEN_SWEEPS = 60
@@ -55,6 +66,7 @@ class Service:
         self._connections = Connections(settings.dicom.max_associations)
         self._stopping = threading.Event()
         self._archive: Dimse | None = None
+        self._write_back: WriteBackWorker | None = None
         self._threads: list[threading.Thread] = []
 
     def status(self) -> ServiceStatus:
@@ -72,6 +84,10 @@ class Service:
             problems.append(f"the archive has refused {counted(refused, 'object')}")
         if len(self._forwarding) and not self._settings.forward.to:
             problems.append("forwarding is off, but objects still wait for it")
+        writer = self._write_back
+        to_write, failed = (writer.queued, writer.failed) if writer else (0, 0)
+        if failed:
+            problems.append(f"{counted(failed, 'image')} could not be changed in the PACS")
         if stopped := {thread.name for thread in self._threads if not thread.is_alive()}:
             problems += [f"{name} has ended" for name in sorted(stopped)]
         oldest = self._forwarding.oldest()
@@ -83,6 +99,9 @@ class Service:
             to_forward=len(self._forwarding),
             refused_by_archive=refused,
             oldest_to_forward_seconds=time.time() - oldest if oldest else 0,
+            to_write=to_write,
+            failed_to_write=failed,
+            written=counts["written"],
             received=counts["received"],
             refused=counts["refused"],
             forwarded=counts["forwarded"],
@@ -138,6 +157,12 @@ class Service:
                 self._start("filling", partial(coercion.run, self._stopping))
             for _ in range(settings.workers):
                 self._start("judging", judge.run)
+            if settings.pacs.write_back:
+                self._write_back = WriteBackWorker(settings, database, pool, self.monitor)
+                self._start("writing to the PACS", partial(self._write_back.run, self._stopping))
+            if settings.pacs.url and settings.pacs.catch_up:
+                catch_up = CatchUp(settings, database, self.monitor)
+                self._start("catching up with the PACS", partial(catch_up.run, self._stopping))
             self._start("removing old images", self._keep_sweeping)
             self._start("holding the database", partial(self._keep_locking, keep_lock))
             port = storage_scp(
@@ -217,9 +242,30 @@ def running(settings: Settings, database: Database) -> Iterator[Service]:
                 set_storage_folder(db, spool.storage)
                 db.commit()
             settle_fills(db)
+            _record_choices(db, settings)
         service = Service(settings, spool)
         with service.working(database, keep_lock):
             yield service
+
+
+def _record_choices(db: Connection, settings: Settings) -> None:
+    """Keep in the database the settings that commands and pages must follow too."""
+    pacs, target = settings.pacs, None
+    if pacs.url:
+        with open_archive(pacs.url, pacs.connection()):  # checks them, and connects to nothing
+            target = WriteBackTarget(pacs.url, pacs.delay_seconds) if pacs.write_back else None
+        if (audited := audited_archives(db)) and pacs.url not in audited:
+            _log.warning(
+                "pacs.url is not the URL that was audited, %s: if both are one PACS, use that, "
+                "or its images are listed twice",
+                audited[-1],
+            )
+    if settings.attribute:
+        choose_attribute(db, settings.attribute)
+    set_write_back_target(db, target)
+    retry_failed(db)
+    db.commit()
+    backfill_statuses(db)
 
 
 def _archive(settings: Settings) -> Dimse:

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from string import Formatter
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 from apprise import Apprise
@@ -28,8 +28,10 @@ from pydantic import (
 )
 
 from sidemark.archives.addresses import Address, checked_ae_title
-from sidemark.archives.settings import DEFAULT_AE_TITLE
+from sidemark.archives.credentials import Credentials
+from sidemark.archives.settings import DEFAULT_AE_TITLE, ArchiveSettings, Hours, StudySelection
 from sidemark.errors import SettingError, StoreError
+from sidemark.laterality.series import Attribute
 from sidemark.laterality.sides import Alphabet
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.address import parse_address
@@ -190,6 +192,21 @@ def _hl7_field(value: object) -> str:
     if not (found := re.fullmatch(r"(ORC|OBR|IPC|Z\w\w)[-.]([1-9]\d?)", _text(value).upper())):
         raise SettingError("give a field of ORC, OBR, IPC or a Z segment, such as OBR-20")
     return "-".join(found.groups())
+
+
+def _attribute(value: object) -> Attribute:
+    keywords = {each.lower(): each for each in Attribute}
+    if not (found := keywords.get(re.sub("[ _]", "", _text(value).lower()))):
+        raise SettingError(f"it must be {' or '.join(Attribute)}")
+    return found
+
+
+def _hours(value: object) -> Hours:
+    return value if isinstance(value, Hours) else Hours.parse(_text(value))
+
+
+def _modalities(codes: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(StudySelection.of(None, None, codes).modalities))
 
 
 def _list(value: object) -> object:
@@ -370,15 +387,47 @@ class DigestSettings(_Section):
     """It goes out on this day of the month. By the second, a nightly audit has seen it all."""
 
 
-class PictureSource(_Section):
-    """Says how the site fetches pictures from an audited archive, as `audit`'s options would."""
+class _ArchiveAccess(_Section):
+    """Says how to reach an archive, as `audit`'s options would."""
 
-    url: str
     credentials: FilePath | None = None
     ca_file: FilePath | None = None
     plain_http: bool = False
     ae_title: AeTitle = DEFAULT_AE_TITLE
     move_port: Port | None = None
+
+    def connection(self, **more: Any) -> ArchiveSettings:
+        credentials = Credentials.from_file(self.credentials) if self.credentials else None
+        shared = self.model_dump(include={"ca_file", "plain_http", "ae_title", "move_port"})
+        return ArchiveSettings(credentials, **shared | more)
+
+
+class PictureSource(_ArchiveAccess):
+    """Names an audited archive from which the site fetches pictures."""
+
+    url: str
+
+
+class PacsSettings(_ArchiveAccess):
+    """Names the PACS that the service catches up with, and may write decisions to."""
+
+    url: Annotated[str, PlainValidator(lambda url: Address.parse(_text(url)).url)] | None = None
+    write_back: bool = False
+    delay_seconds: Annotated[Number, Field(ge=0, le=86_400)] = 60
+    """A decision can be taken back for this long before it is written."""
+    new_uid: bool = False
+    """With it, an image is replaced under a new UID, which cannot be undone."""
+    catch_up: bool = True
+    catch_up_hours: Annotated[Hours, PlainValidator(_hours)] = Hours.parse("01:00-05:00")
+    modalities: Annotated[Listed[str], AfterValidator(_modalities)] = ()
+    rate: Annotated[Number, Field(ge=0.001)] | None = None
+    """It limits the catch-up's requests in a second."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.model_fields_set and not self.url and (self.write_back or self.catch_up):
+            raise SettingError("it needs the key 'url', spelt as you give it to `sidemark audit`")
+        return self
 
 
 class WebSettings(_WithCertificate):
@@ -451,9 +500,12 @@ class Settings(_Section):
     alphabet: Letters = Alphabet.L_R
     workers: Annotated[Whole, Field(ge=1, le=256)] = 2
     """This many processes read images."""
+    attribute: Annotated[Attribute, PlainValidator(_attribute)] | None = None
+    """Missing sides go into this one. None leaves the choice that the database holds."""
     dicom: DicomSettings = Field(default_factory=DicomSettings)
     hl7: Hl7Settings = Field(default_factory=Hl7Settings)
     forward: ForwardSettings = Field(default_factory=ForwardSettings)
+    pacs: PacsSettings = Field(default_factory=PacsSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     digest: DigestSettings = Field(default_factory=DigestSettings)
     web: WebSettings = Field(default_factory=WebSettings)

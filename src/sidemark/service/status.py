@@ -29,6 +29,9 @@ class ServiceStatus:
     """It includes those that the archive has refused."""
     refused_by_archive: int = 0
     oldest_to_forward_seconds: float = 0
+    to_write: int = 0
+    """It counts the decisions and undos that have yet to reach the PACS, even those that failed."""
+    failed_to_write: int = 0
 
     # Counted since the service started.
     received: int = 0
@@ -36,6 +39,7 @@ class ServiceStatus:
     """It counts objects that were not acknowledged."""
     forwarded: int = 0
     filled: int = 0
+    written: int = 0
     expired: int = 0
     orders: int = 0
     """It counts HL7 messages that were acknowledged."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
-from sqlalchemy import Connection, Text, cast, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Text, cast, exists, func, select
 
 from sidemark.errors import SidemarkError, StoreError
 from sidemark.laterality.alerts import Cause, Concern
@@ -106,6 +106,10 @@ def list_alerts(
 def count_open_alerts(db: Connection) -> int:
     is_open = alerts.c.raised_at.is_not(None) & alerts.c.closed_as.is_(None)
     return db.execute(select(func.count()).where(is_open)).scalar_one()
+
+
+def files_with_open_alerts() -> ColumnElement[bool]:
+    return files.c.id.in_(select(alerts.c.file_id).where(alerts.c.closed_as.is_(None)))
 
 
 def close_alert(

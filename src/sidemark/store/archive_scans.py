@@ -17,7 +17,7 @@ from sidemark.laterality.evidence import FileEvidence
 from sidemark.store.connections import take_write_lock
 from sidemark.store.evidence import save_evidence
 from sidemark.store.scans import IS_UNLISTED, begin_scan, finish_scan, unchanged_files, under
-from sidemark.store.schema import FileKind, files, scans
+from sidemark.store.schema import IS_RESENT, FileKind, files, scans
 from sidemark.store.sql import JsonText, add_row
 
 _PAGE = 500
@@ -119,6 +119,12 @@ class ArchiveScan:
         location = f"{self._url}/studies?{urlencode(query)}"
         self._db.execute(files.delete().where(files.c.location == location.encode()))
         self._add(location, None, gap=f"{_period(since, until)}, {cause}")
+
+    def resent_studies(self) -> set[str]:
+        """Gives the studies of which the service has since received a changed version."""
+        resent = select(*files.c["location", "study_instance_uid"]).where(IS_RESENT)
+        ours = f"{self._url}/studies/".encode()
+        return {study for location, study in self._db.execute(resent) if location.startswith(ours)}
 
     def unlisted_studies(
         self, since: date, until: date, modalities: Collection[str]

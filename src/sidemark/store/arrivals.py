@@ -150,8 +150,8 @@ def arrivals_among(db: Connection, file_ids: Collection[int]) -> list[PastArriva
     return found
 
 
-def received_paths(db: Connection, study: str) -> list[Path]:
-    received = select(files.c.location).join(arrivals).where(files.c.study_instance_uid == study)
+def received_paths(db: Connection, uid: str) -> list[Path]:
+    received = select(files.c.location).join(arrivals).where(files.c.sop_instance_uid == uid)
     return [Path(os.fsdecode(location)) for location in db.scalars(received)]
 
 

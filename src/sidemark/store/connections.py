@@ -50,8 +50,12 @@ class Backend(Protocol):
         """Says what went wrong, with no row's values."""
 
 
-def in_use(backend: Backend) -> StoreError:
-    return StoreError(f"{backend.name} is in use by another Sidemark: wait for it to end")
+class InUseError(StoreError):
+    """Says that another command, or the service, has the role that was asked for."""
+
+
+def in_use(backend: Backend) -> InUseError:
+    return InUseError(f"{backend.name} is in use by another Sidemark: wait for it to end")
 
 
 def engine_for(backend: Backend, seconds: float, *, pooled: bool = False) -> Engine:

@@ -90,6 +90,12 @@ class Database:
             yield connection
 
     @contextmanager
+    def as_the_job(self) -> Iterator[Connection]:
+        """Gives a connection that keeps out `fix` and its like, or raises `InUseError`."""
+        with self.connected() as connection, self._backend.only_one(connection, "job"):
+            yield connection
+
+    @contextmanager
     def only_service(self) -> Iterator[Callable[[], None]]:
         """Keeps out a second service, which would put this one's writes back as interrupted.
 

@@ -5,7 +5,7 @@ in the transaction that changes its status, so a kill loses none. Times are UTC.
 """
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
@@ -62,17 +62,25 @@ def keep_queued(
 ) -> None:
     """Queues a study's `approvals`, which are decisions by UID, and drops every other write.
 
-    An undo stays while the decision that asked for it is among those `standing`.
+    A new one puts off the others, so that a series is changed in one go. An undo stays while the
+    decision that asked for it is among those `standing`.
     """
     queued = {entry.sop_instance_uid: entry for entry in queued_in(db, study)}
     for uid, entry in queued.items():
         if entry.decision_id not in (standing if entry.undo else [approvals.get(uid)]):
             remove(db, entry)
     due = now() + timedelta(seconds=target.delay_seconds)
-    for uid, decision_id in approvals.items():
-        known = uid in queued and queued[uid].decision_id == decision_id
-        if not known and not undone_by_command(db, decision_id):
-            upsert(db, write_backs, vars(WriteBack(study, uid, decision_id, False, due)))
+    known = {entry.decision_id for entry in queued.values()}
+    new = {
+        uid: id_
+        for uid, id_ in approvals.items()
+        if id_ not in known and not undone_by_command(db, id_)
+    }
+    for uid, decision_id in new.items():
+        upsert(db, write_backs, vars(WriteBack(study, uid, decision_id, False, due)))
+    if new:
+        writes = write_backs.c.study_instance_uid == study, ~write_backs.c.undo
+        db.execute(write_backs.update().where(*writes), {"due_at": due})
 
 
 def queue_undo(db: Connection, study: str, uid: str, decision_id: int) -> None:
@@ -96,10 +104,11 @@ def remove(db: Connection, entry: WriteBack) -> None:
     db.execute(write_backs.delete().where(*_is(entry)))
 
 
-def postpone(db: Connection, entry: WriteBack, seconds: float, cause: str) -> None:
+def postpone(db: Connection, entries: Iterable[WriteBack], seconds: float, cause: str) -> None:
     later = {"due_at": now() + timedelta(seconds=seconds)}
-    why = {} if entry.failures else {"cause": cause}
-    db.execute(write_backs.update().where(*_is(entry)), later | why)
+    for entry in entries:
+        why = {} if entry.failures else {"cause": cause}
+        db.execute(write_backs.update().where(*_is(entry)), later | why)
 
 
 def record_failure(db: Connection, entry: WriteBack, cause: str) -> None:
