@@ -44,7 +44,7 @@ class CasePreviews(PreviewCache[ShownImage]):
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._reader = database, ReaderSettings(settings.model, settings.alphabet)
-        sources = (settings.pacs, *settings.web.archives)
+        sources: list[PacsSettings | PictureSource] = [settings.pacs, *settings.web.archives]
         self._archives = dict(_archive(each.url, each) for each in sources if each.url)
         self._archive_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         super().__init__(keep_failures=False)  # the archive may be back in a moment

@@ -70,12 +70,15 @@ _GAUGES = {
     "to_forward": "Objects waiting to be forwarded",
     "refused_by_archive": "Of those, the ones that the archive has refused",
     "oldest_to_forward_seconds": "How long the oldest of them has waited",
+    "to_write": "Approvals and undos that have yet to reach the PACS",
+    "failed_to_write": "Of those, the ones that have failed",
 }
 _COUNTERS = {
     "received": "Objects acknowledged",
     "refused": "Objects not acknowledged",
     "forwarded": "Objects that the archive took",
     "filled": "Images forwarded with a side filled in",
+    "written": "Images whose approved side was written to the PACS",
     "expired": "Received files removed for their age, or to make room",
 }
 
