@@ -9,6 +9,7 @@ from order_samples import import_table, message, order, requested, segment, writ
 from postgres import on_both_databases
 from samples import limb
 
+from sidemark.laterality.orders import with_orders
 from sidemark.service.hl7_messages import RefusalError, acknowledgement, read_orders
 from sidemark.store.database import open_database
 from sidemark.store.orders import load_exams, save_message
@@ -31,7 +32,7 @@ def ordered(db):
                 save_message(connection, read_orders(each.encode()))
             connection.commit()
             exam = load_exams(connection, [number])[number]
-        return [claim.side for claim in exam.added_to(limb().header).described]
+        return [claim.side for claim in with_orders(limb(), exam.orders).header.described]
 
     return claims
 

@@ -1,15 +1,18 @@
 """Audits an archive: lists its studies, takes them in from the newest down, and exports."""
 
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from threading import current_thread
 from time import monotonic
 
 from sqlalchemy import Connection
 
+from sidemark.archives.addresses import Reference
+from sidemark.archives.folder import temporary_copy
 from sidemark.archives.listing import Gap
 from sidemark.archives.protocol import ArchiveError, RefusedError
 from sidemark.archives.remote import Archive, Study, open_archive
@@ -28,14 +31,16 @@ from sidemark.findings.examine import (
     ReaderSettings,
 )
 from sidemark.findings.judging import judge_all, judge_studies
+from sidemark.findings.ordered_limbs import read_ordered_limbs
 from sidemark.laterality.sides import Alphabet
 from sidemark.laterality.study import StudyRule
 from sidemark.laterality.witnesses import Method
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.archive_scans import ArchiveScan
+from sidemark.store.cases import Case
 from sidemark.store.connections import commit_without_syncing
 from sidemark.store.database import AUDIT, open_database
-from sidemark.store.scans import Extent, audited_roots, finish_scan
+from sidemark.store.scans import Extent, audited_roots, finish_scan, under
 from sidemark.store.schema import files
 
 _SECONDS_BETWEEN_LOOKS = 1
@@ -98,6 +103,9 @@ def audit_archive(
             audit.run()
             progress("Judging", 0, None)
             judge_all(connection, scan.id, rule)
+            ours, opened = files.c.scan_id + 0 == scan.id, partial(_retrieved, archive)
+            if list(read_ordered_limbs(connection, ours, pool, reader, opened)):
+                judge_all(connection, scan.id, rule)
             finish_scan(connection, scan.id)
             connection.commit()
             totals = exports.write(connection, archive.url, pool, progress, archive)
@@ -126,8 +134,20 @@ def take_in(
         while intake.advance():
             mailbox.deliver(_SECONDS_BETWEEN_LOOKS)
     for uid in uids:
-        judge_studies(db, files.c.study_instance_uid == uid)
+        judge_studies(db, study := files.c.study_instance_uid == uid)
+        if list(
+            read_ordered_limbs(
+                db, study & under(archive.url), pool, reader, partial(_retrieved, archive)
+            )
+        ):
+            judge_studies(db, study)
         db.commit()
+
+
+def _retrieved(archive: Archive, case: Case) -> AbstractContextManager[Path]:
+    its = case.header
+    uids = its.study_instance_uid, its.series_instance_uid, its.sop_instance_uid, its.sop_class_uid
+    return temporary_copy(archive.retrieve(Reference(*uids)).content)
 
 
 class _Audit:

@@ -22,6 +22,7 @@ from sidemark.dicom.guards import refuse_container
 from sidemark.errors import SourceError
 from sidemark.findings.examine import ReaderSettings
 from sidemark.findings.judging import judge_all
+from sidemark.findings.ordered_limbs import read_ordered_limbs
 from sidemark.laterality.evidence import FileEvidence
 from sidemark.laterality.sides import Alphabet
 from sidemark.laterality.study import StudyRule
@@ -109,6 +110,8 @@ def audit_folder(
 
         progress("Judging", 0, None)
         judge_all(connection, scan.id, rule)
+        if list(read_ordered_limbs(connection, files.c.scan_id + 0 == scan.id, pool, settings)):
+            judge_all(connection, scan.id, rule)
         scan.finish()
         connection.commit()
         totals = exports.write(connection, root, pool, progress)

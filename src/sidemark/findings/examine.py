@@ -82,7 +82,9 @@ def network_for(model: Path | None, name: str) -> "WholeImageNetwork":
     return WholeImageNetwork(Model.open(model), name)
 
 
-def examine(settings: ReaderSettings, file: tuple[int, Path]) -> FileEvidence:
+def examine(
+    settings: ReaderSettings, file: tuple[int, Path], *, whatever_the_part: bool = False
+) -> FileEvidence:
     from sidemark.dicom.facts import header_facts
     from sidemark.dicom.files import read_header
     from sidemark.dicom.pixels import decode
@@ -93,7 +95,7 @@ def examine(settings: ReaderSettings, file: tuple[int, Path]) -> FileEvidence:
     except NotDicomError:
         return FileEvidence(None)
     header = header_facts(dataset)
-    if not needs_pixels(header):
+    if header.out_of_scope or not (whatever_the_part or needs_pixels(header)):
         drawn = tuple(
             (text.sop_instance_uid, Marker(side, text.box, 1.0, False, Source.PRESENTATION_STATE))
             for text in state_texts(dataset)

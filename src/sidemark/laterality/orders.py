@@ -9,12 +9,14 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
+from sidemark.laterality.evidence import Evidence
 from sidemark.laterality.sides import Remark, Side, combine
 from sidemark.laterality.witnesses import REGIONS, Claim, HeaderFacts
 
 THE_ORDER = "the order"
 THE_EXPORT = "the exported order"
 """An export's claim goes by this name where a message about the same exam says otherwise."""
+UNREAD_LIMB = "its order names a limb, and its pixels have yet to be read"
 
 
 class OrderAction(StrEnum):
@@ -34,6 +36,7 @@ class Procedure:
     sides: Mapping[str, tuple[Side, ...]] = field(default_factory=dict)
     """Maps each paired part, and "" for any other, to its side. Two sides are a contradiction."""
     remarks: tuple[Remark, ...] = ()
+    limbs: tuple[str, ...] = ()  # those of its parts that belong to a limb
 
 
 @dataclass(frozen=True)
@@ -84,10 +87,24 @@ def orders_meant(update: Order, standing: Iterable[Order]) -> list[Order]:
     return equal or (alike if update.placer_number or update.filler_number else [])
 
 
-def with_orders(header: HeaderFacts, standing: Sequence[Order]) -> HeaderFacts:
-    """Adds the orders' sides and remarks to a header's, as if it held their texts."""
-    if not standing or header.out_of_scope or header.paired is False:
+def with_orders(image: Evidence, standing: Sequence[Order]) -> Evidence:
+    """Adds the orders' sides and remarks to an image's header, as if it held their texts."""
+    if (header := _with_orders(image.header, standing)) is image.header:
+        return image
+    unread = image.header.paired is False and not (image.reading or image.error)
+    return replace(image, header=header, error=UNREAD_LIMB if unread else image.error)
+
+
+def _with_orders(header: HeaderFacts, standing: Sequence[Order]) -> HeaderFacts:
+    if not standing or header.out_of_scope:
         return header
+    if header.paired is False:
+        # A limb may be taken on any protocol, so where only limbs are ordered the pixels decide.
+        parts = [part for each in standing for part in each.procedure.parts]
+        limbs = [part for each in standing for part in each.procedure.limbs]
+        if not limbs or limbs != parts:
+            return header
+        header = replace(header, paired=None, ordered_limb=limbs[0])
     sent = _sides_for(header, [o.procedure for o in standing if o.sender is not None])
     listed = _sides_for(header, [o.procedure for o in standing if o.sender is None])
     claims = [Claim(THE_ORDER, side) for side in sent or listed]

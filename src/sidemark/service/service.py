@@ -29,9 +29,9 @@ from sidemark.service.corrections import DeliveryChecker
 from sidemark.service.filling import LateralityCoercion, settle_fills, unjudged_seconds
 from sidemark.service.forwarding import Forwarder
 from sidemark.service.hl7_port import hl7_port
-from sidemark.service.orders import take_orders
-from sidemark.service.pipeline import Judge, is_never_reviewed, utc
-from sidemark.service.retry_queue import RetryQueue
+from sidemark.service.orders import OrderChecker
+from sidemark.service.pipeline import Judge, Recorded, is_never_reviewed, utc
+from sidemark.service.retry_queue import QueuedObject, RetryQueue
 from sidemark.service.settings import Settings
 from sidemark.service.status import Monitor, ServiceStatus
 from sidemark.service.storage_scp import Intake, storage_scp
@@ -134,7 +134,13 @@ class Service:
                 coercion = LateralityCoercion(
                     settings, database, self._forwarding, self.monitor, self._judged_until
                 )
-            told = coercion.judged if coercion else lambda *_: None
+            orders = OrderChecker(settings, database, pool, self.monitor)
+
+            def told(item: QueuedObject, recorded: Recorded | None) -> None:
+                orders.judged(recorded)
+                if coercion:
+                    coercion.judged(item, recorded)
+
             judge = Judge(
                 settings, database, self._judging, pool, self.monitor, self._stopping, told
             )
@@ -163,6 +169,7 @@ class Service:
             if settings.pacs.url and settings.pacs.catch_up:
                 catch_up = CatchUp(settings, database, self.monitor)
                 self._start("catching up with the PACS", partial(catch_up.run, self._stopping))
+            self._start("reading ordered limbs", partial(orders.run, self._stopping))
             self._start("removing old images", self._keep_sweeping)
             self._start("holding the database", partial(self._keep_locking, keep_lock))
             port = storage_scp(
@@ -170,8 +177,9 @@ class Service:
             )
             self.dicom_port = stack.enter_context(port)
             if settings.hl7.port is not None:
-                store = partial(take_orders, database, settings.alerts)
-                self.hl7_port = stack.enter_context(hl7_port(settings.hl7, store, self.monitor))
+                self.hl7_port = stack.enter_context(
+                    hl7_port(settings.hl7, orders.take, self.monitor)
+                )
             yield
 
     def _enqueue(self, path: Path, arrived: float) -> None:

@@ -111,6 +111,12 @@ def case_of(db: Connection, case_id: int) -> Case | None:
     return next(iter(_cases(db, is_id(files.c.id, case_id))), None)
 
 
+def awaiting_pixels(db: Connection, among: ColumnElement[bool]) -> list[Case]:
+    """Gives the images that were not read for their body part, and whose order names a limb."""
+    unread = files.c.reading.is_(None) & files.c.error.is_(None)
+    return _cases(db, (findings.c.verdict == Verdict.UNREADABLE) & unread & among)
+
+
 def approved_studies(db: Connection, after: str | None) -> list[tuple[str, list[Case]]]:
     """Gives the next page of studies in which a side was ever approved, each with its UID."""
     study, approval = decisions.c.study_instance_uid, decisions.c.side.is_not(None)

@@ -23,6 +23,7 @@ from sqlalchemy import (
 )
 
 from sidemark.laterality.evidence import Evidence, FileEvidence, needs_pixels, with_rejections
+from sidemark.laterality.orders import with_orders
 from sidemark.laterality.sides import Remark, Saying, Side
 from sidemark.laterality.study import StudyRule
 from sidemark.laterality.witnesses import (
@@ -123,6 +124,15 @@ def save_evidence(
         db.execute(state_markers.insert(), drawn | {"file_id": file_id})
 
 
+def add_reading(db: Connection, file_id: int, stamp: str, found: FileEvidence) -> None:
+    """Saves what the pixels show of a file whose header is stored, unless it has changed since."""
+    assert found.evidence
+    reading = found.evidence.reading and encode(found.evidence.reading)
+    this = files.update().where(files.c.id == file_id, files.c.stamp == stamp)
+    if db.execute(this, {"reading": reading, "error": found.evidence.error}).rowcount:
+        save_features(db, file_id, found.features)
+
+
 def keep_study_rule(db: Connection, which: FileFilter, rule: StudyRule | None) -> None:
     """Stores an audit's rule with its readings, so that `fix` judges alike. Commits as it goes."""
     reading, ending = files.c.reading, f',"study_rule":"{rule}"}}' if rule else "}"
@@ -176,7 +186,7 @@ def load_studies(db: Connection, which: FileFilter) -> list[list[StoredImage]]:
 def in_context(study: Sequence[Evidence], exams: Mapping[str, Exam]) -> list[Evidence]:
     """Adds to each header what is said of its image from outside its file."""
     return [
-        replace(each, header=exams[each.header.accession_number].added_to(each.header))
+        with_orders(each, exams[each.header.accession_number].orders)
         for each in with_rejections(study)
     ]
 

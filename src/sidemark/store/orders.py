@@ -18,10 +18,8 @@ from sidemark.laterality.orders import (
     Procedure,
     orders_meant,
     standing_orders,
-    with_orders,
 )
 from sidemark.laterality.sides import Remark, Saying, Side
-from sidemark.laterality.witnesses import HeaderFacts
 from sidemark.store.schema import ACCESSION_KEY, files, findings, orders
 from sidemark.store.sql import AnyRow, JsonText, insert, now
 
@@ -49,9 +47,6 @@ class Exam:
     @property
     def asked(self) -> list[Procedure]:
         return sorted((order.procedure for order in self.orders), key=repr)
-
-    def added_to(self, header: HeaderFacts) -> HeaderFacts:
-        return with_orders(header, self.orders)
 
 
 @dataclass(frozen=True)
@@ -299,7 +294,7 @@ def _procedure(text: str) -> Procedure:
     fields = json.loads(text)
     sides = {part: tuple(map(Side, each)) for part, each in fields["sides"].items()}
     remarks = tuple(Remark(each["field"], Saying(each["says"])) for each in fields["remarks"])
-    return Procedure(fields["text"], tuple(fields["parts"]), sides, remarks)
+    return Procedure(fields["text"], tuple(fields["parts"]), sides, remarks, tuple(fields["limbs"]))
 
 
 def _patient(salt: object, patient_id: str) -> str:

@@ -11,6 +11,7 @@ from sidemark.dicom.descriptions.remarks import name_patterns, sayings_without
 from sidemark.dicom.descriptions.words import fold, is_listed, split
 from sidemark.laterality.orders import THE_ORDER, Procedure
 from sidemark.laterality.sides import Remark, Saying, Side
+from sidemark.laterality.witnesses import NOT_LIMBS
 
 A_COMMENT = "a comment on the order"
 _MOST_CHARACTERS = 20_000
@@ -69,7 +70,7 @@ def read_procedure(
     # A letter such as D is a side only after a limb.
     limb = next((word.text.replace("_", " ") for word in named if word.paired), "")
     sided = [f"{limb} {each}".strip() for each in modifiers]
-    paired = (part for part in parts if part in known.PAIRED)
+    paired = [part for part in parts if part in known.PAIRED]
     given = [split(each) for each in sided]
     sides = {part: ordered_sides(texts, given, part or None) for part in ("", *paired)}
     remarks = (
@@ -80,7 +81,8 @@ def read_procedure(
     added = (_exam_words(each, names).upper() for each in modifiers if shown)
     if beside := [each for each in dict.fromkeys(added) if each not in (_LEFT_OUT, "")]:
         shown += f" ({', '.join(beside)})"
-    return Procedure(shown, parts, {part: each for part, each in sides.items() if each}, remarks)
+    limbs = tuple(part for part in paired if part not in NOT_LIMBS)
+    return Procedure(shown, parts, {p: each for p, each in sides.items() if each}, remarks, limbs)
 
 
 def _filled(texts: Iterable[str]) -> tuple[str, ...]:
