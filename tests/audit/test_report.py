@@ -1,11 +1,30 @@
 """The report as a browser shows it."""
 
+from pathlib import Path
+
+import numpy as np
 import pytest
-from samples import BOTH, L, R, damaged, limb, marker, one_sided_station, radiograph, store, write
+from postgres import on_both_databases
+from samples import (
+    BOTH,
+    ONE_HAND,
+    L,
+    R,
+    damaged,
+    limb,
+    marker,
+    one_sided_station,
+    radiograph,
+    store,
+    write,
+)
 
 import sidemark
 from sidemark.audit.report import LISTED
 from sidemark.demo.archive import left_leg
+from sidemark.dicom.facts import header_facts
+from sidemark.laterality.evidence import Evidence
+from sidemark.laterality.witnesses import Reading
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ACCESSION, DATE = "ACC-7731", "2024-03-05"
@@ -107,3 +126,47 @@ def test_a_large_archive_gives_a_bounded_page_that_says_what_it_left_out(show, d
 def test_an_empty_folder_is_not_shown_as_clean(show, db, archive):
     store(db, archive, {})
     assert show().inner_text(".lead") == "No limb images could be checked."
+
+
+def test_a_folded_list_is_printed(show, db, archive):
+    store(db, archive, {str(n): limb((L, R)[n % 2], study=n) for n in range(11)})
+    page = show()
+    rows = page.locator("#automatic li:visible")
+    assert rows.count() == 0
+    page.emulate_media(media="print")
+    assert rows.count() == 11
+
+
+@on_both_databases
+def test_a_report_and_its_table_give_the_state_after_decisions_and_a_fix(show, db, archive):
+    found = {}
+    for name in ("written", "approved", "vetoed", "safe", "conflict"):
+        ds = radiograph(np.eye(64, dtype=np.uint8), name, AccessionNumber=f"ACC-{name}")
+        ds.Laterality = "R" * (name == "conflict")
+        write(ds, archive / name)
+        found[name] = Evidence(header_facts(ds), Reading((marker(L),), ONE_HAND))
+    store(db, archive, found)
+    assert "No file was changed" in show(pictures=0).inner_text("header")
+    sidemark.reject_proposals(archive / "vetoed", archive / "conflict", by="QA", db=db)
+    sidemark.approve_proposals(archive / "approved", side=R, reason="seen", by="QA", db=db)
+
+    page = show(pictures=0)
+    for name, outcome in {
+        "safe": "automatic",
+        "vetoed": "rejected",
+        "approved": "approved",
+    }.items():
+        assert f"ACC-{name}" in page.inner_text(f"#{outcome}")
+    assert page.locator("#automatic li").count() == 2
+    assert page.inner_text("li.automatic .count") == "2"
+    assert "1 conflict has been decided" in page.inner_text("header")
+    rows = {Path(each.path).name: each.as_json() for each in sidemark.list_findings(db)}
+    assert (rows["vetoed"]["automatic"], rows["vetoed"]["status"]) == (False, "rejected")
+    assert {name for name, row in rows.items() if "safe to" in row["reason"]} == {"safe", "written"}
+
+    sidemark.apply_fix(db, output=archive.parent / "copies", limit=1)
+    assert "1 unchanged image has a corrected copy" in show(pictures=0).inner_text("header")
+    sidemark.apply_fix(db, in_place=True)
+    header = show(pictures=0).inner_text("header")
+    assert "3 images hold a side that Sidemark wrote" in header
+    assert "No file was changed" not in header

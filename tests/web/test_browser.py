@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 from pydicom import dcmread
-from samples import L, R, radiograph, write
+from samples import L, R, limb, radiograph, store, write
 from site_samples import MARKUP, PASSWORD, audit, put
 
 import sidemark
@@ -203,6 +203,20 @@ def test_one_key_decides_a_study_unless_one_image_is_asked_for(site, visit, arch
     page.route(f"**/cases/{site.ids()['c']}/thumbnail/*", lambda route: route.abort())
     page.goto(f"/cases/{site.ids()['b']}")
     expect(page.get_by_role("button", name="Left L this image")).to_be_enabled()
+
+
+def test_a_sample_is_checked_and_signed(site, visit, archive):
+    for name in "abc":
+        put(archive, name)
+    store(site.db, archive, {name: limb(L, study=name) for name in "abc"})
+    page = visit("/samples")
+    page.get_by_role("button", name="Draw a sample").click()
+    page.get_by_role("article", name="Image 2").get_by_label("Wrong").check()
+    page.get_by_role("button", name="I have checked these").click()
+    page.get_by_role("button", name="Sign off as").click()
+    expect(page.locator("main")).to_contain_text("Signed off by approver")
+    expect(page.locator(".result").first).to_contain_text("1 of 3 wrong")
+    assert [each.state for each in sidemark.list_samples(site.db)] == ["failed"]
 
 
 def test_on_a_phone_the_reason_the_buttons_and_a_refusal_are_on_the_first_screen(

@@ -11,11 +11,11 @@ from sidemark.audit.previews import (
     fetch_images,
     render_cards,
 )
-from sidemark.audit.summary import OUTCOMES, gap_notices, hold_notice, omissions
+from sidemark.audit.summary import changes_notice, gap_notices, hold_notice, omissions, outcomes_of
 from sidemark.common.templates import templates_of
 from sidemark.common.text import part_name, percentage
 from sidemark.common.workers import Progress, Workers
-from sidemark.laterality.findings import Verdict
+from sidemark.laterality.findings import Status, Verdict
 from sidemark.laterality.wording import SIDE_WORDS
 from sidemark.store.counts import Counts, Totals, unlisted_places
 from sidemark.store.findings import stream_findings
@@ -51,8 +51,10 @@ def full_page(
         ),
         other_conflicts=conflicts,
         lists={
-            "to_confirm": findings(Verdict.MISSING, automatic=False, limit=LISTED),
-            "automatic": findings(Verdict.MISSING, automatic=True, limit=LISTED),
+            "to_confirm": findings(Verdict.MISSING, Status.PENDING, limit=LISTED),
+            "automatic": findings(Verdict.MISSING, Status.AUTOMATIC, limit=LISTED),
+            "approved": findings(Verdict.MISSING, Status.APPROVED, limit=LISTED),
+            "rejected": findings(Verdict.MISSING, Status.REJECTED, limit=LISTED),
             "unmarked": findings(Verdict.UNMARKED, limit=LISTED),
             "unreadable": findings(Verdict.UNREADABLE, limit=LISTED),
         },
@@ -72,7 +74,8 @@ def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
         details,
         totals=totals,
         counts=totals.counts,
-        outcomes=OUTCOMES,
+        outcomes=outcomes_of(totals.counts),
+        changes=changes_notice(totals),
         omissions=omissions(totals),
         gaps=gap_notices(totals, _MOST_COMPARED),
         stations=_worst_first(totals.by_station),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sidemark.common.text import counted
 from sidemark.laterality.wording import SIDE_WORDS
-from sidemark.store.counts import Totals
+from sidemark.store.counts import Counts, Totals
 from sidemark.store.scans import Extent
 from sidemark.store.stations import Station
 
@@ -31,6 +31,12 @@ OUTCOMES = {
         "No side is recorded. The image shows one limb and a clear marker, "
         "and its study raises no doubt.",
     ),
+    "approved": SummaryRow(
+        "Side missing, approved", "A person has given the side, and it has yet to be written."
+    ),
+    "rejected": SummaryRow(
+        "Side missing, rejected", "A person has decided that no side is to be written."
+    ),
     "unmarked": SummaryRow(
         "Side unchecked",
         "The image has no marker, or none that Sidemark could read, and no side is proposed.",
@@ -43,6 +49,22 @@ OUTCOMES = {
         "plain radiograph.",
     ),
 }
+
+
+def outcomes_of(counts: Counts) -> dict[str, SummaryRow]:
+    """Gives the summary's rows. Those for people's decisions appear once there are any."""
+    unused = {key for key in ("approved", "rejected") if not getattr(counts, key)}
+    return {key: row for key, row in OUTCOMES.items() if key not in unused}
+
+
+def changes_notice(totals: Totals) -> str:
+    """Says what has been done about the findings since they were made."""
+    done = (
+        (totals.written, "image holds", "images hold", "a side that Sidemark wrote."),
+        (totals.copied, "unchanged image has", "unchanged images have", "a corrected copy."),
+        (totals.counts.decided_conflicts, "conflict has", "conflicts have", "been decided."),
+    )
+    return " ".join(f"{counted(n, one, many)} {what}" for n, one, many, what in done if n)
 
 
 def hold_notice(station: Station) -> str:

@@ -232,7 +232,13 @@ def present_totals(
 
 
 def _summary(totals: "Totals", db: str, examined: int | None) -> Iterator[str]:
-    from sidemark.audit.summary import OUTCOMES, gap_notices, hold_notice, omissions
+    from sidemark.audit.summary import (
+        changes_notice,
+        gap_notices,
+        hold_notice,
+        omissions,
+        outcomes_of,
+    )
 
     counts = totals.counts
     heading = (
@@ -241,9 +247,9 @@ def _summary(totals: "Totals", db: str, examined: int | None) -> Iterator[str]:
     unchanged = 0 if examined is None else counts.files + totals.strays - examined
     yield heading + (f" ({counted(unchanged, 'unchanged file')} skipped)" if unchanged > 0 else "")
     width = len(f"{counts.files:,}")
-    for key, outcome in OUTCOMES.items():
+    for key, outcome in outcomes_of(counts).items():
         yield f"  {getattr(counts, key):>{width},}  {outcome.label}"
-    yield from omissions(totals)
+    yield from filter(None, [changes_notice(totals), *omissions(totals)])
     yield from gap_notices(totals, most=10)
     for station in totals.held:
         yield hold_notice(station)

@@ -15,11 +15,8 @@ from sidemark.deid.profile import DESCRIPTORS, TEXT_VRS, is_listed
 from sidemark.deid.timeline import Timeline, parse_date
 from sidemark.dicom.attributes import first, items, stored_text, text, texts, values
 from sidemark.dicom.files import PIXEL_DATA
+from sidemark.dicom.people import without_placeholder
 from sidemark.errors import UnreadableError
-
-_PLACEHOLDER = re.compile(
-    r"[\W_0]*|UNKNOWN|UNK|NONE|NULL|N/?A|NO[ _-]?ID|ANON(YMOUS|YMI[SZ]ED)?", re.IGNORECASE
-)
 
 MAX_DEPTH = 32
 _MAX_ATTRIBUTES = 100_000
@@ -184,10 +181,6 @@ def person_of(ds: Dataset) -> Person:
         without_placeholder(re.sub(r"\D", "", text(ds, "PatientBirthDate"))),
         first(ds, "StudyInstanceUID") or first(ds, "SOPInstanceUID"),
     )
-
-
-def without_placeholder(value: str) -> str:
-    return "" if _PLACEHOLDER.fullmatch(value.strip("^ ")) else value.strip()
 
 
 def attributes(ds: Dataset) -> Iterator[tuple[Dataset, int, str]]:

@@ -17,10 +17,10 @@ from sidemark.deid.identifiers import (
     KnownPatient,
     KnownStudy,
     Person,
-    without_placeholder,
 )
 from sidemark.deid.keys import Key, KeyFileError
 from sidemark.deid.timeline import parse_date
+from sidemark.dicom.people import without_placeholder
 from sidemark.errors import SidemarkError
 
 _FORMAT = 1

@@ -122,6 +122,11 @@ def images_of(
     ]
 
 
+def interval_words(low: float, high: float) -> str:
+    digits = 2 if high < 0.01 else 1 if high < 0.1 or high - low < 0.05 else 0
+    return f"{100 * low:.{digits}f}\N{EN DASH}{high:.{digits}%}"
+
+
 def rates_csv(feedback: Feedback) -> str:
     ends = ("", "_share", "_low", "_high")
     figures = (name + end for name in FIELD_NAMES.values() for end in ends)

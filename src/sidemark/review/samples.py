@@ -119,8 +119,7 @@ def draw_sample(
 
     Returns the sample's `id`, `population`, `proposals` and `page`.
     """
-    if not 1 <= size <= MAX_SAMPLE:
-        raise SettingError(f"a sample holds from 1 to {MAX_SAMPLE:,} images")
+    require_sample_size(size)
     filters = Filters.of(since, until, station, body_part)
     opening = (
         nullcontext()
@@ -147,8 +146,8 @@ def draw_sample(
         # The station as the headers spell it, which may not be as it was typed.
         if station is not None:
             filters = replace(filters, station=proposals[0].case.header.station)
-        sample_id = save_sample(connection, population, filters, list(map(_sampled, proposals)))
-        causes = _why_not_lifted(load_samples(connection), sample_id)
+        sample_id = save_sample(connection, population, filters, list(map(as_sampled, proposals)))
+        causes = why_not_lifted(load_samples(connection), sample_id)
         not_lifting = tuple((number, cause) for number, cause in causes.items() if cause)
         sample = Sample(sample_id, population, proposals, Path(report), tuple(unseen), not_lifting)
         _write_page(sample, cards, parse_address(db))
@@ -177,23 +176,17 @@ def sign_off_sample(
     person = printable(by.strip())
     with open_database(db, write=True) as connection:
         take_write_lock(connection)
-        stored, images = _load(connection, sample), sampled_images(connection, sample)
-        numbers = sorted({*reject, *veto})
+        _load(connection, sample)
+        images, numbers = sampled_images(connection, sample), sorted({*reject, *veto})
         if not all(1 <= number <= len(images) for number in numbers):
             raise SettingError(f"the images of sample {sample} are 1 to {len(images)}")
-        rejected = [images[number - 1] for number in numbers]
-        _reject(connection, rejected, person, reason.strip() or f"rejected in sample {sample}")
-        record_check(connection, sample, person)
-        wrong = _count_wrong(connection, sampled_images(connection, sample))
-        causes = {} if wrong else _why_not_lifted(load_samples(connection), sample)
-        lifted = tuple(number for number, cause in causes.items() if cause is None)
-        for number in lifted:
-            _lift(connection, number, sample, person)
+        rejected, why = [images[n - 1] for n in numbers], reason.strip()
+        reject_sampled(connection, rejected, person, why or f"rejected in sample {sample}")
+        result = sign_off(connection, sample, person)
         connection.commit()
-        if lifted:
+        if result.lifted:
             judge_all(connection)
-        not_lifted = tuple((number, cause) for number, cause in causes.items() if cause)
-        return SampleResult(sample, stored.population, stored.size, wrong, lifted, not_lifted)
+        return result
 
 
 def explain_sample(
@@ -204,14 +197,9 @@ def explain_sample(
     Returns the failed sample.
     """
     require_person(by)
-    if not reason.strip():
-        raise SettingError("give as the reason what the cause was, and what was done about it")
     with open_database(db, write=True) as connection:
         take_write_lock(connection)
-        if not _load(connection, sample).holds:
-            raise StoreError(f"sample {sample} holds nothing back: see `sidemark review samples`")
-        person, note = printable(by.strip()), printable(reason.strip())
-        record_state(connection, sample, SampleState.EXPLAINED, person, note)
+        explain(connection, sample, printable(by.strip()), reason)
         connection.commit()
         return _load(connection, sample)
 
@@ -230,13 +218,40 @@ def size_to_lift(failed: StoredSample) -> int:
     return max(failed.size, _LEAST_TO_LIFT)
 
 
+def require_sample_size(size: int) -> None:
+    if not 1 <= size <= MAX_SAMPLE:
+        raise SettingError(f"a sample holds from 1 to {MAX_SAMPLE:,} images")
+
+
+def sign_off(db: Connection, sample: int, person: str) -> SampleResult:
+    """Records the check, and lifts the holds that it can. The caller commits, and then judges."""
+    if not (stored := _load(db, sample)).size:
+        raise StoreError(f"no image of sample {sample} could be shown")
+    record_check(db, sample, person)
+    wrong = _count_wrong(db, sampled_images(db, sample))
+    causes = {} if wrong else why_not_lifted(load_samples(db), sample)
+    lifted = tuple(number for number, cause in causes.items() if cause is None)
+    for number in lifted:
+        _lift(db, number, sample, person)
+    not_lifted = tuple((number, cause) for number, cause in causes.items() if cause)
+    return SampleResult(sample, stored.population, stored.size, wrong, lifted, not_lifted)
+
+
+def explain(db: Connection, sample: int, person: str, reason: str) -> None:
+    if not reason.strip():
+        raise SettingError("give as the reason what the cause was, and what was done about it")
+    if not _load(db, sample).holds:
+        raise StoreError(f"sample {sample} holds nothing back: see `sidemark review samples`")
+    record_state(db, sample, SampleState.EXPLAINED, person, printable(reason.strip()))
+
+
 def _load(db: Connection, sample: int) -> StoredSample:
     if (stored := load_samples(db).get(sample)) is None:
         raise StoreError(f"there is no sample {sample}: draw one with `review --sample`")
     return stored
 
 
-def _reject(db: Connection, images: Collection[Sampled], person: str, reason: str) -> None:
+def reject_sampled(db: Connection, images: Collection[Sampled], person: str, reason: str) -> None:
     """Rejects the images. One that has left the audit was wrong all the same."""
     found = find_by_name(db, (image.sop_instance_uid for image in images))
     copies = (each for proposals in found.values() for each in proposals)
@@ -257,7 +272,7 @@ def _count_wrong(db: Connection, images: Collection[Sampled]) -> int:
     return sum(i.purged or bool(standing[i.sop_instance_uid] - {i.side}) for i in doubted)
 
 
-def _why_not_lifted(samples: Mapping[int, StoredSample], passing: int) -> dict[int, str | None]:
+def why_not_lifted(samples: Mapping[int, StoredSample], passing: int) -> dict[int, str | None]:
     """Gives for each failed sample why its hold outlasts this one's passing, or else None."""
     check, causes = samples[passing], dict[int, str | None]()
     for failed in (each for each in samples.values() if each.holds):
@@ -265,7 +280,7 @@ def _why_not_lifted(samples: Mapping[int, StoredSample], passing: int) -> dict[i
         skipped = [
             each.id
             for each in samples.values()
-            if each.drawn_at > since and each.id < check.id and not each.checked_by
+            if since < each.drawn_at and each.id < check.id and each.size and not each.checked_by
         ]
         if failed.state is SampleState.FAILED:
             cause = "that failure has not been explained"
@@ -306,7 +321,7 @@ def _pick(proposals: Iterable[Proposal], size: int) -> tuple[list[Proposal], int
     return picked, seen
 
 
-def _sampled(proposal: Proposal) -> Sampled:
+def as_sampled(proposal: Proposal) -> Sampled:
     case = proposal.case
     assert proposal.side
     return Sampled(

@@ -73,6 +73,6 @@ def _witnesses(case: Case, side: Side) -> list[set[object]]:
         {evidence.all_marked},
         {claim.side for claim in case.header.recorded},
         {claim.side for claim in case.header.described},
-        {evidence.reading.anatomy.side if evidence.reading else None},
+        {evidence.bones.side if evidence.bones else None},
         {(remark.field, remark.says) for remark in evidence.objections(side)},
     ]

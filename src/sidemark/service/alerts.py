@@ -158,7 +158,7 @@ def destinations(settings: AlertSettings) -> dict[str, AlertDestination]:
         f"alerts.routes[{n}].notify": route.notify for n, route in enumerate(settings.routes, 1)
     }
     return {
-        _key(url): AlertDestination(url, f"{name}[{number}]")
+        destination_key(url): AlertDestination(url, f"{name}[{number}]")
         for name, urls in lists.items()
         for number, url in enumerate(urls, 1)
     }
@@ -178,10 +178,10 @@ def fills_on_hold(db: Connection) -> list[tuple[str, Fill]]:
 
 def _keys_for(station: str, settings: AlertSettings) -> set[str]:
     routed = (url for route in settings.routes if route.covers(station) for url in route.notify)
-    return set(map(_key, (*settings.notify, *routed)))
+    return set(map(destination_key, (*settings.notify, *routed)))
 
 
-def _key(url: SecretStr) -> str:
+def destination_key(url: SecretStr) -> str:
     """Give a digest of the URL, which itself is never stored."""
     return hashlib.sha256(url.get_secret_value().encode(errors="replace")).hexdigest()[:16]
 

@@ -157,7 +157,7 @@ def plain_name(station: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Message:
+class Message:
     title: str
     body: str
     alerts: Sequence[Alert]
@@ -192,7 +192,7 @@ class _AlertSender:
         self._database, self.key, self._name = database, key, destination.setting
         self._part = f"alerting to {self._name}"
         self._burst, self._base_url, self._monitor, self._clock = burst, base_url, monitor, clock
-        self._channel = _Channel(key, destination)
+        self._channel = Channel(key, destination)
         self._pause, self._failed_at = timedelta(), datetime.min
         self._retry_pause, self._retry_at = timedelta(), datetime.min
         self._unrecorded: list[Callable[[Connection], None]] = []
@@ -263,7 +263,7 @@ class _AlertSender:
         deliveries.postpone(db, self.key, alerts, self._retry_at)
 
 
-class _Channel:
+class Channel:
     """Sends to one Apprise URL, and finds out which of its recipients took a message.
 
     Apprise gives one result for them all. But its services ask `is_delivered` before each recipient
@@ -286,7 +286,7 @@ class _Channel:
             self.scope = "email"
             _give_copies_their_own_mail(self._service)
 
-    def send(self, message: _Message, skipping: frozenset[str]) -> _SendFailure | None:
+    def send(self, message: Message, skipping: frozenset[str]) -> _SendFailure | None:
         """Send to every recipient but those whose digests are given."""
         service, parts = self._service, set[int | None]()
         taken: dict[str, set[int | None]] = defaultdict(set)
@@ -313,7 +313,7 @@ class _Channel:
         return _SendFailure(f"{who} {what}", reached)
 
 
-def _compose(due: Sequence[Delivery], burst: int, base_url: str) -> Iterator[_Message]:
+def _compose(due: Sequence[Delivery], burst: int, base_url: str) -> Iterator[Message]:
     """Word messages, the gravest cause first. What piled up during an outage is a burst too."""
     groups: dict[tuple[Cause, str], list[Delivery]] = defaultdict(list)
     for delivery in due:
@@ -326,7 +326,7 @@ def _compose(due: Sequence[Delivery], burst: int, base_url: str) -> Iterator[_Me
             yield from (_single(alert, base_url) for alert in alerts)
 
 
-def _single(alert: Alert, base_url: str) -> _Message:
+def _single(alert: Alert, base_url: str) -> Message:
     station = plain_name(alert.station)
     lines = (
         alert.reason,
@@ -335,10 +335,10 @@ def _single(alert: Alert, base_url: str) -> _Message:
         f"Body part: {_part(alert)}",
         _link(alert, base_url),
     )
-    return _Message(f"{_TITLES[alert.cause]} at {station}", "\n".join(lines), [alert])
+    return Message(f"{_TITLES[alert.cause]} at {station}", "\n".join(lines), [alert])
 
 
-def _digest(alerts: Sequence[Alert], base_url: str) -> _Message:
+def _digest(alerts: Sequence[Alert], base_url: str) -> Message:
     station, count = plain_name(alerts[0].station), len(alerts)
     lines = [f"Digest of {count:,} alerts from {station}, the latest first."]
     for alert in sorted(alerts, key=lambda alert: -alert.id)[:_LISTED]:
@@ -346,7 +346,7 @@ def _digest(alerts: Sequence[Alert], base_url: str) -> _Message:
     if count > _LISTED:
         lines += [f"And {count - _LISTED:,} more:", f"{base_url}/alerts"]
     title = f"{_TITLES[alerts[0].cause]} in {count:,} studies at {station}"
-    return _Message(title, "\n".join(lines), alerts)
+    return Message(title, "\n".join(lines), alerts)
 
 
 def _time(alert: Alert) -> str:

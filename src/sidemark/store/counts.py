@@ -1,13 +1,15 @@
-"""Counts findings for an audit's totals and the dashboard's rates, with no patient data."""
+"""Counts findings as they stand now, for an audit's totals, with no patient data."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
-from sqlalchemy import ColumnElement, Connection, func, literal_column, select, true
+from sqlalchemy import ColumnElement, Connection, func, literal_column, select, text
 
-from sidemark.store.filters import Filters
+from sidemark.laterality.findings import Status, Verdict
+from sidemark.store.journal import WriteState
 from sidemark.store.scans import (
     IN_FOLDER,
     IS_UNLISTED,
@@ -20,10 +22,10 @@ from sidemark.store.scans import (
 )
 from sidemark.store.schema import (
     COUNTED,
-    STUDY_MONTH,
     FileKind,
     files,
     findings,
+    journal,
     monthly_counts,
     scans,
 )
@@ -32,17 +34,20 @@ from sidemark.store.stations import Station, load_stations
 
 @dataclass
 class Counts:
-    """Counts findings as `COUNTED` defines. Each file is in exactly one of the first seven."""
+    """Counts findings as `COUNTED` defines. Each file is in exactly one of the first nine."""
 
     conflicts: int = 0
     to_confirm: int = 0
     automatic: int = 0
+    approved: int = 0  # missing sides that a person has given, and that are yet to be written
+    rejected: int = 0  # and those that a person has said not to write
     unmarked: int = 0
     ok: int = 0
     unreadable: int = 0
     not_applicable: int = 0
     mirrored: int = 0
     no_marker: int = 0  # checked images on which no marker was read, whatever their verdict
+    decided_conflicts: int = 0  # the conflicts that no longer wait for a person
 
     @property
     def files(self) -> int:
@@ -55,7 +60,7 @@ class Counts:
 
     @property
     def missing(self) -> int:
-        return self.to_confirm + self.automatic
+        return self.to_confirm + self.automatic + self.approved + self.rejected
 
     def add(self, more: "Counts") -> None:
         for name, number in vars(more).items():
@@ -78,17 +83,8 @@ class Totals:
     partial_studies: int = 0  # those of which an archive may hold more than it listed
     gaps: tuple[str, ...] = ()  # when and why an archive may hold studies that it did not list
     under_way: tuple[Extent, ...] = ()  # how far each unfinished audit goes
-
-
-@dataclass(frozen=True)
-class Rates:
-    """Holds the counts of the groups in which some limb image was checked."""
-
-    total: Counts
-    by_station: dict[str, Counts]
-    by_body_part: dict[str, Counts]
-    by_month: dict[str, Counts]
-    """These keys are YYYY-MM. In each of the three, the empty key is for images that give none."""
+    written: int = 0  # images that hold a side which Sidemark wrote
+    copied: int = 0  # images that are unchanged, and of which `fix` made a corrected copy
 
 
 def sum_months(db: Connection, keys: Sequence[str], *where: ColumnElement[bool]) -> _GroupCounts:
@@ -100,7 +96,8 @@ def sum_months(db: Connection, keys: Sequence[str], *where: ColumnElement[bool])
 def count_findings(db: Connection, *where: ColumnElement[bool]) -> _GroupCounts:
     """Counts the findings by month, station and body part."""
     counts = [func.count().filter(literal_column(f"({each})")) for each in COUNTED.values()]
-    return _grouped(db, [STUDY_MONTH, *findings.c["station", "body_part"]], counts, where)
+    month = func.substr(findings.c.study_date, text("1"), text("7"))
+    return _grouped(db, [month, *findings.c["station", "body_part"]], counts, where)
 
 
 def load_totals(db: Connection, root: Root | None) -> Totals:
@@ -109,7 +106,7 @@ def load_totals(db: Connection, root: Root | None) -> Totals:
         root, counted = None, sum_months(db, ("station", "body_part"))
     else:
         counted = count_findings(db, findings.c.file_id == files.c.id, under(root))
-    for (*_, station, part), counts in counted:
+    for (*_, station, part), counts in chain(counted, _decided(db, root)):
         groups.add(station, part, counts)
 
     study = files.c.study_instance_uid
@@ -140,6 +137,8 @@ def load_totals(db: Connection, root: Root | None) -> Totals:
         partial,
         tuple(db.scalars(gaps.order_by(files.c.location))),
         under_way,
+        _count_written(db, root, journal.c.location),
+        _count_written(db, root, func.nullif(journal.c.source, journal.c.location)),
     )
 
 
@@ -151,30 +150,30 @@ def unlisted_places(db: Connection, root: Root | None, limit: int) -> list[tuple
     return [(os.fsdecode(location), cause) for location, cause in rows]
 
 
-def load_rates(db: Connection, filters: Filters) -> Rates:
-    """Gives the rates from the monthly counts, and from findings only for months that dates cut."""
-    groups, by_month = _Groups(), defaultdict[str, Counts](Counts)
-    rest: list[ColumnElement[bool]]
-    if filters.accession_number is None:
-        month = monthly_counts.c.month
-        first, last = (filters.since or "")[:7], (filters.until or "")[:7]
-        given = {"station": filters.station, "body_part": filters.body_part}
-        whole = [
-            monthly_counts.c[key] == value for key, value in given.items() if value is not None
-        ]
-        whole += [month > first] * bool(first or last) + [month < last] * bool(last)
-        for (station, part), counts in sum_months(db, ("station", "body_part"), *whole):
-            groups.add(station, part, counts)
-        by_month.update((key, counts) for (key,), counts in sum_months(db, ("month",), *whole))
-        rest = [STUDY_MONTH.in_([each]) for each in {first, last} - {""}]
-    else:
-        rest = [true()]
-    for among in rest:
-        for (key, station, part), counts in count_findings(db, among, *filters.conditions()):
-            groups.add(station, part, counts)
-            by_month[key].add(counts)
-    tables = (groups.by_station, groups.by_body_part, by_month)
-    return Rates(groups.total, *({k: n for k, n in each.items() if n.checked} for each in tables))
+def _decided(db: Connection, root: Root | None) -> _GroupCounts:
+    """Gives by station and body part what people's decisions add to the counts, or take away."""
+    keys = findings.c["station", "body_part", "verdict", "automatic", "status"]
+    # By name, so that the index on the status is used.
+    query = select(*keys, func.count()).where(findings.c.status.in_(list(Status)))
+    if root is not None:
+        query = query.where(findings.c.file_id == files.c.id, under(root))
+    for station, part, verdict, automatic, status, number in db.execute(query.group_by(*keys)):
+        change = Counter[str]()
+        if verdict == Verdict.MISSING:
+            change["automatic" if automatic else "to_confirm"] -= number
+            change[status if status in (Status.APPROVED, Status.REJECTED) else "to_confirm"] += (
+                number
+            )
+        elif verdict == Verdict.CONFLICT and status != Status.PENDING:
+            change["decided_conflicts"] = number
+        yield [station, part or ""], Counts(**change)
+
+
+def _count_written(db: Connection, root: Root | None, place: ColumnElement[bytes]) -> int:
+    """Counts the audited files that are at the `place` of a write of a side that stands."""
+    standing = (journal.c.state == WriteState.WRITTEN, journal.c.side.is_not(None))
+    written = files.c.location.in_(select(place).where(*standing))
+    return db.execute(select(func.count()).where(written, under(root))).scalar_one()
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, and_, bindparam, exists, or_, select
 
-from sidemark.laterality.findings import Finding, Status, Verdict
+from sidemark.laterality.findings import OPEN_VERDICTS, Finding, Status, Tier, Verdict
 from sidemark.laterality.witnesses import HeaderFacts, Marker
 from sidemark.store.evidence import FileFilter, decode_header, decode_markers, encode
 from sidemark.store.profiles import latest_version
@@ -16,6 +16,14 @@ from sidemark.store.rated import rate_findings
 from sidemark.store.samples import withhold
 from sidemark.store.scans import Root, in_archive, path_as_given, under
 from sidemark.store.schema import decisions, files, findings, scans
+from sidemark.store.sql import AnyRow
+
+_DECIDED = {
+    Status.APPROVED: "a person has approved a side, which has yet to be written",
+    Status.REJECTED: "a person has rejected it, so no side will be written",
+    Status.RECORDED: "a person has confirmed the recorded side",
+    Status.PENDING: "a person must approve it, because of a decision on this or another image",
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,9 @@ class ImageFinding:
     stamp: str
     route: str | None = None
     obstacle: str | None = None
+    status: Status | None = (
+        None  # which takes in people's decisions, as `automatic` and `reason` do
+    )
     url: str | None = None  # for an image in an archive, whose `location` is no file
 
     def as_json(self) -> dict[str, object]:
@@ -106,7 +117,7 @@ def stream_findings(
     db: Connection,
     root: Root | None = None,
     verdict: Verdict | None = None,
-    automatic: bool | None = None,
+    status: Status | None = None,
     limit: int | None = None,
 ) -> Iterator[ImageFinding]:
     """Yields findings in path order or, with a `limit`, the most recent, which matter most."""
@@ -118,8 +129,12 @@ def stream_findings(
     )
     if verdict:
         query = query.where(findings.c.verdict == verdict)
-    if automatic is not None:
-        query = query.where(findings.c.automatic == automatic)
+    if status in (Status.AUTOMATIC, Status.PENDING):
+        as_judged = findings.c.automatic == (status is Status.AUTOMATIC)
+        reopened = findings.c.status == status
+        query = query.where((as_judged & findings.c.status.is_(None)) | reopened)
+    elif status:
+        query = query.where(findings.c.status == status)
     if limit is not None:
         query = query.order_by(findings.c.study_date.desc()).limit(limit)
     for row in db.execute(query.order_by(files.c.location).execution_options(yield_per=500)):
@@ -135,7 +150,17 @@ def stream_findings(
             "markers": decode_markers(row.markers),
             "header": decode_header(row.header),
         }
-        yield ImageFinding(**values | typed)
+        yield ImageFinding(**values | typed | _as_decided(row))
+
+
+def _as_decided(row: AnyRow) -> dict[str, Any]:
+    """Gives the fields that a person's decision changes, so that no export offers what it stops."""
+    if not row.status:
+        return {"status": Tier.of(row.verdict, row.automatic).status}
+    status, reason = Status(row.status), row.reason
+    if row.verdict in OPEN_VERDICTS and (row.automatic or status is not Status.PENDING):
+        reason = f"{reason.rpartition('; ')[0] or reason.removesuffix('.')}; {_DECIDED[status]}."
+    return {"status": status, "automatic": False, "route": None, "reason": reason}
 
 
 def _row(file_id: int, finding: Finding, by_profile: bool) -> dict[str, object]:

@@ -15,6 +15,7 @@ from enum import StrEnum
 from sqlalchemy import ColumnElement, Connection, func, select, true
 
 from sidemark.laterality import wording
+from sidemark.laterality.findings import Verdict
 from sidemark.laterality.sides import Side
 from sidemark.store.filters import Filters
 from sidemark.store.schema import findings, sample_events, sampled, samples
@@ -48,6 +49,8 @@ class Sampled:
     side: Side
     wrong: bool = False
     """It is true once it was found wrong. Withdrawing that decision does not change this."""
+    shown: bool | None = None
+    """Says whether the site had a picture of it. It is None until it is checked there."""
 
     @property
     def purged(self) -> bool:
@@ -59,12 +62,13 @@ class Sampled:
 class StoredSample:
     id: int
     population: int
-    size: int
+    size: int  # less those of which the site had no picture
     wrong: int
     filters: Filters
     """It stands for every automatic proposal that fits these, whenever that was audited."""
     drawn_at: datetime
     checked_by: str | None
+    checked_at: datetime | None
     history: tuple[SampleEvent, ...]
 
     @property
@@ -105,7 +109,8 @@ def save_sample(
 
 def load_samples(db: Connection, which: ColumnElement[bool] = true()) -> dict[int, StoredSample]:  # noqa: B008
     """Gives the samples by their numbers, oldest first."""
-    counts = (func.count().label("size"), func.count().filter(sampled.c.wrong).label("wrong"))
+    size = func.count().filter(func.coalesce(sampled.c.shown, true()) | sampled.c.wrong)
+    counts = (size.label("size"), func.count().filter(sampled.c.wrong).label("wrong"))
     query = select(samples, *counts).join(sampled).where(which).group_by(samples.c.id)
     rows = db.execute(query.order_by(samples.c.id)).all()
     histories = defaultdict(list)
@@ -121,6 +126,7 @@ def load_samples(db: Connection, which: ColumnElement[bool] = true()) -> dict[in
             filters=Filters(**json.loads(row.filters or "{}")),
             drawn_at=row.drawn_at.replace(tzinfo=UTC),
             checked_by=row.checked_by,
+            checked_at=row.checked_at and row.checked_at.replace(tzinfo=UTC),
             history=tuple(histories[row.id]),
         )
         for row in rows
@@ -145,9 +151,23 @@ def sampled_images(db: Connection, sample_id: int) -> list[Sampled]:
             row.sop_instance_uid,
             Side(row.side),
             row.wrong,
+            row.shown,
         )
         for row in db.execute(query)
     ]
+
+
+def automatic_ids(db: Connection, filters: Filters) -> Sequence[int]:
+    """Gives the cases that are automatic, or would be but for a failed sample."""
+    automatic = findings.c.automatic | findings.c.failed_sample.is_not(None)
+    undecided = (findings.c.verdict == Verdict.MISSING, findings.c.status.is_(None))
+    query = select(findings.c.file_id).where(automatic, *undecided, *filters.conditions())
+    return db.scalars(query).all()
+
+
+def record_shown(db: Connection, sample_id: int, number: int, *, shown: bool) -> None:
+    its = (sampled.c.sample_id == sample_id, sampled.c.number == number)
+    db.execute(sampled.update().where(*its).values(shown=shown))
 
 
 def record_check(db: Connection, sample_id: int, person: str) -> None:

@@ -483,7 +483,6 @@ rate_counts = Table(
 )
 
 # Written with literals, since an index is used only for the very same expression.
-STUDY_MONTH = func.substr(findings.c.study_date, text("1"), text("7"))
 ACCESSION_KEY = func.ltrim(func.upper(findings.c.accession_number), text("'0'"))
 """It is what is left of an accession number that was retyped, or has been through a spreadsheet."""
 
@@ -492,11 +491,6 @@ Index("ix_findings_worklist", *_WORKLIST_ORDER, *findings.c["station", "body_par
 Index("ix_findings_status", *findings.c["status", "study_date", "file_id"])
 Index("ix_findings_accession_key", ACCESSION_KEY, *_WORKLIST_ORDER)
 Index("ix_findings_body_part", findings.c.body_part)
-Index(
-    "ix_findings_rates",
-    STUDY_MONTH,
-    *findings.c["station", "body_part", "study_date", "verdict", "automatic", "marker", "mirrored"],
-)
 
 
 class Fact(StrEnum):

@@ -20,7 +20,7 @@ from sidemark.review.previews import CasePreviews
 from sidemark.service.settings import Settings, WebSettings
 from sidemark.service.status import ServiceStatus
 from sidemark.store.database import Database
-from sidemark.web import api, cases, dashboard, labelling, lists, sign_in, uploads
+from sidemark.web import api, cases, dashboard, labelling, lists, samples, sign_in, uploads
 from sidemark.web.authentication import Authenticator
 from sidemark.web.context import Site
 from sidemark.web.guard import explain_errors, guard, only_from_proxies
@@ -40,7 +40,7 @@ def create_app(site: Site) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.site = site
-    reviewing = (lists, cases, dashboard, uploads)
+    reviewing = (lists, cases, dashboard, samples, uploads)
     for pages in (sign_in, *([labelling] if site.labelling_session else reviewing)):
         app.include_router(pages.router, include_in_schema=False)
     if site.labelling_session:

@@ -72,7 +72,7 @@ async def _approver(request: Request) -> Visitor:
     return visitor
 
 
-async def _filters(
+def typed_filters(
     station: str = "", body_part: str = "", since: str = "", until: str = "", accession: str = ""
 ) -> Filters:
     name, number = _unnamed_as_empty(station), accession.strip() or None
@@ -83,7 +83,7 @@ async def _form_filters(request: Request) -> Filters | None:
     """Gives None for filters that cannot be, so that the page can show its form and say why."""
     typed = {name: request.query_params.get(name, "") for name in FILTERS if name != "technologist"}
     try:
-        return await _filters(**typed)
+        return typed_filters(**typed)
     except SettingError as error:
         request.state.filter_problem = str(error)
         return None
@@ -91,7 +91,7 @@ async def _form_filters(request: Request) -> Filters | None:
 
 def _selection(
     request: Request,
-    filters: Annotated[Filters, Depends(_filters)],
+    filters: Annotated[Filters, Depends(typed_filters)],
     technologist: Annotated[str, Query(description="A code, and never a name")] = "",
     month: Annotated[str, Query(pattern=r"^([0-9]{4}-[0-9]{2}|\(no name\))?$")] = "",
 ) -> Selection:
@@ -126,7 +126,7 @@ def _unnamed_as_empty(given: str) -> str | None:
 TheSite = Annotated[Site, Depends(_site)]
 Anyone = Annotated[Visitor, Depends(_visitor)]
 Approver = Annotated[Visitor, Depends(_approver)]
-QueryFilters = Annotated[Filters, Depends(_filters)]
+QueryFilters = Annotated[Filters, Depends(typed_filters)]
 FormFilters = Annotated[Filters | None, Depends(_form_filters)]
 QuerySelection = Annotated[Selection, Depends(_selection)]
 FormSelection = Annotated[Selection | None, Depends(_form_selection)]

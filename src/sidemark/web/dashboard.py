@@ -7,9 +7,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from sidemark.review.feedback import Group, images_of, load_feedback, technologists
+from sidemark.audit.summary import extent_notice
+from sidemark.review.feedback import Group, images_of, interval_words, load_feedback, technologists
 from sidemark.store.accounts import AccessEvent
 from sidemark.store.rates import Fault, tally_by
+from sidemark.store.scans import unfinished_audits
 from sidemark.store.stations import held_stations
 from sidemark.store.worklist import choices
 from sidemark.web.context import Anyone, FormSelection, QueryFault, QuerySelection, TheSite
@@ -40,6 +42,8 @@ def dashboard(request: Request, site: TheSite, visitor: Anyone, chosen: FormSele
             recent=_recent(feedback.by["month"]) if feedback else [],
             most=_MOST_COMPARED,
             axis_end=_axis_end,
+            interval_words=interval_words,
+            unfinished=list(map(extent_notice, unfinished_audits(db, None))),
             held=held_stations(db),
             choices=choices(db),
             technologists=technologists(db, with_names=visitor.approves),

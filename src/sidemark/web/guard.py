@@ -21,6 +21,7 @@ from sidemark.dataset.labelling.session import NoSuchImageError
 from sidemark.errors import SettingError, SidemarkError, StoreError, UnreadableError
 from sidemark.review.alerts import NoSuchAlertError
 from sidemark.review.cases import NoSuchCaseError, NotDecidedError
+from sidemark.review.sample_checks import NoSuchSampleError
 from sidemark.service.settings import WebSettings
 from sidemark.store.accounts import PassKind
 from sidemark.store.alerts import AlertClosedError
@@ -34,6 +35,7 @@ _STATUSES = {
     NoSuchAlertError: 404,
     NoSuchCaseError: 404,
     NoSuchImageError: 404,
+    NoSuchSampleError: 404,
     NotDecidedError: 409,
     AlertClosedError: 409,
     UnreadableError: 422,

@@ -37,6 +37,7 @@ def serving(settings: Settings) -> Iterator[Serving]:
     with ExitStack() as stack:
         database = stack.enter_context(share_database(settings.db))
         service = stack.enter_context(running(settings, database))
+        from sidemark.review.digest import sending_digests
         from sidemark.web.app import serve_site
 
         port = stack.enter_context(serve_site(settings, database, service.status))
@@ -44,6 +45,7 @@ def serving(settings: Settings) -> Iterator[Serving]:
         stack.enter_context(
             delivering_alerts(database, settings.alerts, url, service.monitor, service.judged_until)
         )
+        stack.enter_context(sending_digests(database, settings.digest, url, service.monitor))
         yield Serving(service.dicom_port, url, service.status, service.hl7_port)
 
 

@@ -1,8 +1,11 @@
 """Holds the words and small formats that the site's templates use."""
 
+import math
 from calendar import month_abbr
 from collections.abc import Iterable
+from datetime import datetime
 
+from sidemark.common.text import part_name
 from sidemark.dataset.labelling.journal import LabelReview
 from sidemark.dataset.labelling.rows import ReviewState
 from sidemark.dataset.labelling.session import LabellingQueue
@@ -13,8 +16,11 @@ from sidemark.laterality.witnesses import Anatomy, Box, Claim, Doubt, Limbs, Rea
 from sidemark.review.story import PacsState
 from sidemark.review.worklist import MOST_COUNTED, Queue
 from sidemark.store.alerts import Closure
+from sidemark.store.filters import Filters
 from sidemark.store.journal import WriteState
 from sidemark.store.rates import Fault
+from sidemark.store.samples import SampleState, StoredSample
+from sidemark.store.stations import NO_NAME
 
 VERDICTS = {
     Verdict.CONFLICT: "Conflict",
@@ -79,6 +85,13 @@ STATES = {
     WriteState.UNDOING: "Being undone",
     WriteState.UNDONE: "Undone",
 }
+SAMPLE_STATES = {
+    SampleState.DRAWN: "To check",
+    SampleState.PASSED: "Passed",
+    SampleState.FAILED: "Failed",
+    SampleState.EXPLAINED: "Explained",
+    SampleState.LIFTED: "Hold lifted",
+}
 FAULT_MEANINGS = {
     Fault.CONFLICT: "The marker, the header or the order named different sides.",
     Fault.MISSING: "The header had no side, though the image or its order gave one.",
@@ -140,9 +153,32 @@ def month(key: str) -> str:
     return f"{month_abbr[int(key[5:]) % 13]} {key[:4]}" if key else "(no date)"
 
 
-def between(low: float, high: float) -> str:
-    digits = 2 if high < 0.01 else 1 if high < 0.1 or high - low < 0.05 else 0
-    return f"{100 * low:.{digits}f}\N{EN DASH}{high:.{digits}%}"
+def upper_limit(share: float) -> str:
+    """Rounds up, as a limit must."""
+    return f"{math.ceil(share * 10_000) / 100:g}%"
+
+
+def stands_for(filters: Filters) -> str:
+    station = filters.station is not None and f"from {filters.station or NO_NAME}"
+    part = filters.body_part and f"of the {part_name(filters.body_part).lower()}"
+    days = (filters.since and f"since {filters.since}", filters.until and f"until {filters.until}")
+    return " ".join(filter(None, ("all automatic proposals", part, station, *days)))
+
+
+def same_sample(filters: Filters, size: int) -> dict[str, object]:
+    """Gives the form's values for a new sample that stands for the same images."""
+    given = filters.as_request().items()
+    return {name: value or NO_NAME for name, value in given if value is not None} | {"size": size}
+
+
+def sample_events(sample: StoredSample) -> list[tuple[datetime, str, str]]:
+    events = [
+        (each.at, ": ".join(filter(None, (SAMPLE_STATES[each.state], each.note))), each.person)
+        for each in sample.history
+    ]
+    if sample.checked_at and sample.checked_by:
+        events.append((sample.checked_at, "Signed off", sample.checked_by))
+    return sorted(events)
 
 
 def placed(end: float, start: float, stop: float, *shares: float) -> list[float]:
@@ -173,6 +209,9 @@ def shaped(image: Evidence) -> list[tuple[str, str]]:
     if image.reading is None:
         return []
     anatomy = image.reading.anatomy
+    if image.bones:
+        trust = "proved" if image.bones.sure else "usually right"
+        return [(side(image.bones.side), f"by the bones, {trust} on this view here")]
     if anatomy.side is None:
         return [(limbs(anatomy), f"seen as {anatomy.body_part}")]
     return [(f"{side(anatomy.side)}?", f"{anatomy.body_part}, if hung the usual way")]

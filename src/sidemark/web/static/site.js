@@ -14,7 +14,7 @@ if (one("[data-address]")) history.replaceState(null, "", one("[data-address]").
 
 addEventListener("keydown", (event) => {
   // A dialog that has just closed keeps the focus for a moment.
-  const field = event.target.matches("input:not([type=radio]), select") && !event.target.closest("dialog");
+  const field = event.target.matches("input:not([type=radio], [type=checkbox]), select") && !event.target.closest("dialog");
   if (field && event.key === "Escape") event.target.blur();
   const typing = field || one("dialog[open]");
   if (typing || leaving || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -173,6 +173,17 @@ async function refresh() {
   setTimeout(refresh, Math.max(2000, 5 * Math.min(6000, performance.now() - began)));
 }
 if (one("#rows[data-live]:not([hidden])")) setTimeout(refresh, 2000);
+
+// A sample's image counts as looked at only once its picture has arrived.
+
+const arriving = all("[data-sampled]").map((picture) =>
+  picture.decode().then(
+    () => (picture.parentElement.querySelector("input").disabled = false),
+    () => ([picture.hidden, picture.parentElement.querySelector(".gone").hidden] = [true, false]),
+  ),
+);
+for (const closeUp of all(".close-up")) closeUp.decode().catch(() => closeUp.remove());
+Promise.all(arriving).then(() => one("#looked")?.removeAttribute("disabled"));
 
 // A case follows its side on the way to the PACS.
 

@@ -55,6 +55,7 @@ def _people_and_rates() -> None:
     op.add_column("files", Column("patient", Text))
     op.create_index("ix_files_patient", "files", ["patient"])
     op.add_column("sampled", Column("shown", Boolean))
+    op.drop_index("ix_findings_rates", "findings", if_exists=True)
     groups = ("operator", "station", "body_part")
     summed = ("checked", "studies", "conflicts", "missing", "no_marker", "mirrored")
     op.create_table(
