@@ -54,7 +54,8 @@ def test_a_rejection_stops_every_automatic_write_until_it_is_explained_and_a_sam
     audit(db, rooms)
     assert (automatic(db), fix(db)) == ("", {})
     assert {each.reason.split("; ")[1] for each in sidemark.list_findings(db)} == {
-        "a person must approve it, because sample 1 failed its check."
+        "a person must approve it, because sample 1 failed its check.",
+        "a person has rejected it, so no side will be written.",
     }
     assert sidemark.approve_proposals(everything=True, by="QA", reason="go", db=db).count == 0
 

@@ -57,7 +57,8 @@ def count_self_test(db: Connection) -> SelfTest:
         return _agreements(db, key, and_(valid, *where), against)
 
     this_month = f"{date.today():%Y-%m}"
-    dated = select(trials.c.month).where(valid, trials.c.month.between("1", this_month)).distinct()
+    past = (trials.c.month >= "1", trials.c.month <= this_month)  # BETWEEN takes no collation
+    dated = select(trials.c.month).where(valid, *past).distinct()
     months = db.scalars(dated.order_by(trials.c.month.desc()).limit(_SHOWN_MONTHS)).all()
     stations = by(trials.c.station)
     # A long, sound record must not hide a new fault.
