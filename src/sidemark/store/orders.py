@@ -204,7 +204,8 @@ def _purge(
     db: Connection, chosen: ColumnElement[bool], remaining: ColumnElement[bool], *, apply: bool
 ) -> int:
     key = orders.c.accession_key
-    needed = select(findings).where(key == ACCESSION_KEY, remaining).exists()
+    # + "": SQLite uses an expression's index only for a value that is no column's.
+    needed = select(findings.c.file_id).where(key + "" == ACCESSION_KEY, remaining).exists()
     these = (chosen, key != "", ~needed)
     if apply:
         return db.execute(orders.delete().where(*these)).rowcount

@@ -79,6 +79,8 @@ _COUNTERS = {
     "forwarded": "Objects that the archive took",
     "filled": "Images forwarded with a side filled in",
     "written": "Images whose approved side was written to the PACS",
+    "orders": "HL7 messages acknowledged",
+    "refused_orders": "HL7 messages refused",
     "expired": "Received files removed for their age, or to make room",
 }
 
