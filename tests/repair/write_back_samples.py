@@ -46,11 +46,11 @@ class Site:
             "settings": settings or ArchiveSettings(retries=0),
         }
 
-    def audit(self):
+    def audit(self, **options):
         """The verdicts, in order."""
         with without_a_model():
             sidemark.audit_archive(
-                self.url, settings=self.connection_options["settings"], db=self.db
+                self.url, settings=self.connection_options["settings"], db=self.db, **options
             )
         return sorted(each.verdict for each in sidemark.list_findings(self.db))
 

@@ -289,6 +289,7 @@ class Dimse:
             over = " over TLS, or does not accept Sidemark's certificate" if self._tls else ""
             raise UnavailableError(f"the archive cannot be reached{over}")
         patches.keep_responses_for_the_caller(association)
+        patches.wait_instead_of_polling(association)
         patches.send_no_faster_than_the_socket(association)
         return association
 

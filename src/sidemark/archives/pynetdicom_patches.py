@@ -4,18 +4,21 @@ They fit pynetdicom 3.0.4, which pyproject.toml pins. Before raising that, compa
 source, and run `tests/archives` and `tests/service`.
 """
 
+import select
 import socket
 import struct
 import sys
 import time
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from socketserver import BaseServer
 from typing import Any, cast
 
-from pynetdicom import build_context
+from pynetdicom import build_context, evt
 from pynetdicom.association import Association
 from pynetdicom.dimse_messages import DIMSEMessage
 from pynetdicom.events import Event
@@ -27,6 +30,7 @@ Receive = Callable[[P_DATA], None]
 
 _PDUS_AHEAD = 64
 _LARGEST_READ = 1 << 20
+_TRANSFERRING, _LONGEST_NAP = "Sta6", 0.05
 
 # The layout of A-ASSOCIATE-RQ and A-ASSOCIATE-AC, from PS3.8 9.3.2 and 9.3.3.
 _ASSOCIATE_PDUS = (1, 2)
@@ -132,6 +136,30 @@ def send_no_faster_than_the_socket(association: Association) -> None:
         send(primitive)
 
     dul.send_pdu = paced  # type: ignore[method-assign]
+
+
+def wait_instead_of_polling(association: Association) -> None:
+    """Let the reading thread sleep until it has work, where it looks every millisecond."""
+    dul, (bell, ringer) = association.dul, socket.socketpair()
+    look, send = dul._is_transport_event, dul.send_pdu
+    ringer.setblocking(False)
+    closers = [weakref.finalize(association, each.close) for each in (bell, ringer)]
+    association.bind(evt.EVT_CONN_CLOSE, lambda _: [close() for close in closers])
+
+    def wait_and_look() -> bool:
+        is_open = dul.state_machine.current_state == _TRANSFERRING and dul.event_queue.empty()
+        if is_open and dul.socket and not dul.socket.ready:
+            with suppress(OSError, ValueError, TypeError):  # it was closed just now
+                if bell in select.select([socket_of(association), bell], [], [], _LONGEST_NAP)[0]:
+                    bell.recv(4096)
+        return look()
+
+    def send_and_ring(primitive: Any) -> None:
+        send(primitive)
+        with suppress(OSError):
+            ringer.send(b"!")
+
+    dul._is_transport_event, dul.send_pdu = wait_and_look, send_and_ring  # type: ignore[method-assign]
 
 
 def replace_reading(association: Association, read: Callable[[int], bytearray]) -> None:

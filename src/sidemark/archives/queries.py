@@ -63,6 +63,7 @@ _OPTIONAL = {
         FROM_THE_OBJECT,
     ),
 }
+OF_THE_IMAGE = frozenset(_REQUIRED[Level.IMAGE] + _OPTIONAL[Level.IMAGE])
 ALL_KEYS = tuple(key for level in Level for key in (*_REQUIRED[level], *_OPTIONAL[level]))
 _MOST = {Level.STUDY: 2_000, Level.SERIES: 50_000, Level.IMAGE: 50_000}
 """A query with more rows than this is split, like one that the archive capped."""

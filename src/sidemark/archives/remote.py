@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from pydicom import Dataset, config
@@ -15,7 +15,7 @@ from sidemark.archives.connections import Connections, TakeTurn
 from sidemark.archives.headers import FROM_THE_OBJECT, KEYWORDS
 from sidemark.archives.listing import Gap, day_of, find_studies
 from sidemark.archives.protocol import ArchiveError, Level, RefusedError, Row, Transport
-from sidemark.archives.queries import Matches, Queries, RateLimiter, Waiting, number
+from sidemark.archives.queries import OF_THE_IMAGE, Matches, Queries, RateLimiter, Waiting, number
 from sidemark.archives.settings import ArchiveSettings, StudySelection
 from sidemark.dicom.attributes import file_meta, first
 from sidemark.dicom.files import parse_header
@@ -95,6 +95,15 @@ class Retrieved:
     storable: bool = True
     """It has a preamble, and file meta information that names it."""
 
+    def as_listed(self, listed: Row) -> "Retrieved":
+        """Give it with any doubt of its encoding settled by the listing's word on that."""
+        stored = listed.get("AvailableTransferSyntaxUID", "")
+        # With several available, the archive does not say which it keeps.
+        doubtful = stored != self.transfer_syntax
+        if not stored or "\\" in stored or doubtful == self.may_be_transcoded:
+            return self
+        return replace(self, may_be_transcoded=doubtful)
+
     @property
     def data_set(self) -> memoryview:
         start = 0
@@ -172,6 +181,14 @@ class Archive:
         others = "the archive lists other studies for this UID"
         return Contents([], others if matches.rows else matches.refusal)
 
+    def listed_again(self, instance: Instance) -> Instance | None:
+        """Ask for one object alone, as after a store. None does not show that it has gone."""
+        uids = (instance.study_uid, instance.series_uid, instance.sop_uid)
+        rows = self._queries.ask(Level.IMAGE, dict(zip(_UIDS, uids, strict=True))).rows
+        above = {key: value for key, value in instance.listed.items() if key not in OF_THE_IMAGE}
+        row = rows.get(instance.sop_uid)
+        return replace(instance, listed=above | row) if row else None
+
     def attributes(self, images: Sequence[Instance]) -> dict[str, Dataset]:
         """Give by location what settles the scope of one study's images, as far as it is told."""
         found: dict[tuple[str, ...], Dataset] = {}
@@ -222,13 +239,9 @@ class Archive:
                 break
         else:
             raise RefusedError("the archive sent another object than the one asked for")
-        listed = reference.listed if isinstance(reference, Instance) else {}
-        stored = listed.get("AvailableTransferSyntaxUID")
-        # With several available, the archive does not say which it keeps.
-        single = stored and "\\" not in stored
-        doubtful = stored != identity.transfer_syntax if single else delivery.may_be_transcoded
         storable = identity.meta_agrees and content[128:132] == b"DICM"
-        return Retrieved(content, identity.transfer_syntax, doubtful, storable)
+        copy = Retrieved(content, identity.transfer_syntax, delivery.may_be_transcoded, storable)
+        return copy.as_listed(reference.listed) if isinstance(reference, Instance) else copy
 
     def store(self, content: bytes) -> None:
         """Send a DICOM file unchanged. The archive may still keep the old one: read it back."""

@@ -141,7 +141,7 @@ class _Worker:
             self._process = self._process or _start()
             assert self._process.stdin
             try:
-                self._process.stdin.write(pickle.dumps((task, self._seconds)))
+                pickle.dump((task, self._seconds), self._process.stdin)
                 self._process.stdin.flush()
                 self._receive()
             except _GONE:

@@ -5,26 +5,30 @@ import re
 import time
 import zlib
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from pydicom import uid
 from sqlalchemy import Connection
 
-from sidemark.archives.addresses import split_location
-from sidemark.archives.folder import DRAFT_PREFIX, temporary_copy
+from sidemark.archives.addresses import Reference, split_location
+from sidemark.archives.folder import DRAFT_PREFIX
 from sidemark.archives.protocol import RefusedError, UnavailableError
 from sidemark.archives.remote import Archive, Instance, Retrieved
+from sidemark.common.background import in_background
 from sidemark.common.files import atomic_write, make_synced_folders, renaming_in
 from sidemark.common.stamps import ObjectStamp
 from sidemark.dicom import comparison
 from sidemark.dicom.correction import side_attributes
 from sidemark.dicom.facts import header_facts
-from sidemark.dicom.files import read_header
+from sidemark.dicom.files import parse_header
 from sidemark.dicom.rejection import derived_uid, note_uid
 from sidemark.errors import EditError, OutputError
 from sidemark.laterality.series import Blocked, Member, SideAttributes, arrange_in_archive
@@ -33,6 +37,7 @@ from sidemark.repair.folder import CHANGED
 from sidemark.repair.outcomes import Undo
 from sidemark.store.cases import Case, Version, examine_again
 from sidemark.store.journal import JournalEntry, WriteState, set_state, supersede
+from sidemark.store.scans import unfinished_audits
 
 Answer = TypeVar("Answer")
 _REFUSALS_IN_A_ROW = 20
@@ -42,6 +47,9 @@ _STUDY_CHANGED = "an object of its study has changed or appeared since the audit
 _AFTER_APPLY = " after `fix --apply`, which marks it to be read afresh"
 _CACHE_BYTES = 256 * 2**20
 """This much of a study stays in memory. The rest is retrieved again when it is needed."""
+_FRESH_SECONDS = 10
+"""An image that was retrieved so lately is not retrieved again while its metadata is unchanged."""
+_NAMESAKE = "an image of another study has its SOP Instance UID, which the audit has yet to weigh"
 
 
 @dataclass(frozen=True)
@@ -72,23 +80,24 @@ class StoredObject:
 
     def describe(self) -> tuple[Version, SideAttributes]:
         """Give its version, stamped as an audit would stamp it, and its side attributes."""
-        with temporary_copy(self.copy.content) as path:
-            ds = read_header(path)
-            stamp = str(ObjectStamp(self.instance.stamp, self.copy.digest))
-            return Version(stamp, header_facts(ds)), side_attributes(ds)
+        ds = parse_header(self.copy.content)
+        stamp = str(ObjectStamp(self.instance.stamp, self.copy.digest))
+        return Version(stamp, header_facts(ds)), side_attributes(ds)
 
 
 class ArchiveWriter:
     """Lists, fetches and stores objects. Every `ArchiveError` but `RefusedError` ends the run."""
 
     def __init__(self, archive: Archive) -> None:
-        self._archive, self.url = archive, archive.url
+        self.archive, self.url = archive, archive.url
         self._refusals = 0
+        self._last_listed: dict[str, Instance] = {}
 
     def study(self, uid: str) -> tuple[dict[str, Instance], str | None]:
         """List a study's objects by location, and why there may be more."""
-        contents = self._ask(lambda: self._archive.contents(uid))
-        return {each.location(self.url): each for each in contents.instances}, contents.gap
+        contents = self._ask(lambda: self.archive.contents(uid))
+        self._last_listed = {each.location(self.url): each for each in contents.instances}
+        return self._last_listed, contents.gap
 
     def listed(self, location: str) -> Instance | None:
         """Give the object's listing, or None only if it is surely not there."""
@@ -97,8 +106,14 @@ class ArchiveWriter:
             raise EditError(gap)
         return instances.get(location)
 
-    def fetch(self, instance: Instance) -> StoredObject:
-        copy = self._ask(lambda: self._archive.retrieve(instance))
+    def fetch_early(self, reference: Reference) -> Future[Retrieved]:
+        """Begin to retrieve an object that is expected, while its study is being listed."""
+        return in_background(partial(self.archive.retrieve, reference))
+
+    def fetch(self, instance: Instance, early: Future[Retrieved] | None = None) -> StoredObject:
+        if early and not early.exception():
+            return StoredObject(instance, early.result().as_listed(instance.listed))
+        copy = self._ask(lambda: self.archive.retrieve(instance))
         return StoredObject(instance, copy)
 
     def at(self, location: str) -> StoredObject | None:
@@ -108,7 +123,7 @@ class ArchiveWriter:
     def store(self, content: bytes, took_effect: Callable[[], object]) -> None:
         """Store an object. What the archive answers proves nothing, and not even a refusal does."""
         try:
-            self._ask(lambda: self._archive.store(content))
+            self._ask(lambda: self.archive.store(content))
         except RefusedError as error:
             with suppress(RefusedError, EditError):
                 if took_effect():
@@ -134,6 +149,8 @@ class ArchiveWriter:
             return stored and (stored.came_from(content, was) if was else stored.equals(content))
 
         self.store(content, is_there)
+        if arrived(stored := self._at_once(location)):
+            return stored
         return self.poll(lambda: self.at(location), arrived)
 
     def poll(self, look: Callable[[], Answer], changed: Callable[[Answer], object]) -> Answer:
@@ -144,12 +161,20 @@ class ArchiveWriter:
             time.sleep(seconds)
         return look()
 
+    def _at_once(self, location: str) -> StoredObject | None:
+        """Give an object that was just overwritten, by one query and one retrieval together."""
+        if not (before := self._last_listed.get(location)):
+            return None
+        early = self.fetch_early(before)
+        instance = self._ask(lambda: self.archive.listed_again(before))
+        return self.fetch(instance, early) if not early.exception() and instance else None
+
     def _ask(self, request: Callable[[], Answer]) -> Answer:
         try:
             return request()
         except (RefusedError, UnavailableError) as error:
             # If it answers a query, this request is the trouble.
-            self._archive.check(retry=isinstance(error, RefusedError))
+            self.archive.check(retry=isinstance(error, RefusedError))
             raise RefusedError(str(error)) from None
 
 
@@ -175,7 +200,8 @@ class Originals:
         except (OSError, OutputError) as error:
             cause = cause_of(error.__cause__ or error)
             raise EditError(f"its original cannot be kept in {self._folder}: {cause}") from None
-        self.load(entry)
+        if path.read_bytes() != content:
+            raise EditError(f"the original that was kept as {path} is damaged")
 
     def load(self, entry: JournalEntry) -> bytes:
         path = self.path(entry)
@@ -195,6 +221,9 @@ class ArchiveDestination(Destination):
         self._writer, self._originals, self._applying = writer, originals, applying
         self._listed: dict[str, Instance] = {}
         self._cache: dict[str, StoredObject] = {}
+        self._early: dict[str, Future[Retrieved]] = {}
+        self._header_digests: dict[str, str] = {}
+        self._looked_at, self._audit_unfinished = 0.0, False
         self._gap: str | None = None
         self._unsent: set[int] = set()
         self._referred: dict[str, str] | None = None
@@ -207,7 +236,7 @@ class ArchiveDestination(Destination):
             return StudyChanges(absent)
         self._cache, self._referred = {}, None
         try:
-            self._listed, self._gap = self._writer.study(study[0].study_instance_uid)
+            self._look_at(study[0].study_instance_uid, ours)
         except RefusedError as error:
             return StudyChanges(absent, f"its study cannot be listed: {error}")
         notes = {note_uid(case.header.sop_instance_uid) for case in ours.values()}
@@ -245,6 +274,8 @@ class ArchiveDestination(Destination):
                 "it has attributes in a group that DICOM forbids, which C-STORE can lose: "
                 "fix it by DICOMweb"
             )
+        elif case.ruling.automatic and self._has_unaudited_namesake(stored.instance):
+            obstacle = _NAMESAKE
         current = Version(case.stamp, version.header)
         return Target(case.location, current, attributes, obstacle=obstacle, undo=undo)
 
@@ -271,6 +302,31 @@ class ArchiveDestination(Destination):
     def shows(self, entry: JournalEntry) -> bool:
         """Say whether the archive shows what this entry sent."""
 
+    def _look_at(self, study_uid: str, ours: Mapping[str, Case]) -> None:
+        """List the study, and meanwhile note its headers and then begin to retrieve its images."""
+        writer, self._early = self._writer, {}
+        listing = in_background(partial(writer.study, study_uid))
+        self._looked_at = time.monotonic()
+        self._header_digests = writer.archive.header_digests(study_uid) if self._applying else {}
+        read = (case for case in ours.values() if ObjectStamp.parse(case.stamp).digest)
+        for case in islice(read, writer.archive.connections):
+            _, reference = split_location(case.location, case.header.sop_class_uid)
+            self._early[case.location] = writer.fetch_early(reference)
+        self._audit_unfinished = bool(unfinished_audits(self._db, writer.url))
+        self._listed, self._gap = listing.result()
+
+    def _is_as_retrieved(self, location: str) -> bool:
+        """Say whether the metadata shows that an image of the study need not be retrieved again."""
+        instance = self._listed[location]
+        if not (then := self._header_digests.get(instance.sop_uid)):
+            return False
+        now = self._writer.archive.header_digests(instance.study_uid, instance)
+        fresh = time.monotonic() - self._looked_at < _FRESH_SECONDS
+        return fresh and now.get(instance.sop_uid) == then
+
+    def _has_unaudited_namesake(self, instance: Instance) -> bool:
+        return self._audit_unfinished and self._writer.archive.has_namesake(instance)
+
     def _has_moved(self, entry: JournalEntry) -> bool:
         return entry.location != entry.source
 
@@ -290,9 +346,9 @@ class ArchiveDestination(Destination):
         for entry in batch:
             self._originals.keep(entry, self._retrieved(entry.source).copy.content)
 
-    def _versions(self, entry: JournalEntry) -> tuple[bytes, bytes]:
-        """Give the object before the change, and after."""
-        old = self._originals.load(entry)
+    def _versions(self, entry: JournalEntry, held: bytes | None = None) -> tuple[bytes, bytes]:
+        """Give the object before the change, unless that is `held` already, and after."""
+        old = held or self._originals.load(entry)
         return old, b"".join(entry.patch.apply(BytesIO(old)))
 
     def _has_changed(self, case: Case) -> bool:
@@ -310,7 +366,7 @@ class ArchiveDestination(Destination):
     def _retrieved(self, location: str) -> StoredObject:
         if location in self._cache:
             return self._cache[location]
-        stored = self._writer.fetch(self._listed[location])
+        stored = self._writer.fetch(self._listed[location], self._early.pop(location, None))
         if sum(len(each.copy.content) for each in self._cache.values()) < _CACHE_BYTES:
             self._cache[location] = stored
         return stored

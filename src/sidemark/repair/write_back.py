@@ -45,11 +45,13 @@ class OverwritingDestination(ArchiveDestination, ReversibleDestination):
         self._keep_originals(batch)
         versions: list[Version] = []
         for entry in batch:
-            old, new = self._versions(entry)
-            stored = self._writer.fetch(self._listed[entry.source])
-            # Storing an image may have given all of its series the new Laterality.
-            if not stored.equals(old, entry.after.laterality if versions else None):
-                raise EditError("someone else changed it meanwhile")
+            held = self._cache.get(entry.source)
+            old, new = self._versions(entry, held.copy.content if held else None)
+            if not self._is_as_retrieved(entry.source):
+                stored = self._writer.fetch(self._listed[entry.source])
+                # Storing an image may have given all of its series the new Laterality.
+                if not stored.equals(old, entry.after.laterality if versions else None):
+                    raise EditError("someone else changed it meanwhile")
             self._unsent -= {entry.id}
             versions.append(self._overwrite(entry, old, new, entry.source, entry.location))
         return versions

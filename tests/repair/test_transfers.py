@@ -1,0 +1,77 @@
+"""`fix` moves an image no more often than it must, and still sees what others change."""
+
+import pytest
+from orthanc import encoded
+from repair_samples import image
+from samples import L, R
+from write_back_samples import Site, hands, sides
+
+import sidemark
+from sidemark.archives.remote import Archive
+from sidemark.repair.archive import Originals
+from sidemark.store.archive_scans import ArchiveScan
+from sidemark.store.database import open_database
+
+BOTH_PROTOCOLS = pytest.mark.parametrize("way", ["dicomweb", "c-get"])
+
+
+def audited(pacs, db, way, objects):
+    pacs.add(*objects)
+    (site := Site(db, pacs.url(way), pacs.settings(way))).audit()
+    return site
+
+
+@pytest.mark.parametrize(
+    ("way", "fresh", "times"), [("dicomweb", 600, 2), ("dicomweb", 0, 3), ("c-get", 600, 3)]
+)
+def test_an_image_is_fetched_a_third_time_only_if_its_metadata_cannot_vouch_for_it(
+    pacs, db, monkeypatch, way, fresh, times
+):
+    site, fetched, retrieve = audited(pacs, db, way, hands()), [], Archive.retrieve
+    monkeypatch.setattr("sidemark.repair.archive._FRESH_SECONDS", fresh)
+    monkeypatch.setattr(
+        Archive, "retrieve", lambda a, i: fetched.append(i.sop_uid) or retrieve(a, i)
+    )
+    assert site.fix() == ["fixed"] * 3
+    assert sorted(fetched) == sorted([ds.SOPInstanceUID for ds in hands()] * times)
+
+
+@BOTH_PROTOCOLS
+def test_a_change_just_before_the_store_is_not_overwritten(pacs, db, monkeypatch, way):
+    site, keep = audited(pacs, db, way, [image("a/1", L)]), Originals.keep
+    merged = image("a/1", L, PatientName="MERGED^NAME")
+    monkeypatch.setattr(Originals, "keep", lambda *a: (keep(*a), pacs.add(merged)))
+    assert site.fix() == ["failed"]
+    assert "someone else" in site.outcomes[0].reason
+    assert list(pacs.objects().values()) == [encoded(merged)]
+
+
+def test_a_uid_that_an_unfinished_audit_has_yet_to_meet_again_is_not_written(pacs, db):
+    site = audited(pacs, db, "c-get", [first := image("a/1", L), image("b/1", R)])
+    sidemark.hold_station(first.StationName, by="QA", db=db)
+    sidemark.clear_station(first.StationName, by="QA", db=db)
+    pacs.add(image("older/1", R, SOPInstanceUID=first.SOPInstanceUID))
+    with open_database(db, write=True) as connection:
+        ArchiveScan(connection, site.url, "by hand")
+        connection.commit()
+    assert site.fix() == ["fixed", "left_alone"]
+    assert any("has its SOP Instance UID" in each.reason for each in site.outcomes)
+
+
+@BOTH_PROTOCOLS
+def test_the_newest_study_is_fixed_while_the_audit_runs(pacs, db, monkeypatch, way):
+    monkeypatch.setattr("sidemark.audit.interim._SHORTEST_PAUSE", 0)
+    monkeypatch.setattr("sidemark.audit.interim._LONGEST_PAUSE", 0)
+    pacs.add(*(image(f"{day}/1", L, StudyDate=f"2024030{day}") for day in range(1, 10)))
+    site, fixed = Site(db, pacs.url(way), pacs.settings(way, connections=1)), []
+
+    def meanwhile(step, done, total):
+        if step == "Studies" and not fixed and list(sidemark.list_proposals(db)):
+            assert site.fix() == []  # so few studies cannot rule out a fixed letter
+            sidemark.approve_proposals(everything=True, by="QA", db=db)
+            fixed.extend(site.fix())
+
+    verdicts = site.audit(progress=meanwhile)
+    written = [name for name, side in sides(pacs.objects()).items() if any(side)]
+    assert 0 < len(written) == fixed.count("fixed") == verdicts.count("ok") < 9
+    assert min(written) > "4"
