@@ -69,8 +69,9 @@ def test_a_number_is_found_however_a_spreadsheet_wrote_it(judged, in_header, in_
     assert judged((in_table, "XR HAND LEFT"), number=in_header) == expected
 
 
-def test_the_exact_number_wins_over_one_without_its_zeros(judged):
+def test_the_exact_number_wins_over_one_without_its_zeros_unless_that_is_later(judged):
     assert judged(("012", "XR HAND RIGHT"), ("12", "XR HAND LEFT"), number="012") == "automatic"
+    assert judged(("12", "XR HAND LT"), number="012") == "missing"
 
 
 @pytest.mark.parametrize(
@@ -102,6 +103,7 @@ def test_a_table_that_cannot_be_trusted_stops_the_audit_before_it_starts(
         (("XR HAND", "", "", "", "73130-LT"), "conflict"),
         (("XR HAND", "", "Pain in the left thumb", "", ""), "missing"),
         (("XR HAND LEFT", "", "", "Cancelled", ""), "automatic"),
+        (("XR HAND LEFT", "", "", "Cancellation requested", ""), "conflict"),
         (("XR HAND", "N/A", "Fell", "Final", "XR0042"), "automatic"),
     ],
 )

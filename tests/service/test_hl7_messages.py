@@ -180,6 +180,14 @@ def test_a_message_overtakes_an_export_and_a_later_export_can_only_contradict_it
     assert ordered(message(segment("ORC", f1="CA", f2="P-A1"))) == []
 
 
+def test_a_message_leaves_the_exported_orders_that_it_is_not_about(db, ordered, tmp_path):
+    rows = [(number, "XR HAND LEFT") for number in ("A1", "F-A1", "F-9")]
+    import_table(db, write_table(tmp_path / "orders.csv", *rows))
+    by_filler = [message(segment("ORC", f1="CA", f3=number)) for number in ("F-A1", "F-9")]
+    assert ordered(order("A1", "XR ELBOW"), order("A1", "XR ELBOW", "CA")) == ["L"]
+    assert (ordered(*by_filler, number="F-A1"), ordered(number="F-9")) == (["L"], [])
+
+
 def test_the_accession_number_is_the_fillers_unless_a_field_holds_it():
     sent = order("", "XR HAND", number="7", obr={"f20": "A20"}).encode()
     numbers = [read_orders(sent, field)[0].order.accession_number for field in (None, "OBR-20")]

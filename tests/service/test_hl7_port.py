@@ -83,6 +83,7 @@ def test_a_bad_message_is_refused_with_its_cause_and_the_next_is_taken(service, 
         order("A1", LEFT, "NW", segment("NTE", f3="x" * 300_000)): ("AR", "larger than 100 kB"),
         order("A1", LEFT, "NW", "ZZZ" + "|" * 60_000): ("AR", "50,000 fields"),
         message(*[segment("OBR", f18="A1")] * 101): ("AR", "more than 100 orders"),
+        order("A1", LEFT, "NW", *["NTE|"] * 1000): ("AR", "1,000 segments"),
         order("A1", LEFT, "??"): ("AE", "ORC-1"),
         order("A1", "Hände", charset="MARTIAN"): ("AE", "MSH-18"),
         message(): ("AE", "no ORC or OBR"),
@@ -99,7 +100,7 @@ def test_a_bad_message_is_refused_with_its_cause_and_the_next_is_taken(service, 
         connection.sendall(order("A1", LEFT).encode())
         assert "MLLP" in answer(connection)["MSA.F3"]
     status = service.status()
-    assert (status.orders, status.refused_orders, status.healthy) == (1, 11, True)
+    assert (status.orders, status.refused_orders, status.healthy) == (1, 12, True)
     assert "SECRET" not in caplog.text
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -40,7 +41,10 @@ _DESCRIPTIONS = (
 _SIDES = ("laterality", "side", "modifier")
 _COMMENTS = re.compile(r"comment|reason|history|indication|notes?$")
 _STATUSES = ("status", "order_status", "exam_status")
-_CANCELLED = re.compile(r"CANCEL|DISCONTINU|DELETE|VOID|STORN|ANN?UL|MAKULER|^(CA|DC|OC)$")
+_CANCELLED = re.compile(
+    r"(?!.*(NOT|NICHT|REQUEST|PENDING))"
+    r"(.*(CANCEL|DISCONTINU|DELETE|VOID|STORN|ANN?UL|MAKULER)|(CA|DC|OC)$)"
+)
 
 _QUOTED = re.compile(r"""=\s*"(.*)"|'(.*)""")
 _GROUPED = re.compile(r"([0-9]{1,3}([,.'\u2019\s])[0-9]{3}(?:\2[0-9]{3})*)(?:[.,]00?)?")
@@ -107,13 +111,10 @@ def check_order_table(path: str | Path) -> OrderTable:
     table = read_table(Path(path), [_ACCESSION], aliases=_ALIASES, strict=True)
     if set(_DESCRIPTIONS).isdisjoint(table.columns):
         raise TableError(f"{path}: the header row has no 'description' column")
-    asking = [name for name in (*_DESCRIPTIONS, *_SIDES, *_STATUSES) if name in table.columns]
     rows = skipped = 0
     endings: Counter[bool] = Counter()
-    for line, row in table:
-        spellings = _spellings(row[_ACCESSION], table, line)
-        usable = bool(spellings) and any(row[name] for name in asking)
-        rows, skipped = rows + usable, skipped + (not usable)
+    for spellings, _, _ in _rows(table):
+        rows, skipped = rows + bool(spellings), skipped + (not spellings)
         endings.update(each.endswith("0") for each in spellings if _TOO_LONG.fullmatch(each))
     if endings[True] >= _TOO_MANY_ROUND and not endings[False]:
         lost = "every accession number of over 15 digits ends in 0"
@@ -122,21 +123,25 @@ def check_order_table(path: str | Path) -> OrderTable:
 
 
 def _orders(table: Table, read_at: datetime) -> Iterator[Order]:
+    read = lru_cache(16_384)(read_procedure)  # an export repeats the texts of its catalogue
+    for spellings, action, texts in _rows(table):
+        yield from (Order(number, action, read(*texts), read_at) for number in spellings)
+
+
+def _rows(table: Table) -> Iterator[tuple[list[str], OrderAction, list[tuple[str, ...]]]]:
+    """Yields each row's accession number, unless it says nothing, with its texts by kind."""
     descriptions, sides, statuses = (
         [name for name in names if name in table.columns]
         for names in (_DESCRIPTIONS, _SIDES, _STATUSES)
     )
     comments = [name for name in table.columns if _COMMENTS.search(name)]
     for line, row in table:
-        if any(row[name] for name in (*descriptions, *sides, *statuses)):
-            texts = (
-                tuple(row[name] for name in names) for names in (descriptions, sides, comments)
-            )
-            procedure = read_procedure(*texts)
-            cancelled = any(_CANCELLED.search(fold(row[name])) for name in statuses)
-            action = OrderAction.CANCEL if cancelled else OrderAction.NEW
-            for number in _spellings(row[_ACCESSION], table, line):
-                yield Order(number, action, procedure, read_at)
+        spellings = _spellings(row[_ACCESSION], table, line)
+        texts = [tuple(row[name] for name in names) for names in (descriptions, sides, comments)]
+        if any(_CANCELLED.match(fold(row[name])) for name in statuses):
+            yield spellings, OrderAction.CANCEL, texts
+        else:
+            yield spellings if any(map(any, texts)) else [], OrderAction.NEW, texts
 
 
 def _spellings(cell: str, table: Table, line: int) -> list[str]:

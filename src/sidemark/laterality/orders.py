@@ -62,7 +62,7 @@ def standing_orders(stored: Sequence[Order]) -> list[Order]:
     """Gives the orders that stand, from all that is stored of one exam, oldest first."""
     standing: list[Order] = []
     for update in sorted((o for o in stored if o.sender is not None), key=lambda o: o.sent_at):
-        meant = orders_meant(update, standing)
+        meant = _meant(update, standing)
         if update.action is OrderAction.NEW and any(
             each.action is OrderAction.CHANGE and each.sent_at == update.sent_at for each in meant
         ):
@@ -72,7 +72,19 @@ def standing_orders(stored: Sequence[Order]) -> list[Order]:
     return [*standing, *listed]
 
 
-def orders_meant(update: Order, standing: Iterable[Order]) -> list[Order]:
+def overtaken_by(update: Order, listed: Sequence[Order]) -> list[Order]:
+    """Gives those of an earlier export's orders for an exam that a message replaces or cancels.
+
+    They have no order numbers, so one for another part is meant only by a change to the only one.
+    """
+    asked, changes = update.procedure, update.action is OrderAction.CHANGE
+    if not (update.action is OrderAction.CANCEL or asked.sides or (changes and asked.text)):
+        return []
+    any_part = not asked.parts or (changes and len(listed) == 1)
+    return [o for o in _meant(update, listed) if any_part or o.procedure.parts == asked.parts]
+
+
+def _meant(update: Order, standing: Iterable[Order]) -> list[Order]:
     """Gives the orders that an update replaces, adds to or cancels.
 
     Some systems give all of an exam's procedures the same numbers, so the likest are chosen.

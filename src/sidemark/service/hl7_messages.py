@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import Enum
+from itertools import islice
 
 import hl7
 
@@ -22,6 +23,7 @@ from sidemark.store.orders import LONGEST_NUMBER, SentOrder, accession_key
 from sidemark.store.sql import now
 
 _MOST_ORDERS = 100
+_MOST_SEGMENTS = 1000
 _MOST_FIELDS = 50_000
 _HEADER = re.compile(r"MSH([!-/:-@\[-`{-~])([!-/:-@\[-`{-~]{4,5})\1[^\r\n]*")
 _NO_HEADER = r"MSH|^~\&|"
@@ -124,17 +126,13 @@ def read_orders(block: bytes, accession_field: str | None = None) -> list[SentOr
     control, sent_at = message.first("MSH-10", "MSH-7"), _time(message.first("MSH-7"))
     names = tuple(" ".join(part[0] for part in name[:2]) for name in message.values("PID-5"))
     ids = tuple(each[0][0] for each in message.values("PID-3", "PID-2", "PID-4") if each[0][0])
-    found = [
-        replace(order, sender=sender, sent_at=sent_at)
-        for group in _groups(message)
-        for order in _orders(group, names[:10], accession_field)
-    ]
+    orders = (o for group in _groups(message) for o in _orders(group, names[:10], accession_field))
+    found = [replace(o, sender=sender, sent_at=sent_at) for o in islice(orders, _MOST_ORDERS + 1)]
     if len(found) > _MOST_ORDERS:
         raise RefusalError(Fault.TOO_LARGE, f"it holds more than {_MOST_ORDERS} orders")
     return [
-        SentOrder(each, repr((control, at, _numbers(each))), ids[:10])
-        for at, each in enumerate(_told_apart(found))
-        for each in _with_accession(each, accession_field)
+        _with_accession(SentOrder(o, repr((control, at, _numbers(o))), ids[:10]), accession_field)
+        for at, o in enumerate(_told_apart(found))
     ]
 
 
@@ -144,28 +142,20 @@ def acknowledgement(block: bytes, refusal: RefusalError | None = None) -> bytes:
     separator, component = start[3], start[4]
     fields = ["", "", *start.split(separator)[1:], *[""] * 18]  # by their numbers
     trigger = [*fields[9].split(component), ""][1]
-    kind, at = (
-        component.join(["ACK", trigger, "ACK"]),
-        f"{datetime.now().astimezone():%Y%m%d%H%M%S%z}",
-    )
-    own = [
-        at,
-        "",
-        kind,
-        hl7.generate_message_control_id(),
-        fields[11] or "P",
-        fields[12] or "2.5.1",
-    ]
-    segments = [["MSH", fields[2], fields[5] or "SIDEMARK", fields[6], fields[3], fields[4], *own]]
+    header = ["MSH", fields[2], fields[5] or "SIDEMARK", fields[6], fields[3], fields[4]]
+    header += [f"{datetime.now().astimezone():%Y%m%d%H%M%S%z}", ""]
+    header += [component.join(["ACK", trigger, "ACK"]), hl7.generate_message_control_id()]
+    segments = [[*header, fields[11] or "P", fields[12] or "2.5.1"]]
     if refusal is None:
         segments.append(["MSA", "AA", fields[10]])
     else:
-        code, *error = refusal.fault.value
+        code, number, name = refusal.fault.value
+        error = component.join([number, name, "HL70357"])
         cause = hl7.parse(f"MSH{separator}{fields[2]}{separator}").escape(str(refusal))
-        segments.append(["MSA", code, fields[10], cause])
-        segments.append(
-            ["ERR", "", "", component.join([*error, "HL70357"]), "E", "", "", "", cause]
-        )
+        segments += [
+            ["MSA", code, fields[10], cause],
+            ["ERR", "", "", error, "E", "", "", "", cause],
+        ]
     return "".join(f"{separator.join(each)}\r" for each in segments).encode("latin-1")
 
 
@@ -180,7 +170,9 @@ def _parse(block: bytes) -> _Segments:
         raise RefusalError(Fault.MALFORMED, "it does not start with a valid MSH segment")
     encoding = _encoding(header, block)
     text = _decoded(block.removeprefix(codecs.BOM_UTF8), encoding).strip()
-    if sum(map(text.count, header[3:8] + "\r\n")) > _MOST_FIELDS:
+    if max(map(text.count, "\r\n")) > _MOST_SEGMENTS:
+        raise RefusalError(Fault.TOO_LARGE, f"it holds more than {_MOST_SEGMENTS:,} segments")
+    if sum(map(text.count, header[3:8])) > _MOST_FIELDS:
         raise RefusalError(Fault.TOO_LARGE, f"it holds more than {_MOST_FIELDS:,} fields")
     # Some senders end a segment with a line feed, and others leave one within a comment.
     text = re.sub(rf"[\r\n]+(?=[A-Z][A-Z0-9]{{2}}{re.escape(header[3])})", "\0\r", text)
@@ -229,8 +221,6 @@ def _groups(message: _Segments) -> list[_Segments]:
         elif name == "OBR" and any(str(each[0]) == "OBR" for each in last):
             groups.append([each for each in last if str(each[0]) == "ORC"])
         groups[-1].append(segment)
-        if len(groups) > _MOST_ORDERS + 1:
-            raise RefusalError(Fault.TOO_LARGE, f"it holds more than {_MOST_ORDERS} orders")
     if len(groups) == 1:
         raise RefusalError(Fault.MISSING, "it has no ORC or OBR segment")
     shared = replace(message, segments=groups[0]).named("NTE", "DG1", "OBX").segments
@@ -248,18 +238,11 @@ def _orders(
     steps: dict[str, list[hl7.Segment]] = {}
     for step in group.named("IPC").segments:
         steps.setdefault(replace(group, segments=[step]).first("IPC-1"), []).append(step)
-    if len(steps) > _MOST_ORDERS:
-        raise RefusalError(Fault.TOO_LARGE, f"it holds more than {_MOST_ORDERS} orders")
     others = [each for each in group.segments if str(each[0]) != "IPC"]
     for own in steps.values() or [[]]:
         part = replace(group, segments=[*own, *others])
-        fields = (
-            [accession_field] if accession_field else _ACCESSIONS,
-            _PLACERS,
-            _FILLERS,
-            _PROCEDURE_IDS,
-        )
-        accession, *numbers = (part.first(*each) for each in fields)
+        accession = part.first(*[accession_field] if accession_field else _ACCESSIONS)
+        numbers = [part.first(*fields) for fields in (_PLACERS, _FILLERS, _PROCEDURE_IDS)]
         if max(map(len, (accession, *numbers))) > LONGEST_NUMBER:
             raise RefusalError(Fault.TOO_LARGE, f"a number has over {LONGEST_NUMBER} characters")
         yield Order(accession, OrderAction(action), _procedure(part, names), now(), "", *numbers)
@@ -275,12 +258,8 @@ def _procedure(order: _Segments, names: tuple[str, ...]) -> Procedure:
     modifiers = [each for code in sided for each in code[len(code[0]) == 1 and any(code[1:2]) : 2]]
     sites = [each for value in order.values("OBR-15") for part in value[3:4] for each in part[:2]]
     observations = (replace(order, segments=[each]) for each in order.named("OBX").segments)
-    answers = (
-        v
-        for each in observations
-        if each.first("OBX-2") in _TEXT_TYPES
-        for v in each.values("OBX-5")
-    )
+    textual = (each for each in observations if each.first("OBX-2") in _TEXT_TYPES)
+    answers = (value for each in textual for value in each.values("OBX-5"))
     comments = [" ".join(map(" ".join, value)) for value in (*order.values(*_COMMENTS), *answers)]
     return read_procedure(tuple(descriptions), tuple(modifiers), (*sites, *comments), names)
 
@@ -298,15 +277,17 @@ def _told_apart(orders: Sequence[Order]) -> Iterator[Order]:
         yield replace(order, procedure_id=f"#{keys[:at].count(key)}") if alike else order
 
 
-def _with_accession(order: Order, accession_field: str | None) -> list[Order]:
+def _with_accession(sent: SentOrder, accession_field: str | None) -> SentOrder:
     """Falls back on the filler's number. An update may also name its order by a number alone."""
+    order = sent.order
     if accession_key(order.accession_number):
-        return [order]
-    filler = "" if accession_field else order.filler_number
-    found = [replace(order, accession_number=filler)] if accession_key(filler) else []
+        return sent
+    filler = (
+        order.filler_number if accession_key(order.filler_number) and not accession_field else ""
+    )
     if order.action is not OrderAction.NEW and (order.placer_number or order.filler_number):
-        found.append(replace(order, accession_number=""))
-    if not found:
+        return replace(sent, order=replace(order, accession_number=""), likely_accession=filler)
+    if not filler:
         where = accession_field or "IPC-1, OBR-18, ORC-3 or OBR-3; or set hl7.accession_field"
         raise RefusalError(Fault.MISSING, f"an order has no accession number in {where}")
-    return found
+    return replace(sent, order=replace(order, accession_number=filler))

@@ -5,7 +5,7 @@ import json
 import string
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 
@@ -16,7 +16,7 @@ from sidemark.laterality.orders import (
     Order,
     OrderAction,
     Procedure,
-    orders_meant,
+    overtaken_by,
     standing_orders,
 )
 from sidemark.laterality.sides import Remark, Saying, Side
@@ -55,6 +55,8 @@ class SentOrder:
     identity: str
     """It is the same when its message is sent again, and differs between the orders in one."""
     patient_ids: tuple[str, ...] = ()
+    likely_accession: str = ""
+    """It stands in for a missing accession number, if no stored order has this one's numbers."""
 
 
 def accession_key(number: str) -> str:
@@ -81,26 +83,15 @@ def save_message(db: Connection, sent: Sequence[SentOrder]) -> set[str]:
     """Stores a message's orders under the write lock, and gives the keys of the exams changed."""
     changed: set[str] = set()
     for each in sent:
-        order = each.order
-        numbered = select(orders.c.accession_number).where(_numbered_as([order]))
-        numbers = {order.accession_number} if order.accession_number else set(db.scalars(numbered))
-        keys, before = set(map(accession_key, numbers)) - {""}, load_exams(db, numbers)
-        count = select(func.count()).where(orders.c.accession_key.in_(keys), ~_LISTED)
-        if db.execute(count).scalar_one() >= MOST_MESSAGES:
-            raise OrderError(f"its accession number has had {MOST_MESSAGES:,} messages already")
-        row = _row(order, each.identity)
-        row["patient_digests"] = " ".join(_patient(row["digest"], n) for n in each.patient_ids)
-        this = and_(*(orders.c[name] == row[name] for name in ("accession_key", "digest")))
-        if db.scalar(select(orders.c.id).where(this)):
+        if number := each.order.accession_number:
+            changed |= _save(db, each, {number})
             continue
-        db.execute(orders.insert(), row)
-        _replace_listed(db, order, keys)
-        after = load_exams(db, numbers)
-        if any(not before[n].changed_at or before[n].asked != after[n].asked for n in numbers):
-            changed |= keys
-        elif times := [exam.changed_at for exam in before.values() if exam.changed_at]:
-            # News of its progress must not reopen what a person has decided.
-            db.execute(orders.update().where(this), {"stored_at": min(times)})
+        numbered = select(orders.c.accession_number).where(_numbered_as([each.order]))
+        numbers = set(db.scalars(numbered)) - {""}
+        changed |= _save(db, each, numbers)
+        if each.likely_accession and not numbers:
+            named = replace(each.order, accession_number=each.likely_accession)
+            changed |= _save(db, replace(each, order=named), {each.likely_accession})
     return changed
 
 
@@ -213,11 +204,13 @@ def _purge(
 
 
 def _exam(number: str, stored: Sequence[tuple[str, AnyRow]]) -> Exam:
-    """Takes the rows that spell the number so, or else an export's that have lost its zeros."""
+    """Takes the rows that spell the number so, and a later export's that have lost its zeros."""
     spelt = number.translate(_UPPER)
     rows = [row for its, row in stored if its == spelt]
-    if spelt.isdigit() and not any(row.sender is None for row in rows):
-        rows += [row for its, row in stored if row.sender is None and its == spelt.lstrip("0")]
+    if spelt.isdigit():
+        exact_at = max((row.stored_at for row in rows if row.sender is None), default=datetime.min)
+        short = (row for its, row in stored if row.sender is None and its == spelt.lstrip("0"))
+        rows += [row for row in short if row.stored_at > exact_at]
     once = {row.digest: row for row in sorted(rows, key=lambda row: row.id)}.values()
     changed_at = max((row.stored_at for row in once), default=None)
     return Exam(tuple(standing_orders([_order(row) for row in once])), changed_at)
@@ -245,27 +238,35 @@ def _numbered_as(sent: Sequence[Order | AnyRow]) -> ColumnElement[bool]:
     """Selects the rows that have a number of one of these orders, from the same sender."""
     conditions = []
     for name in _NUMBERS:
-        pairs = {(each.sender, number) for each in sent if (number := getattr(each, name))}
-        numbered = orders.c[name].in_({number for _, number in pairs})
-        conditions += [and_(numbered, tuple_(orders.c.sender, orders.c[name]).in_(pairs))] * bool(
-            pairs
-        )
+        if pairs := {(each.sender, n) for each in sent if (n := getattr(each, name))}:
+            numbered = orders.c[name].in_({number for _, number in pairs})
+            conditions.append(numbered & tuple_(orders.c.sender, orders.c[name]).in_(pairs))
     return or_(false(), *conditions)
 
 
-def _replace_listed(db: Connection, update: Order, keys: Collection[str]) -> None:
-    """Deletes the rows of earlier exports that a message has overtaken."""
-    if (
-        update.action is OrderAction.CANCEL
-        or update.procedure.sides
-        or (update.procedure.text and update.action is OrderAction.CHANGE)
-    ):
-        rows = db.execute(select(orders).where(orders.c.accession_key.in_(keys), _LISTED))
-        listed = {row.id: _order(row) for row in rows}
-        meant = orders_meant(update, listed.values())
-        db.execute(
-            orders.delete().where(orders.c.id.in_([i for i in listed if listed[i] in meant]))
-        )
+def _save(db: Connection, sent: SentOrder, numbers: Collection[str]) -> set[str]:
+    """Stores one order of a message, which is about the exams with these accession numbers."""
+    row = _row(sent.order, sent.identity)
+    row["patient_digests"] = " ".join(_patient(row["digest"], each) for each in sent.patient_ids)
+    this = and_(*(orders.c[name] == row[name] for name in ("accession_key", "digest")))
+    if db.scalar(select(orders.c.id).where(this)):
+        return set()
+    keys, before = set(map(accession_key, numbers)), load_exams(db, numbers)
+    count = select(func.count()).where(orders.c.accession_key.in_(keys), ~_LISTED)
+    if db.execute(count).scalar_one() >= MOST_MESSAGES:
+        raise OrderError(f"its accession number has had {MOST_MESSAGES:,} messages already")
+    db.execute(orders.insert(), row)
+    rows = db.execute(select(orders).where(orders.c.accession_key.in_(keys), _LISTED))
+    listed = {each.id: _order(each) for each in rows}
+    gone = overtaken_by(sent.order, list(listed.values()))
+    db.execute(orders.delete().where(orders.c.id.in_([i for i in listed if listed[i] in gone])))
+    after = load_exams(db, numbers)
+    if any(not before[n].changed_at or before[n].asked != after[n].asked for n in numbers):
+        return keys
+    # News of its progress must not reopen what a person has decided.
+    if times := [exam.changed_at for exam in before.values() if exam.changed_at]:
+        db.execute(orders.update().where(this), {"stored_at": min(times)})
+    return set()
 
 
 def _row(order: Order, identity: str) -> dict[str, object]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from sidemark.dicom.attributes import repaired
 from sidemark.dicom.descriptions import vocabulary as known
@@ -16,6 +15,7 @@ from sidemark.laterality.witnesses import NOT_LIMBS
 A_COMMENT = "a comment on the order"
 _MOST_CHARACTERS = 20_000
 _LONGEST_SHOWN = 200
+_MOST_TEXTS = 20  # that can give a side; any more can still object
 _LEFT_OUT = "…"
 _TOKEN = re.compile(r"\d+(?:[/.:-]\d+)*|[^\W\d_]+")
 _CODE = re.compile(r"\S*\d\S*")
@@ -44,7 +44,6 @@ _SIDE_CODES = {
 """These are DICOM's letters, CPT's modifiers, and the codes of SNOMED CT and SNOMED RT."""
 
 
-@lru_cache(maxsize=16_384)  # an export repeats the texts of its catalogue
 def read_procedure(
     descriptions: tuple[str, ...],
     modifiers: tuple[str, ...] = (),
@@ -61,9 +60,9 @@ def read_procedure(
     modifiers = _filled(_in_words(each) for each in (*modifiers, *billed))
     texts = [
         words
-        for at, (text, words) in enumerate((each, split(each)) for each in descriptions)
+        for at, (text, words) in enumerate((e, split(e)) for e in descriptions[:_MOST_TEXTS])
         # A catalogue's code, such as RT123, gives a side only together with a part.
-        if any(word.part for word in words) or not (at or _CODE.fullmatch(text))
+        if any(word.part for word in words) or not (at or _CODE.fullmatch(text[:_LONGEST_SHOWN]))
     ]
     named = [word for words in texts for word in words if word.part]
     parts = tuple(sorted({word.part or "" for word in named}))
@@ -71,14 +70,14 @@ def read_procedure(
     limb = next((word.text.replace("_", " ") for word in named if word.paired), "")
     sided = [f"{limb} {each}".strip() for each in modifiers]
     paired = [part for part in parts if part in known.PAIRED]
-    given = [split(each) for each in sided]
+    given = [split(each) for each in sided[:_MOST_TEXTS]]
     sides = {part: ordered_sides(texts, given, part or None) for part in ("", *paired)}
     remarks = (
         *_remarks(THE_ORDER, (*descriptions, *sided), names, description=True),
         *_remarks(A_COMMENT, comments, names, description=False),
     )
     shown = _exam_words(descriptions[0], names) if descriptions else ""
-    added = (_exam_words(each, names).upper() for each in modifiers if shown)
+    added = (_exam_words(each, names).upper() for each in modifiers[:_MOST_TEXTS] if shown)
     if beside := [each for each in dict.fromkeys(added) if each not in (_LEFT_OUT, "")]:
         shown += f" ({', '.join(beside)})"
     limbs = tuple(part for part in paired if part not in NOT_LIMBS)
