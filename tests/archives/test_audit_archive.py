@@ -132,7 +132,7 @@ def test_an_archive_dies_and_the_newest_studies_have_findings_until_the_next_run
     days = sorted(each.study_date for each in findings(db).values())
     assert len(days) >= 3 and days[0] >= "2024-03-07"
     (extent,) = sidemark.export_findings(db).under_way
-    assert (extent.done, extent.reached) == (len(days), days[0])
+    assert (extent.done, extent.reached in days) == (len(days), True)
     result = audit(pacs, db, way)
     assert (result.examined, result.totals.counts.not_applicable) == (12 - len(days), 12)
     assert result.totals.under_way == ()
@@ -159,6 +159,21 @@ def test_a_study_left_half_read_has_no_findings_until_it_is_whole(pacs, db, monk
         assert (totals.counts.files, totals.unfinished, len(totals.under_way)) == (1, 5, 1)
         totals = audit(pacs, db).totals
     assert (totals.counts.automatic, totals.unfinished, totals.under_way) == (5, 0, ())
+
+
+def test_a_study_that_was_listed_long_ago_is_taken_as_it_is_now(pacs, db, monkeypatch):
+    pacs.add(kept := chest("shrinks", 1), *(gone := [chest("shrinks", 2), chest("goes")]))
+    monkeypatch.setattr("sidemark.audit.backlog._FRESH_SECONDS", -1)
+    studies = Archive.studies
+
+    def listed_and_then_changed(*arguments):
+        listed = list(studies(*arguments))
+        for ds in gone:
+            pacs.remove(ds.SOPInstanceUID)
+        return listed
+
+    monkeypatch.setattr(Archive, "studies", listed_and_then_changed)
+    assert (audit(pacs, db).totals.partial_studies, [*findings(db)]) == (0, [kept.SOPInstanceUID])
 
 
 def test_named_studies_are_taken_in_without_an_audit(pacs, db):

@@ -78,6 +78,9 @@ def test_a_slow_archive_gets_fewer_connections_until_it_recovers(monkeypatch):
         server.ask(times)
         allowed.append(server.connections.allowed)
     assert allowed == [4, 4, 4, 1, 1, 2, 4]
+    clock["each"] = 2  # for good, as on slower storage
+    server.ask(300)
+    assert server.connections.allowed == 4
 
 
 def test_a_busy_archive_halves_them_once_for_all_that_were_under_way():

@@ -30,6 +30,8 @@ _TIMES_THE_USUAL, _SLACK_SECONDS = 3, 0.5
 """An answer is slow if it takes so many times as long as at the archive's best, and that more."""
 _PROMPT_ANSWERS_TO_GROW = 20
 _WEIGHT_OF_THE_LATEST = 0.2
+_FORGETTING = 1.01
+"""Older studies may lie on slower storage, so the pace of one connection becomes the usual one."""
 _USUAL_BYTES, _USUAL_ROWS = 4_000_000, 10
 """A longer answer may take longer in proportion."""
 _SECONDS_WITHOUT_MORE = 600
@@ -189,7 +191,8 @@ class Connections:
         with self._changed:
             earlier = self._typical.get(kind, seconds)
             self._typical[kind] = typical = earlier + _WEIGHT_OF_THE_LATEST * (seconds - earlier)
-            self._best[kind] = best = min(self._best.get(kind, typical), typical)
+            best = self._best.get(kind, typical) * (_FORGETTING if self.allowed == 1 else 1)
+            self._best[kind] = best = min(best, typical)
             if min(seconds, typical) > _TIMES_THE_USUAL * best + _SLACK_SECONDS:
                 self._halve(connection)
             else:

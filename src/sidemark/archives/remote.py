@@ -52,6 +52,7 @@ _UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
 class Study:
     uid: str
     listed: Row = field(default_factory=dict, compare=False, repr=False)
+    stale: bool = False  # whether it was listed so long ago that its counts may have changed
 
 
 @dataclass(frozen=True)
@@ -171,13 +172,15 @@ class Archive:
 
     def contents(self, study: Study | str) -> Contents:
         """List a study's objects. There are none, and no gap, if the archive does not have it."""
-        if isinstance(study, Study):
+        if isinstance(study, Study) and not study.stale:
             return _list_contents(self._queries, study.listed)
-        if not is_uid(study):
+        if not is_uid(uid := study if isinstance(study, str) else study.uid):
             raise SettingError("a UID holds only digits and dots")
-        matches = self._queries.ask(Level.STUDY, {"StudyInstanceUID": study})
-        if study in matches.rows:
-            return _list_contents(self._queries, matches.rows[study])
+        matches = self._queries.ask(Level.STUDY, {"StudyInstanceUID": uid})
+        if uid in matches.rows:
+            return _list_contents(self._queries, matches.rows[uid])
+        if isinstance(study, Study) and (matches.rows or matches.refusal):
+            return _list_contents(self._queries, study.listed)
         others = "the archive lists other studies for this UID"
         return Contents([], others if matches.rows else matches.refusal)
 

@@ -10,7 +10,6 @@ from sidemark.archives.remote import Study
 from sidemark.errors import OutputError
 
 _FRESH_SECONDS = 600
-"""A study that was listed longer ago is asked for again, since its counts may have changed."""
 
 
 class Backlog:
@@ -39,8 +38,8 @@ class Backlog:
             return None
         uid, moment, listed, at, _ = found
         self._execute("UPDATE studies SET taken = 1 WHERE uid = ?", uid)
-        fresh = (row := json.loads(listed)) and monotonic() - at < _FRESH_SECONDS
-        return uid, Study(uid, row) if fresh else uid, moment[:10]
+        row, stale = json.loads(listed), monotonic() - at > _FRESH_SECONDS
+        return uid, Study(uid, row, stale) if row else uid, moment[:10]
 
     def start_again(self) -> int:
         """Puts back all that were taken, and gives how many."""

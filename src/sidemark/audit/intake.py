@@ -149,7 +149,7 @@ class Intake:
             again = {at: row for at, row in found.unretrieved.items() if at in images}
             found = replace(found, pending=found.pending | again)
         optional = self._selection.lacking_side and found.is_new and not contents.gap
-        listed = [header_facts(each.header()) for each in images.values()]
+        listed = [header_facts(each.header()) for each in images.values() if found.pending]
         if optional and listed and all(map(has_a_side, listed)):
             self._leave_out(study, found)
         elif images.keys() & found.pending and self._trust.is_worth_asking(listed, whole, optional):
@@ -280,7 +280,7 @@ class Intake:
     def _end(self, study: _OpenStudy) -> None:
         del self._open[study.uid]
         self.done += 1
-        self.reached = min(filter(None, (self.reached, study.day)), default="")
+        self.reached = study.day or self.reached
         self._finished()
 
 
