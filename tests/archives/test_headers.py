@@ -12,7 +12,7 @@ from orthanc import Orthanc, _loopback_only, encoded, free_ports
 from pydicom import Dataset
 from pydicom.datadict import keyword_for_tag
 from pydicom.tag import Tag
-from repair_samples import image
+from repair_samples import evidence_of, image
 from samples import L, R, write
 
 import sidemark
@@ -20,6 +20,7 @@ from sidemark.archives.headers import KEYWORDS
 from sidemark.archives.remote import Archive
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.dicom import facts
+from sidemark.laterality.evidence import FileEvidence
 
 BOTH_PROTOCOLS = pytest.mark.parametrize("way", ["dicomweb", "c-get"])
 
@@ -74,7 +75,7 @@ def test_only_studies_with_no_limb_are_passed_over(pacs, db, archive, retrieved,
         chest("spine", BodyPartExamined="LSPINE", RequestAttributesSequence=[item(StudyID="1")]),
     ]
     needed = [
-        objected := image("mixed/1", L),
+        objected := image("mixed/1", L, SpecificCharacterSet="ISO_IR 192", ProtocolName="Höhe"),
         beside(objected, 1, ImageComments="wrist marker wrong, is right " + "x " * 200),
         chest("ordered as a limb", RequestAttributesSequence=[order]),
         chest("no part", BodyPartExamined=""),
@@ -101,6 +102,19 @@ def test_a_chest_is_retrieved_once_a_limb_joins_its_study(pacs, db, archive, ret
     audit(pacs, "dicomweb", db)
     assert sorted(retrieved) == uids(limbs[0], *chests)
     assert all("Image Comments" in lines(db)[limb.SOPInstanceUID]["reason"] for limb in limbs)
+
+
+def test_a_chest_that_the_ris_ordered_as_a_limb_is_read_whole(pacs, db, tmp_path, monkeypatch):
+    def with_pixels(_, file, **options):
+        return FileEvidence(evidence_of(file[1]))
+
+    monkeypatch.setattr("sidemark.findings.ordered_limbs.examine", with_pixels)
+    pacs.add(chest(AccessionNumber="A1", DetectorDescription="L"))
+    assert audit(pacs, "dicomweb", db).totals.counts.not_applicable == 1
+    (orders := tmp_path / "orders.csv").write_text("accession_number,description\nA1,XR HAND LEFT")
+    assert audit(pacs, "dicomweb", db, orders=orders).totals.counts.to_confirm == 1
+    (proposal,) = sidemark.list_proposals(db)
+    assert not proposal.case.evidence.outdated
 
 
 @pytest.mark.parametrize("others", [0, 6])
@@ -149,8 +163,13 @@ def test_every_attribute_that_bears_on_a_finding_is_asked_for(monkeypatch):
             return super().__contains__(key)
 
     (capture := Watched()).SOPClassUID = "1.2.840.10008.5.1.4.1.1.7"
-    for only_for_limbs_and_notes in ("header_remarks", "written_unattended", "rejected_uids"):
-        monkeypatch.setattr(facts, only_for_limbs_and_notes, lambda _: ())
+    for of_limbs_and_notes in (
+        "header_remarks",
+        "written_unattended",
+        "was_filled",
+        "rejected_uids",
+    ):
+        monkeypatch.setattr(facts, of_limbs_and_notes, lambda _: ())
     facts.header_facts(capture)
     assert len(asked) > 30
     assert asked <= set(KEYWORDS)

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pydicom import Dataset
+from pydicom.tag import Tag
 
 from sidemark.dicom.attributes import items, text
 from sidemark.dicom.facts import header_facts
+from sidemark.dicom.files import parse_header
 from sidemark.laterality.sides import Remark, Saying
 from sidemark.laterality.witnesses import HeaderFacts
 
@@ -41,11 +43,14 @@ KEYWORDS = (
 def described_facts(attributes: Dataset) -> HeaderFacts:
     """Gives the facts, marked so that no side is written on the strength of their silence."""
     unread = (Remark("", Saying.UNREAD),)
-    return replace(header_facts(attributes), remarks=unread, written_unattended=False)
+    return replace(header_facts(attributes), remarks=unread)
 
 
-def is_faithful(attributes: Dataset, whole: Dataset) -> bool:
+def is_faithful(attributes: Dataset, content: bytes) -> bool:
     """Compares the words too, which shows a lost sequence or letter before a verdict differs."""
+    whole = parse_header(content)
+    for tag in whole.keys() - {*map(Tag, (*KEYWORDS, "SpecificCharacterSet"))}:
+        del whole[tag]
     same_words = list(_words(attributes)) == list(_words(whole))
     return same_words and described_facts(attributes) == described_facts(whole)
 

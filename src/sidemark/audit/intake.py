@@ -5,7 +5,7 @@ reading overlap. Only the caller's thread touches the database, or the state tha
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -26,7 +26,6 @@ from sidemark.common.background import Mailbox
 from sidemark.common.stamps import ObjectStamp
 from sidemark.common.workers import Failure, Workers
 from sidemark.dicom.facts import header_facts
-from sidemark.dicom.files import parse_header
 from sidemark.findings.examine import (
     ReaderSettings,
     RetrievedFile,
@@ -39,7 +38,8 @@ from sidemark.laterality.evidence import Evidence, FileEvidence, needs_pixels
 from sidemark.laterality.study import StudyRule
 from sidemark.laterality.witnesses import HeaderFacts
 from sidemark.store.archive_scans import ArchiveScan, ListedObject, ObjectRow, Registered
-from sidemark.store.evidence import keep_study_rule
+from sidemark.store.evidence import in_context, keep_study_rule
+from sidemark.store.orders import load_exams
 from sidemark.store.schema import files
 
 if TYPE_CHECKING:
@@ -145,6 +145,7 @@ class Intake:
 
         images = images_of(study.instances)
         whole = found.has_limb or bool(contents.gap) or self._trust.needs_objects(study.uid)
+        whole = whole or self._is_ordered_as_a_limb(images.values())
         if found.pending or whole:  # what was taken on trust is weighed again
             again = {at: row for at, row in found.unretrieved.items() if at in images}
             found = replace(found, pending=found.pending | again)
@@ -158,6 +159,12 @@ class Intake:
             self._mailbox.start(ask, partial(self._described, study, found, whole, optional))
         else:
             self._take(study, found, {}, pass_over=False)
+
+    def _is_ordered_as_a_limb(self, images: Iterable[Instance]) -> bool:
+        numbers = {each.listed.get("AccessionNumber", "") for each in images}
+        chests = [Evidence(HeaderFacts(accession_number=n, paired=False)) for n in numbers]
+        ordered = in_context(chests, load_exams(self._db, numbers))
+        return any(needs_pixels(each.header) for each in ordered)
 
     def _described(
         self,
@@ -212,7 +219,7 @@ class Intake:
         except (RefusedError, UnavailableError) as error:
             self._archive.check(retry=isinstance(error, RefusedError))  # or all would fail alike
             return error
-        faithful = is_faithful(described, parse_header(copy.content)) if described else None
+        faithful = is_faithful(described, copy.content) if described else None
         return RetrievedFile(file_id, instance, copy.digest, copy.content), faithful
 
     def _retrieved(
