@@ -3,7 +3,7 @@
 import csv
 
 import pytest
-from dataset_samples import build, exam, put
+from dataset_samples import build, exam, picture, put
 
 from sidemark.dataset.folder import DataSet
 from sidemark.dataset.job import list_contradictions
@@ -105,6 +105,25 @@ def test_a_later_build_follows_the_reports_but_keeps_corrections_and_other_sourc
             DataSet.open(data).last_built.unlink()
         build(other, data)
         assert cells(data, "fracture", "fracture_from") == expected
+
+
+def test_what_is_withdrawn_or_blanked_further_leaves_the_data_set(tmp_path, data):
+    reports = {1: "No fracture.", 2: "Colles fracture.", 3: "No fracture."}
+    build(release(tmp_path / "other", [image(4)], {}), data)
+    build(clean := release(tmp_path / "clean", map(image, reports), reports), data)
+    next(clean.glob(f"{pseudonym('A', 2)}*")).unlink()
+    blanked = picture([3, 1])
+    blanked[:20, :30] = 0
+    put(clean, image(3, pixels=blanked))
+    made = build(clean, data)
+    assert (made.withdrawn, made.deleted_rows, cells(data)) == (2, 0, [(1,), (3,), (4,)])
+    assert len(list(data.glob("images/*"))) == 3
+    kept = "".join(path.read_text() for path in [*data.glob("*.csv"), *data.glob(".build/*")])
+    assert "Colles" not in kept
+    assert pseudonym("P", 2) not in kept
+
+    made = build(release(clean, [image(2)], reports), data)
+    assert (made.withdrawn, cells(data, "fracture")[1]) == (0, (2, "1"))
 
 
 def test_reports_that_deid_has_not_cleaned_are_never_read(tmp_path, data):

@@ -31,6 +31,7 @@ class Curated:
     added: int
     removed: int  # images whose rows a person has deleted
     moved: int  # images that changed their split
+    withdrawn: int
 
 
 def curate(
@@ -38,6 +39,7 @@ def curate(
     copies: Mapping[str, Collection[SourceCopy]],
     proposed: Mapping[str, Row],
     released: Released,
+    withdrawn: Collection[str],
 ) -> Curated:
     """Updates the table. A cell that differs from the last build's is a person's, and stays."""
     groups = _linked_patients(copies.values())
@@ -49,6 +51,9 @@ def curate(
         has_table = data.labels.exists()
         rows = data.rows() if has_table else {}
         before = data.as_built()
+        for name in withdrawn:
+            rows.pop(name, None)
+            before.pop(name, None)
         deleted = before.keys() - rows.keys() if has_table else set()
         _add_released(built, rows, before, released)
         for name, row in built.items():
@@ -60,7 +65,7 @@ def curate(
         moved = _assign_splits(data, rows, built, before, external)
         data.save(rows.values())
         write_table(data.last_built, COLUMNS, list(built.values()))
-    return Curated(rows, len(built.keys() - before.keys()), len(deleted), moved)
+    return Curated(rows, len(built.keys() - before.keys()), len(deleted), moved, len(withdrawn))
 
 
 def parse_shares(given: str | Sequence[int]) -> Shares:

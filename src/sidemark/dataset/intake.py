@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
@@ -16,7 +16,7 @@ from pydicom import Dataset
 from sidemark.archives.folder import temporary_copy
 from sidemark.common.files import replace_file
 from sidemark.common.jsonl import append_line, read_journal
-from sidemark.common.tables import write_rows
+from sidemark.common.tables import read_table, write_rows
 from sidemark.dataset.folder import DataSet, DataSetError, image_file
 from sidemark.dataset.header_labels import HeaderLabels, header_labels
 from sidemark.dataset.pictures import (
@@ -27,7 +27,7 @@ from sidemark.dataset.pictures import (
     same_picture,
 )
 from sidemark.dataset.readings import Readings, proposed_cells
-from sidemark.dataset.table import Flag, Row
+from sidemark.dataset.table import Flag, Row, image_id
 from sidemark.deid.identifiers import Person, person_of
 from sidemark.deid.keys import is_deidentified
 from sidemark.deid.lookup import Lookup
@@ -108,8 +108,10 @@ class ImageIntake:
         self._source, self._external = source, external
         self._journal = data.build_folder / "copies.jsonl"
         self._states: dict[str, SourceCopy] = {}
+        self._latest: dict[str, str] = {}  # the image that each place held last
         self.met: dict[str, SourceCopy] = {}
         """They are the images of this build's source, whether or not they are new."""
+        self._forgot = False
         self._duplicates = DuplicateIndex()
         self.copies: dict[str, dict[str, SourceCopy]] = {}
         """They are listed by image and by place, the earliest first."""
@@ -144,15 +146,45 @@ class ImageIntake:
             identity=extract.identity,
             claims=extract.claims,
         )
-        append_line(self._journal, json.dumps(asdict(copy)).encode())
+        append_line(self._journal, _line(copy))
         self._note(copy)
         self.met.setdefault(name, copy)
+
+    def follow_release(self, release: Path) -> set[str]:
+        """Forgets what an output of `deid` no longer holds, and gives the images that were lost.
+
+        A person has withheld them or blanked more, or their patient has been withdrawn.
+        """
+        held, lost, trace = set(), set(), self._key.beside("images.csv")
+        rows = read_table(trace, ["file"], max_bytes=10**12) if trace.exists() else ()
+        for _, row in rows:
+            name, path = image_id(row), Path(row["location"])
+            place = self._hashed("place", row["location"])
+            if place in self.copies.get(name, ()) and path.is_relative_to(release):
+                if self._latest[place] == name and path.exists():
+                    held.add(name)
+                else:
+                    lost.add(name)
+                    del self.copies[name][place]
+        self._forgot = bool(lost)
+        for name in lost - held:
+            del self.copies[name]
+            self.met.pop(name, None)
+        return lost - held
+
+    def delete(self, names: Iterable[str]) -> None:
+        """Deletes what `follow_release` forgot. The journal comes last, so a stop loses nothing."""
+        for name in names:
+            self._data.image(name).unlink(missing_ok=True)
+        if self._forgot:
+            kept = (copy for places in self.copies.values() for copy in places.values())
+            replace_file(self._journal, b"".join(_line(copy) + b"\n" for copy in kept))
 
     def _note(self, copy: SourceCopy) -> None:
         if copy.image not in self.copies:
             self._duplicates.add(copy.image, copy.sketch)
         self.copies.setdefault(copy.image, {})[copy.place] = copy
-        self._states[copy.state] = copy
+        self._states[copy.state], self._latest[copy.place] = copy, copy.image
 
     def _duplicate_of(self, extract: ExtractedImage) -> str | None:
         for name in self._duplicates.like(extract.perceptual_hash):
@@ -222,6 +254,10 @@ def _radiograph(found: FoundObject) -> Iterator[Dataset | None]:
             yield None
         else:
             yield None if out_of_scope(ds) else ds
+
+
+def _line(copy: SourceCopy) -> bytes:
+    return json.dumps(asdict(copy)).encode()
 
 
 def _study(ds: Dataset) -> StudyNames:

@@ -11,13 +11,13 @@ from typing import Any
 from sidemark.archives import is_url
 from sidemark.archives.remote import open_archive
 from sidemark.archives.settings import ArchiveSettings, StudySelection
-from sidemark.common.files import make_private_folder, refuse_inside
+from sidemark.common.files import make_private_folder, refuse_inside, spelt_out
 from sidemark.common.workers import Failure, Progress, Workers, unwatched
 from sidemark.dataset.curation import DEFAULT_SHARES, curate, parse_shares
 from sidemark.dataset.folder import MANIFEST, DataSet
 from sidemark.dataset.intake import FoundObject, ImageIntake, extract
 from sidemark.dataset.readings import Readings
-from sidemark.dataset.released import Released, read_released
+from sidemark.dataset.released import Released, own_files, read_released
 from sidemark.dataset.sources import (
     Search,
     SelectionCounts,
@@ -95,19 +95,22 @@ def build_dataset(
         choice.know_pseudonyms(lookup)
         intake, counts = ImageIntake(data, lookup, name, external), SelectionCounts(warn)
         search = Search(choice, intake.is_new, counts, progress)
-        readings, released = Readings(data, reader), Released()
+        readings, released, withdrawn = Readings(data, reader), Released(), set[str]()
         if archive:
             _take(from_archive(archive, selection, search), intake, readings, search, pool)
         else:
             _take(from_folder(Path(source), search, pool), intake, readings, search, pool)
+            if own_files(Path(source)):
+                withdrawn = intake.follow_release(spelt_out(source))
             released = read_released(Path(source), intake.met, progress)
-        if not intake.copies:
+        if not (intake.copies or withdrawn):
             chosen = " with a listed accession number" if accessions else ""
             shown = archive.url if archive else source
             raise SourceError(f"{shown} has no DICOM radiograph{chosen}")
         copies = {image: places.values() for image, places in intake.copies.items()}
         readings.complete(copies, pool, progress)
-        curated = curate(data, copies, readings.cells, released)
+        curated = curate(data, copies, readings.cells, released, withdrawn)
+        intake.delete(withdrawn)
         summary = summarise(data, curated, copies, counts, choice.lines_not_found(), released)
         describe(data, summary)
         return summary

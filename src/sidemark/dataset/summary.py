@@ -29,7 +29,7 @@ _ABOUT = (
 
 @dataclass(frozen=True)
 class BuildSummary:
-    """Describes the whole data set, but `added`, `moved` and the last five describe one build."""
+    """Describes the data set. `added`, `moved`, `withdrawn` and the last five are of one build."""
 
     images: int
     added: int
@@ -44,6 +44,7 @@ class BuildSummary:
     only_said_deidentified: int
     flags: dict[str, int]
     moved: int
+    withdrawn: int
     deleted_rows: int
     missing_images: list[str]
     passed_over: int
@@ -105,6 +106,7 @@ def summarise(
         only_said_deidentified=identities[Identity.SAID_REMOVED],
         flags=dict(Counter(flag for row in rows for flag in row["flags"].split())),
         moved=curated.moved,
+        withdrawn=curated.withdrawn,
         deleted_rows=curated.removed,
         missing_images=[row["file"] for name, row in curated.rows.items() if name not in present],
         passed_over=counts.passed_over,
@@ -174,6 +176,8 @@ def _remarks(made: BuildSummary) -> Iterator[str]:
         yield f"Moved {counted(made.moved, 'image')} to another split, to keep a patient in one."
     if fixed := made.flags.get(Flag.FIXED):
         yield f"Ignored the side that `sidemark fix` wrote into {counted(fixed, 'header')}."
+    if made.withdrawn:
+        yield f"Deleted {counted(made.withdrawn, 'image')} that `deid` no longer releases."
     if made.deleted_rows:
         yield f"Kept out {counted(made.deleted_rows, 'row')} that somebody had deleted."
     if made.missing_images:
