@@ -217,7 +217,7 @@ class _Audit:
 
     def _extent(self) -> Extent:
         total = None if self._listing else self.intake.backlog.total
-        return Extent(self.intake.done, total, of_studies=True, reached=self.intake.reached)
+        return Extent(max(self.intake.done, 0), total, of_studies=True, reached=self.intake.reached)
 
     def _report(self) -> None:
         extent = self._extent()

@@ -15,7 +15,8 @@ _SHARE_OF_TIME = 0.1
 class InterimFindings:
     def __init__(self, db: Connection, scan_id: int) -> None:
         self._db, self._scan_id = db, scan_id
-        self._due = monotonic() + _SHORTEST_PAUSE
+        self._started = monotonic()
+        self._due = self._started + _SHORTEST_PAUSE
 
     @property
     def due(self) -> bool:
@@ -27,5 +28,6 @@ class InterimFindings:
         judge_all(self._db)
         save_extent(self._db, self._scan_id, extent)
         self._db.commit()
-        pause = (monotonic() - began) / _SHARE_OF_TIME
+        # The first time is slow with imports, and the first minute must not wait for that.
+        pause = min((monotonic() - began) / _SHARE_OF_TIME, (began - self._started) / 4)
         self._due = monotonic() + min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)

@@ -101,7 +101,8 @@ class _ProgressLines:
 
     def __call__(self, step: str, done: int, total: int | None) -> None:
         now, is_new = time.monotonic(), step != self._shown[0]
-        wanted = is_new or done == total or now >= self._due
+        newly_counted = total and not self._shown[2]
+        wanted = is_new or newly_counted or done == total or now >= self._due
         if total == 0 or now < self._first or not wanted or (step, done, total) == self._shown:
             return
         if is_new:
