@@ -122,7 +122,8 @@ def drop_outdated(db: Connection, read_at: datetime) -> Iterator[set[str]]:
     while page := dict(db.execute(old.where(orders.c.id > last)).all()):
         keys, last = set(page.values()), max(page)
         db.execute(orders.delete().where(orders.c.id.in_(page)))
-        db.execute(orders.update().where(key.in_(keys), _LISTED), {"stored_at": now()})
+        kept = orders.update().where(key.in_(keys), _LISTED, orders.c.sent_at == read_at)
+        db.execute(kept, {"stored_at": now()})
         yield keys
 
 
