@@ -5,19 +5,19 @@ from datetime import timedelta
 import pytest
 from postgres import on_both_databases
 from pydicom import dcmread, uid
-from samples import write
+from samples import sample_of, write
 from service_samples import deliver, drained, finding, image, parsed, serving
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 import sidemark
 from sidemark.review.cases import open_study
 from sidemark.review.story import state_in_pacs, story_of
 from sidemark.store import alerts as stored_alerts
 from sidemark.store.alerts import AlertClosedError, Closure, close_alert, list_alerts
-from sidemark.store.counts import load_rates, load_totals
+from sidemark.store.counts import load_totals
 from sidemark.store.database import open_database, share_database
-from sidemark.store.filters import Filters
-from sidemark.store.schema import alerts
+from sidemark.store.decisions import past_decisions
+from sidemark.store.schema import alerts, rated, sampled
 
 pytestmark = pytest.mark.usefixtures("no_model")
 MADE = {"AcquisitionTime": "101502", "KVP": 55}
@@ -77,7 +77,7 @@ def test_received_and_audited_is_one_case_and_counts_once(db, pacs, archive, sou
     with open_database(db) as connection:
         (alert,) = list_alerts(connection)
         assert load_totals(connection, None).counts.files == 2
-        assert load_rates(connection, Filters()).total.checked == 2
+        assert connection.scalar(select(func.count()).select_from(rated)) == 2
     assert not opened(db, alert.case_id)[0].case.received
 
 
@@ -94,6 +94,20 @@ def test_an_approval_and_an_old_link_follow_the_image_to_its_audited_copy(db, ar
     _, state, told = opened(db)
     assert state.text == "Written to the file, which holds left."
     assert [text.split()[0] for text in told] == ["Arrived", "An", "Approved", "The", "Sidemark"]
+
+
+def test_a_sample_and_the_history_follow_an_image_too(db, pacs):
+    pacs.add(drawn := image("a", 1, "L"), rejected := image("b", 1, "L"))
+    with serving(db) as service:
+        deliver(service, drawn, rejected)
+    number = sample_of(db, drawn.SOPInstanceUID)
+    sidemark.reject_proposals(rejected.SOPInstanceUID, by="QA", db=db)
+    sidemark.audit_archive(pacs.url(), db=db)
+    with open_database(db) as connection:
+        place = connection.scalar(select(sampled.c.location).filter_by(sample_id=number))
+        (past,) = past_decisions(connection, None, 10)
+    assert place.decode() == finding(db, drawn).url
+    assert opened(db, past.case_id)[0].status == "rejected"
 
 
 def test_fixing_only_the_received_copy_is_not_called_written_and_fix_says_what_to_do(db, pacs):

@@ -1,16 +1,22 @@
 """Decisions reach a real Orthanc by themselves, and are undone there."""
 
+import shutil
 import threading
 from datetime import date, datetime, timedelta
 from functools import partial
+from itertools import count
 
 import pytest
+from in_process import InProcessWorkers
 from iocm_archive import iocm_archive
 from orthanc import Orthanc
 from postgres import on_both_databases
+from repair_samples import killed
 from service_samples import deliver, drained, image, parsed, serving, until
+from sqlalchemy import Connection
 
 import sidemark
+from sidemark.archives.remote import Archive
 from sidemark.archives.settings import Hours
 from sidemark.dicom.comparison import same_object
 from sidemark.errors import SettingError
@@ -22,10 +28,11 @@ from sidemark.service import filling, write_back
 from sidemark.service.catch_up import CatchUp, is_due
 from sidemark.service.settings import Settings
 from sidemark.service.status import Monitor
+from sidemark.service.write_back import WriteBackWorker
 from sidemark.store.alerts import list_alerts
-from sidemark.store.database import open_database
+from sidemark.store.database import open_database, share_database
 from sidemark.store.decisions import Action
-from sidemark.store.write_backs import retry_failed
+from sidemark.store.write_backs import WriteBackTarget, retry_failed, set_write_back_target
 
 pytestmark = pytest.mark.usefixtures("no_model")
 
@@ -232,6 +239,67 @@ def test_under_a_new_uid_it_is_still_one_case(db):
         written = state(service, copy)
     assert (copy.Laterality, written.state, written.can_undo) == ("L", "written", False)
     assert [each.verdict for each in sidemark.list_findings(db)] == ["ok"]
+
+
+def test_a_pacs_that_passes_each_store_on_to_the_service_causes_no_second_case_or_alert(db):
+    with iocm_archive() as server, writing(db, server.url()) as service:
+        server.add(ds := wrong(StudyDescription="XR LEG RIGHT"))
+        deliver(service, ds)
+        take = server.take
+        server.take = lambda content: (take(content), deliver(service, parsed(content)))[0]
+        answer(service, ds)
+        reaches(service, ds, "written")
+        undo(service, ds)
+        reaches(service, ds, "undone")
+        with service.database.reading() as connection:
+            assert len(list_alerts(connection)) == 1
+        assert (service.status().received, service.status().failed_to_write) == (3, 0)
+    assert [each.recorded for each in sidemark.list_findings(db)] == ["R"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("undoing", [False, True])
+def test_a_turn_that_is_killed_at_any_step_is_finished_by_the_next(tmp_path, undoing):
+    def work_off():
+        with share_database(db) as database:
+            settings = Settings(db=db, pacs={"url": server.url(), "write_back": True})
+            worker = WriteBackWorker(settings, database, InProcessWorkers(), Monitor())
+            while worker._work(threading.Event()):
+                pass
+
+    def sides():
+        return [parsed(server.shown[ds.SOPInstanceUID]).Laterality for ds in images]
+
+    images, db, saved = [wrong(1), wrong(2)], tmp_path / "sidemark.db", tmp_path / "saved"
+    with iocm_archive() as server:
+        server.add(images[0])
+        sidemark.audit_archive(server.url(), db=db)
+        server.add(images[1])  # so that the study must be read again
+        with serving(db) as service:
+            deliver(service, images[1])
+            with service.database.writing() as connection:
+                set_write_back_target(connection, WriteBackTarget(server.url(), 0))
+            answer(service, *images)
+            if undoing:
+                work_off()
+                for ds in images:
+                    undo(service, ds)
+        shutil.copy(db, saved)
+        shown, steps = dict(server.shown), ((Archive, "store"), (Connection, "commit"))
+        for step in count(0, 3):
+            server.shown = dict(shown)
+            for file in tmp_path.glob("sidemark.db-[sw][ha][ml]"):
+                file.unlink()
+            shutil.copy(saved, db)
+            cut_short = killed(work_off, step, steps)
+            work_off()
+            assert sides() == (["R", "R"] if undoing else ["L", "L"])
+            with open_database(db) as connection:
+                states = {state_in_pacs(connection, case(connection, ds)).state for ds in images}
+            assert states == {"undone" if undoing else "written"}
+            if not cut_short:
+                break
+    assert step > 6
 
 
 def test_the_catch_up_finds_new_and_imported_studies_and_closes_what_was_corrected(db, pacs):

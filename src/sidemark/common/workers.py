@@ -122,6 +122,8 @@ class _Worker:
             if isinstance(outcome, SidemarkError):
                 raise outcome
             return outcome
+        if self._dismissed:  # which says nothing about the file
+            raise WorkerError("the worker processes have been stopped")
         return Failure("the decoder crashed on this file")
 
     def dismiss(self) -> None:

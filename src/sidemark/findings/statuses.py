@@ -126,10 +126,10 @@ def update_statuses(db: Connection, studies: Iterable[Sequence[Case]]) -> None:
     save_statuses(db, statuses)
 
 
-def goes_to(case: Case, target: WriteBackTarget) -> bool:
+def goes_to(case: Case, url: str) -> bool:
     """Says whether write-back is for this image: it was received, or audited in that archive."""
     identified = is_uid(case.study_instance_uid) and is_uid(case.header.sop_instance_uid)
-    return identified and (case.received or case.location.startswith(f"{target.url}/studies/"))
+    return identified and (case.received or case.location.startswith(f"{url}/studies/"))
 
 
 def update_decided_statuses(db: Connection, which: FileFilter) -> None:
@@ -162,14 +162,15 @@ def json_digest(*parts: object) -> str:
 
 
 def _queue_write_backs(db: Connection, target: WriteBackTarget, study: Sequence[Proposal]) -> None:
-    decided = [(p, p.decision.id) for p in study if p.decision and goes_to(p.case, target)]
+    ours = {p.case.header.sop_instance_uid: p for p in study if goes_to(p.case, target.url)}
+    standing = {uid: each.decision.id if each.decision else None for uid, each in ours.items()}
     approvals = {
-        each.case.header.sop_instance_uid: decision_id
-        for each, decision_id in decided
+        uid: each.decision.id
+        for uid, each in ours.items()
+        if each.decision
         # What a received image records may not be what the PACS holds.
         if each.status is Status.APPROVED or (each.status is Status.RECORDED and each.case.received)
     }
-    standing = {decision_id for _, decision_id in decided}
     keep_queued(db, target, study[0].case.study_instance_uid, approvals, standing)
 
 

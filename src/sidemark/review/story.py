@@ -81,7 +81,7 @@ def state_in_pacs(db: Connection, image: Proposal) -> InPacs | None:
     queued = write_backs.queued_in(db, case.study_instance_uid)
     entry = next((e for e in queued if e.sop_instance_uid == case.header.sop_instance_uid), None)
     at: datetime | None
-    if entry and target and goes_to(case, target):
+    if entry and target and goes_to(case, target.url):
         state, text, at = *_queued(entry, image), _aware(entry.due_at)
     elif found := _unqueued(db, image, writes, last):
         state, text, at = found
@@ -210,6 +210,8 @@ def _service_undoes(write: PastWrite, target: WriteBackTarget | None) -> bool:
 
 def _arrivals(db: Connection, case: Case) -> Iterator[Event]:
     copies = copies_of(db, case.id)
+    if case.exam.changed_at:
+        yield Event(_aware(case.exam.changed_at), "Its order came, or was last changed.")
     for number, each in enumerate(arrivals_among(db, copies)):
         if number:
             yield Event(each.at, f"Another version arrived, {_with_side(each.recorded)}.")
@@ -244,6 +246,7 @@ def _decisions(db: Connection, case: Case) -> Iterator[Event]:
 
 
 def _changes(db: Connection, case: Case) -> Iterator[Event]:
+    undone = {}
     for each in _writes(db, case):
         place = "the PACS" if each.archive else "a file"
         if each.filled and each.side:
@@ -253,8 +256,10 @@ def _changes(db: Connection, case: Case) -> Iterator[Event]:
         else:
             text = f"Sidemark changed it in {place} to make way for another image's side."
         yield Event(each.written_at, text)
-        if each.undone_at:
-            yield Event(each.undone_at, f"That write was undone in {place}.")
+        if each.undone_at:  # one undo takes back a write together with its repeats
+            minute = each.undone_at.replace(second=0, microsecond=0)
+            undone[place, minute] = Event(each.undone_at, f"The write was undone in {place}.")
+    yield from undone.values()
 
 
 def _aware(at: datetime) -> datetime:

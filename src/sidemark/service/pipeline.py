@@ -136,8 +136,6 @@ class Judge:
     def _judge(self, item: QueuedObject) -> Recorded | None:
         stamp = stamp_of(item.path.stat())
         examined = examine_arrival(self._pool, self._reader, item.path)
-        if self._stopping.is_set():  # its worker was ended, which says nothing about the file
-            return None
         arrival = Arrival(item.path, stamp, utc(item.arrived), examined, self.reader_fingerprint)
         with self._database.writing() as db:
             if stamp_of(item.path.stat()) != stamp:  # a repeat, whose side was written meanwhile
@@ -196,9 +194,10 @@ def record(db: Connection, arrival: Arrival, alerts: AlertSettings) -> Recorded:
     before = count_votes(load_studies(db, which))
     save_evidence(db, file_id, found, arrival.reader_fingerprint)
     note_resent(db, file_id)
-    settle_copies(db, which)
-    if is_new and not alone and _replaces_faulty(db, file_id, found.evidence, alerts):
-        settle_copies(db, which)
+    if not alone:
+        if is_new:
+            _note_replacement(db, file_id, found.evidence, alerts)
+        settle_copies(db, which)  # before the votes are counted
     holds = _recount(db, before, count_votes(load_studies(db, which)))
     judged = judge_studies(db, which)
     case_id = current_case_id(db, file_id)
@@ -290,14 +289,14 @@ def _adds_nothing(db: Connection, found: FileEvidence) -> bool:
     return other and (not header.remarks or arrivals.repeats_remarks(db, header))
 
 
-def _replaces_faulty(
+def _note_replacement(
     db: Connection, file_id: int, image: Evidence | None, alerts: AlertSettings
-) -> bool:
+) -> None:
     """Record it if a new image is an earlier one's exposure, and lacks a fault which that had."""
     if not (image and image.in_scope and image.reading) or image.header.for_processing:
-        return False
+        return
     if not (earlier := arrivals.same_exposure_as(db, file_id, image.header)):
-        return False
+        return
     which = arrivals.bearing_on(db, file_id, image.header.study_instance_uid, ())
     causes = {
         id_: {each.cause for each in concerns_about(it, doubtful_markers=alerts.doubtful_markers)}
@@ -306,7 +305,6 @@ def _replaces_faulty(
     own = causes[current_case_id(db, file_id)]
     faulty = [old for old, case in earlier.items() if causes.get(case, set()) - own]
     arrivals.record_replacement(db, faulty, file_id)
-    return bool(faulty)
 
 
 def _holds_its_approval(db: Connection, case_id: int) -> bool:

@@ -39,9 +39,14 @@ from sidemark.service.write_back import WriteBackWorker
 from sidemark.store.arrivals import set_storage_folder, storage_folder
 from sidemark.store.connections import side_path
 from sidemark.store.database import Database
-from sidemark.store.journal import choose_attribute
+from sidemark.store.journal import choose_attribute, chosen_attribute
 from sidemark.store.scans import audited_archives, audited_roots
-from sidemark.store.write_backs import WriteBackTarget, retry_failed, set_write_back_target
+from sidemark.store.write_backs import (
+    WriteBackTarget,
+    count_queued,
+    retry_failed,
+    set_write_back_target,
+)
 
 _log = logging.getLogger("sidemark")
 
@@ -268,10 +273,11 @@ def _record_choices(db: Connection, settings: Settings) -> None:
                 "or its images are listed twice",
                 audited[-1],
             )
-    if settings.attribute:
+    if settings.attribute and settings.attribute is not chosen_attribute(db):
         choose_attribute(db, settings.attribute)
     set_write_back_target(db, target)
-    retry_failed(db)
+    if count_queued(db)[1]:  # a start must not wait for the write lock without need
+        retry_failed(db)
     db.commit()
     backfill_statuses(db)
 

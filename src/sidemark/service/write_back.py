@@ -4,7 +4,9 @@ An outage holds up the whole queue, and any other failure only its study. Both a
 """
 
 import logging
+import math
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -20,6 +22,7 @@ from sidemark.common.text import counted
 from sidemark.common.workers import Workers, unwatched
 from sidemark.errors import StoreError
 from sidemark.findings.examine import ReaderSettings
+from sidemark.findings.statuses import goes_to
 from sidemark.repair import decided
 from sidemark.repair.outcomes import FileOutcome, Result
 from sidemark.repair.writing import DestinationFactory, HaltedError
@@ -27,6 +30,7 @@ from sidemark.service.settings import Settings
 from sidemark.service.status import Monitor, cause_for_log
 from sidemark.store import write_backs
 from sidemark.store.arrivals import received_paths
+from sidemark.store.cases import Case
 from sidemark.store.connections import InUseError
 from sidemark.store.database import Database
 from sidemark.store.write_backs import WriteBack
@@ -51,6 +55,7 @@ class WriteBackWorker:
         self._reader = ReaderSettings(settings.model, settings.alphabet)
         self._database, self._pool, self._monitor = database, pool, monitor
         self.queued = self.failed = 0
+        self._counted_at = -math.inf
 
     def run(self, stopping: threading.Event) -> None:
         pause = _POLL_SECONDS
@@ -70,7 +75,9 @@ class WriteBackWorker:
     def _work(self, stopping: threading.Event) -> bool:
         """Deal with the study that has waited longest, and say whether there was one."""
         with self._database.reading() as db:
-            self.queued, self.failed = write_backs.count_queued(db)
+            if time.monotonic() - self._counted_at >= _POLL_SECONDS:  # not for each of thousands
+                self.queued, self.failed = write_backs.count_queued(db)
+                self._counted_at = time.monotonic()
             due, in_doubt = write_backs.next_due(db), decided.batches_to_settle(db, self._url)
             unsent = any(_is_on_its_way(db, entry) for entry in due)
         if unsent:
@@ -92,7 +99,7 @@ class WriteBackWorker:
                 if due:
                     studies = [due[0].study_instance_uid]
                     read = partial(take_in, db, archive, studies, self._pool, self._reader)
-                    turn = _Turn(db, due, destinations, read, new_uid=self._new_uid)
+                    turn = _Turn(db, self._url, due, destinations, read, new_uid=self._new_uid)
                     self._take(turn, stopping)
         return bool(due)
 
@@ -133,6 +140,7 @@ class _Turn:
     def __init__(
         self,
         db: Connection,
+        url: str,
         due: Sequence[WriteBack],
         destinations: Callable[[], DestinationFactory],
         read: Callable[[], object],
@@ -141,23 +149,24 @@ class _Turn:
     ) -> None:
         self._db, self._due, self._study = db, due, due[0].study_instance_uid
         self._destinations, self._read, self._new_uid = destinations, read, new_uid
+        self._url = url
         self._causes: dict[str, str] = {}
         self.counts = Counter[Result]()
 
     def take(self) -> None:
-        db = self._db
-        if any(case.received for case in decided.cases_of(db, self._study)):
+        if self._is_unread():
             self._read()
         with self._destinations() as destinations:
-            decided.settle(db, destinations, self._study)
+            decided.settle(self._db, destinations, self._study)
             if undos := self._left(undo=True):
-                self._note(decided.undo_writes(db, destinations, undos))
+                self._note(decided.undo_writes(self._db, destinations, undos))
                 self._read()
                 self._conclude(undos)
-            if self._write(destinations):  # most often, the study has changed since it was read
+            # The study may have changed since it was read, or the PACS has passed the write on.
+            if self._write(destinations) or (self._left(undo=False) and self._is_unread()):
                 self._read()
                 self._write(destinations)
-        cases = {each.header.sop_instance_uid: each for each in decided.cases_of(db, self._study)}
+        cases = self._cases()
         for uid in {entry.sop_instance_uid for entry in self._left(undo=False)} & cases.keys():
             if cases[uid].received:
                 self._causes[uid] = _NOT_LISTED
@@ -169,6 +178,16 @@ class _Turn:
         left = self._left(undo=True) + self._left(undo=False)
         self._causes = {entry.sop_instance_uid: cause for entry in left} | self._causes
         self._conclude(left)
+
+    def _cases(self) -> dict[str, Case]:
+        cases = decided.cases_of(self._db, self._study)
+        return {case.header.sop_instance_uid: case for case in cases if goes_to(case, self._url)}
+
+    def _is_unread(self) -> bool:
+        """Say whether an image is known only as received, or reading its study was cut short."""
+        cases = self._cases()
+        lacking = {entry.sop_instance_uid for entry in self._due} - cases.keys()
+        return bool(lacking) or any(case.received for case in cases.values())
 
     def _write(self, destinations: DestinationFactory) -> bool:
         """Write what is left, and say whether any of it was skipped."""
@@ -184,6 +203,7 @@ class _Turn:
             if outcome.result in (Result.FAILED, Result.LEFT_ALONE):
                 self._causes[outcome.sop_instance_uid] = outcome.reason
             elif outcome.side:
+                self._causes.pop(outcome.sop_instance_uid, None)
                 self.counts[outcome.result] += 1
         return results
 

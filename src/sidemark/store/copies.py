@@ -14,9 +14,9 @@ A copy that cannot be read takes no part in this. Nor do two audited copies supe
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from sqlalchemy import Connection, or_, select
+from sqlalchemy import Connection, Select, bindparam, exists, select
 
 from sidemark.laterality.witnesses import HeaderFacts, Reading, overlap
 from sidemark.store.evidence import FileFilter, decode_header, decode_reading, unread_files
@@ -28,6 +28,7 @@ from sidemark.store.schema import (
     decisions,
     files,
     findings,
+    sampled,
     scans,
     superseded,
 )
@@ -75,25 +76,25 @@ def received_copy(db: Connection, case_id: int) -> tuple[str, str] | None:
 
 
 def settle_copies(db: Connection, which: FileFilter) -> None:
-    """Chooses the case of each of these images, and hands it their approvals and alerts."""
-    images = _received_images(db, which)
+    """Chooses the case of each of these images, and hands it all that was about their copies."""
+    uids = _received_uids(which)
+    images = _copies_by_image(db, uids)
     now = {old: new for copies in images for old, new in _superseded(db, copies)}
-    ours = [copy.id for copies in images for copy in copies]
-    stored = select(superseded).where(
-        or_(
-            superseded.c.file_id.in_(select(files.c.id).where(which)),
-            superseded.c.file_id.in_(ours),
-        )
-    )
-    before: dict[int, int] = {row.file_id: row.by_id for row in db.execute(stored)}
-    if ended := [old for old, new in before.items() if now.get(old) != new]:
-        db.execute(superseded.delete().where(superseded.c.file_id.in_(ended)))
-    for old, new in now.items() - before.items():
-        db.execute(superseded.insert(), {"file_id": old, "by_id": new})
-        db.execute(findings.delete().where(findings.c.file_id == old))
-        db.execute(alerts.update().where(alerts.c.file_id == old), {"file_id": new})
-    for copies in images:
-        _hand_on_approvals(db, copies, now)
+    ours = select(files.c.id).where(which)
+    if images:  # a copy may lie outside `which`
+        ours = select(files.c.id).where(which | files.c.sop_instance_uid.in_(uids))
+    stored = db.execute(select(superseded).where(superseded.c.file_id.in_(ours)))
+    before: dict[int, int] = {row.file_id: row.by_id for row in stored}
+    old_id = bindparam("old")
+    if ended := [{"old": old} for old, _ in before.items() - now.items()]:
+        db.execute(superseded.delete().where(superseded.c.file_id == old_id), ended)
+    if begun := [{"old": old, "new": new} for old, new in now.items() - before.items()]:
+        db.execute(superseded.insert().values(file_id=old_id, by_id=bindparam("new")), begun)
+        db.execute(findings.delete().where(findings.c.file_id == old_id), begun)
+        its_alerts = alerts.update().where(alerts.c.file_id == old_id)
+        db.execute(its_alerts.values(file_id=bindparam("new")), begun)
+    if now:
+        _hand_on(db, uids, images, now)
 
 
 def note_resent(db: Connection, file_id: int) -> bool:
@@ -118,26 +119,25 @@ def note_resent(db: Connection, file_id: int) -> bool:
     return bool(outdated)
 
 
-def _received_images(db: Connection, which: FileFilter) -> list[list[AnyRow]]:
-    """Gives all the copies of each of these images that was received, and is not alone."""
-    received, other, uid = files.alias(), files.alias(), files.c.sop_instance_uid
-    has_copy = select(other).where(
-        other.c.sop_instance_uid == received.c.sop_instance_uid, other.c.id != received.c.id
-    )
-    uids = select(received.c.sop_instance_uid).join_from(received, arrivals)
-    uids = uids.where(
-        received.c.sop_instance_uid.in_(select(uid).where(which)),
-        has_copy.exists() | arrivals.c.replaced_by.is_not(None),
-    )
+def _received_uids(which: FileFilter) -> Select[str]:
+    """Selects the UIDs of those of these images that were received, and have another copy."""
+    received, other = files.alias(), files.alias()
+    uid, theirs = received.c.sop_instance_uid, select(files.c.sop_instance_uid).where(which)
+    has_copy = exists().where(other.c.sop_instance_uid == uid, other.c.id != received.c.id)
+    query = select(uid).join_from(received, arrivals).where(uid.in_(theirs.correlate(None)))
+    return query.where(has_copy | arrivals.c.replaced_by.is_not(None)).correlate(None)
+
+
+def _copies_by_image(db: Connection, uids: Select[str]) -> list[list[AnyRow]]:
+    copies = db.execute(_COPIES.where(files.c.sop_instance_uid.in_(uids))).all()
+    audited = {copy.study_instance_uid for copy in copies if copy.scan_id != RECEIVED}
+    unread = unread_files(db, files.c.study_instance_uid.in_(audited)) if audited else {}
+    # An audited copy gets no finding until its source has no more to read of the study.
+    half_read = {(study, root) for study, its in unread.items() for _, root in its}
     images = defaultdict(list)
-    if found := db.scalars(uids.distinct()).all():
-        copies = db.execute(_COPIES.where(uid.in_(found))).all()
-        audited = {copy.study_instance_uid for copy in copies if copy.scan_id != RECEIVED}
-        unread = unread_files(db, files.c.study_instance_uid.in_(audited)) if audited else {}
-        for copy in copies:
-            # An audited copy gets no finding until its source has no more to read of the study.
-            if all(root != copy.root for _, root in unread.get(copy.study_instance_uid, ())):
-                images[copy.study_instance_uid, copy.sop_instance_uid].append(copy)
+    for copy in copies:
+        if (copy.study_instance_uid, copy.root) not in half_read:
+            images[copy.study_instance_uid, copy.sop_instance_uid].append(copy)
     return list(images.values())
 
 
@@ -160,25 +160,39 @@ def _superseded(db: Connection, copies: Sequence[AnyRow]) -> Iterator[tuple[int,
     yield from ((copy.id, case) for copy in audited if copy.resent and _is_in_archive(copy))
 
 
-def _hand_on_approvals(db: Connection, copies: Sequence[AnyRow], by: dict[int, int]) -> None:
-    """Moves an approval to the case, if that shows the picture which the person saw.
+def _hand_on(
+    db: Connection, uids: Select[str], images: Iterable[Sequence[AnyRow]], by: Mapping[int, int]
+) -> None:
+    """Moves decisions and places in samples from superseded copies to their cases."""
+    heirs = {}
+    for copies in images:
+        by_id = {copy.id: copy for copy in copies}
+        heirs |= {c.location: (c, by_id[by[c.id]], copies) for c in copies if by.get(c.id) in by_id}
+    for made in db.execute(select(decisions).where(decisions.c.sop_instance_uid.in_(uids))).all():
+        if made.location in heirs and _was_seen(made, *heirs[made.location]):
+            new = heirs[made.location][1]
+            moved = {"location": new.location, "stamp": new.stamp}
+            db.execute(decisions.update().where(decisions.c.id == made.id), moved)
+    for place in db.scalars(
+        select(sampled.c.location).where(sampled.c.sop_instance_uid.in_(uids))
+    ).all():
+        if place in heirs:
+            there = {"location": heirs[place][1].location}
+            db.execute(sampled.update().where(sampled.c.location == place), there)
 
-    It still lapses there if the witnesses differ. Other decisions hold for every copy as they are.
+
+def _was_seen(decision: AnyRow, old: AnyRow, new: AnyRow, copies: Sequence[AnyRow]) -> bool:
+    """Says whether the new copy shows the picture that a person decided on in the old one.
+
+    An approval that moves to it still lapses there if the witnesses differ.
     """
-    by_id = {copy.id: copy for copy in copies}
+    if decision.stamp != old.stamp or (old.pixels and new.pixels and old.pixels != new.pixels):
+        return False
     versions = [copy for copy in copies if copy.scan_id == RECEIVED]
     one_picture = len({copy.pixels or copy.reading for copy in versions}) == 1
-    for old in copies:
-        new = by_id.get(by.get(old.id, 0))
-        if not new or (old.pixels and new.pixels and old.pixels != new.pixels):
-            continue
-        made = decisions.c.location == old.location, decisions.c.stamp == old.stamp
-        for decision in db.execute(select(decisions).where(*made)).all():
-            # An archive may have compressed it, which moves the reading a little.
-            known = one_picture and any(each.received_at <= decision.at for each in versions)
-            if _alike(old, new) and (known or _reading(old) == _reading(new)):
-                moved = {"location": new.location, "stamp": new.stamp}
-                db.execute(decisions.update().where(decisions.c.id == decision.id), moved)
+    known = one_picture and any(copy.received_at <= decision.at for copy in versions)
+    # An archive may have compressed a known picture, which moves the reading a little.
+    return _alike(old, new) and (known or _reading(old) == _reading(new))
 
 
 def _alike(one: AnyRow, other: AnyRow) -> bool:

@@ -17,7 +17,7 @@ from sidemark.store.cases import Case
 from sidemark.store.evidence import FileFilter
 from sidemark.store.journal import WriteState
 from sidemark.store.samples import Sampled
-from sidemark.store.schema import decisions, files, findings, journal, runs
+from sidemark.store.schema import decisions, files, findings, journal, runs, superseded
 from sidemark.store.sql import AnyRow, now
 
 
@@ -153,7 +153,11 @@ def _with_image(
 ) -> Select[*tuple[Any, ...]]:
     # Another image may have taken its place.
     same = func.coalesce(files.c.sop_instance_uid, "") == table.c.sop_instance_uid
-    image = joined.outerjoin(files, and_(files.c.location == location, same)).outerjoin(findings)
+    image = (
+        joined.outerjoin(files, and_(files.c.location == location, same))
+        .outerjoin(superseded, superseded.c.file_id == files.c.id)
+        .outerjoin(findings, findings.c.file_id == func.coalesce(superseded.c.by_id, files.c.id))
+    )
     query = select(
         *table.c["id", "side"],
         location.label("path"),

@@ -15,6 +15,7 @@ from sidemark.common.extras import require_sqlite
 from sidemark.errors import StoreError
 from sidemark.store.connections import in_use
 
+_SECONDS_FOR_A_JOB = 2
 _LOCKS = {"job": "-lock", "audit": "-audit"}
 
 
@@ -57,7 +58,9 @@ class Sqlite:
         if role == "service":  # on one machine, the lock on its storage does this
             return nullcontext()
         try:
-            return FileLock(self._real + _LOCKS[role], mode=0o600).acquire(timeout=0)
+            # The service's write-back is the job for a moment at a time, and so is waited for.
+            lock = FileLock(self._real + _LOCKS[role], mode=0o600)
+            return lock.acquire(_SECONDS_FOR_A_JOB if role == "job" else 0, poll_interval=0.005)
         except Timeout:
             raise in_use(self) from None
 

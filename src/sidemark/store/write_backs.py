@@ -5,7 +5,7 @@ in the transaction that changes its status, so a kill loses none. Times are UTC.
 """
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
@@ -58,16 +58,18 @@ def keep_queued(
     target: WriteBackTarget,
     study: str,
     approvals: Mapping[str, int],
-    standing: Collection[int],
+    standing: Mapping[str, int | None],
 ) -> None:
     """Queues a study's `approvals`, which are decisions by UID, and drops every other write.
 
-    A new one puts off the others, so that a series is changed in one go. An undo stays while the
-    decision that asked for it is among those `standing`.
+    A new one puts off the others, so that a series is changed in one go. An undo stays while its
+    decision is the one `standing` on its image. So does an entry whose image is being read again.
     """
     queued = {entry.sop_instance_uid: entry for entry in queued_in(db, study)}
     for uid, entry in queued.items():
-        if entry.decision_id not in (standing if entry.undo else [approvals.get(uid)]):
+        if uid in standing and entry.decision_id != (standing if entry.undo else approvals).get(
+            uid
+        ):
             remove(db, entry)
     due = now() + timedelta(seconds=target.delay_seconds)
     known = {entry.decision_id for entry in queued.values()}
