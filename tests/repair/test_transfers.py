@@ -8,7 +8,7 @@ from write_back_samples import Site, hands, sides
 
 import sidemark
 from sidemark.archives.remote import Archive
-from sidemark.repair.archive import Originals
+from sidemark.repair.originals import Originals
 from sidemark.store.archive_scans import ArchiveScan
 from sidemark.store.database import open_database
 

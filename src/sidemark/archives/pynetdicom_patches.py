@@ -148,9 +148,10 @@ def wait_instead_of_polling(association: Association) -> None:
 
     def wait_and_look() -> bool:
         is_open = dul.state_machine.current_state == _TRANSFERRING and dul.event_queue.empty()
-        if is_open and dul.socket and not dul.socket.ready:
-            with suppress(OSError, ValueError, TypeError):  # it was closed just now
-                if bell in select.select([socket_of(association), bell], [], [], _LONGEST_NAP)[0]:
+        connection = socket_of(association)
+        if is_open and connection and dul.socket and not dul.socket.ready:
+            with suppress(OSError, ValueError):  # it was closed just now
+                if bell in select.select([connection, bell], [], [], _LONGEST_NAP)[0]:
                     bell.recv(4096)
         return look()
 

@@ -1,6 +1,5 @@
-"""Reads what an archive holds now, stores objects in it, and keeps every original on disk."""
+"""Reads what an archive holds now, plans against that, and stores objects in it."""
 
-import hashlib
 import re
 import time
 import zlib
@@ -12,28 +11,26 @@ from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
 from itertools import islice
-from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from pydicom import uid
 from sqlalchemy import Connection
 
 from sidemark.archives.addresses import Reference, split_location
-from sidemark.archives.folder import DRAFT_PREFIX
 from sidemark.archives.protocol import RefusedError, UnavailableError
 from sidemark.archives.remote import Archive, Instance, Retrieved
 from sidemark.common.background import in_background
-from sidemark.common.files import atomic_write, make_synced_folders, renaming_in
 from sidemark.common.stamps import ObjectStamp
 from sidemark.dicom import comparison
 from sidemark.dicom.correction import side_attributes
 from sidemark.dicom.facts import header_facts
 from sidemark.dicom.files import parse_header
 from sidemark.dicom.rejection import derived_uid, note_uid
-from sidemark.errors import EditError, OutputError
+from sidemark.errors import EditError
 from sidemark.laterality.series import Blocked, Member, SideAttributes, arrange_in_archive
-from sidemark.repair.destination import Destination, HaltError, StudyChanges, Target, cause_of
+from sidemark.repair.destination import Destination, HaltError, StudyChanges, Target
 from sidemark.repair.folder import CHANGED
+from sidemark.repair.originals import Originals
 from sidemark.repair.outcomes import Undo
 from sidemark.store.cases import Case, Version, examine_again
 from sidemark.store.journal import JournalEntry, WriteState, set_state, supersede
@@ -176,39 +173,6 @@ class ArchiveWriter:
             # If it answers a query, this request is the trouble.
             self.archive.check(retry=isinstance(error, RefusedError))
             raise RefusedError(str(error)) from None
-
-
-class Originals:
-    """Keeps each object that is overwritten or replaced in a folder, named by its digest."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def path(self, entry: JournalEntry) -> Path:
-        return self._folder / entry.old_digest[:2] / f"{entry.old_digest}.dcm"
-
-    def keep(self, entry: JournalEntry, content: bytes) -> None:
-        """Put the original on disk, and read it back."""
-        if hashlib.sha256(content).hexdigest() != entry.old_digest:
-            raise EditError("someone else changed it meanwhile")
-        path = self.path(entry)
-        draft = path.with_name(f"{DRAFT_PREFIX}original")
-        try:
-            make_synced_folders(path.parent)
-            with renaming_in(path.parent), atomic_write(path, sync=True, draft=draft) as file:
-                file.write(content)
-        except (OSError, OutputError) as error:
-            cause = cause_of(error.__cause__ or error)
-            raise EditError(f"its original cannot be kept in {self._folder}: {cause}") from None
-        if path.read_bytes() != content:
-            raise EditError(f"the original that was kept as {path} is damaged")
-
-    def load(self, entry: JournalEntry) -> bytes:
-        path = self.path(entry)
-        content = path.read_bytes() if path.exists() else b""
-        if hashlib.sha256(content).hexdigest() != entry.old_digest:
-            raise EditError(f"the original that was kept as {path} is missing or damaged")
-        return content
 
 
 class ArchiveDestination(Destination):

@@ -15,7 +15,7 @@ from sidemark.archives.remote import open_archive
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.common.workers import Progress
 from sidemark.errors import StoreError
-from sidemark.repair.archive import ArchiveDestination, ArchiveWriter, Originals
+from sidemark.repair.archive import ArchiveDestination, ArchiveWriter
 from sidemark.repair.destination import (
     FAILURES,
     Destination,
@@ -24,6 +24,7 @@ from sidemark.repair.destination import (
     cause_of,
 )
 from sidemark.repair.folder import FolderDestination
+from sidemark.repair.originals import Originals
 from sidemark.repair.outcomes import FileOutcome, Listener, Result, outcome_of
 from sidemark.repair.plan import Batch, to_new_series
 from sidemark.repair.write_back import (

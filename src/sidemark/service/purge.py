@@ -17,7 +17,7 @@ from sidemark.common.workers import Progress, unwatched
 from sidemark.dicom.attributes import first
 from sidemark.dicom.files import read_header
 from sidemark.errors import SettingError, UnreadableError
-from sidemark.repair.archive import Originals
+from sidemark.repair.originals import Originals
 from sidemark.store import DEFAULT_DATABASE, purging
 from sidemark.store.arrivals import storage_folder, studies_noted_for
 from sidemark.store.connections import originals_folder, take_write_lock
