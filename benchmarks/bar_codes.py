@@ -14,11 +14,16 @@ import cv2
 import numpy as np
 import zxingcpp
 
-from sidemark.deid.pixels.barcodes import barcode_mask
+from sidemark.deid.pixels.barcodes import barcodes_in
+from sidemark.vision.shapes import mask_of
 
 KINDS = ["QRCode", "DataMatrix", "Aztec", "PDF417", "Code128", "Code39"]
 #: The tones of the ink and of its label.
 STYLES = {"label": (0, 255), "inverted": (255, 0), "faint": (100, 150), "no label": (255, None)}
+
+
+def barcode_mask(pixels):
+    return mask_of((code.rect.corners for code in barcodes_in(pixels)), pixels.shape)
 
 
 def stamped(pixels, kind, style, draw):

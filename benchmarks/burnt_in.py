@@ -6,6 +6,7 @@ A string is judged by its own ink, which is known, and never by reading it again
 import argparse
 import calendar
 import csv
+import re
 import string
 import sys
 import time
@@ -32,12 +33,26 @@ from sidemark.vision.reader import Reader
 
 FAMILIES = ("DejaVuS", "Liberation", "FreeS", "FreeMono", "Nimbus", "OpenSans", "Carlito", "B612")
 SYLLABLES = "an ber cha del er fi gor hal is jo kow li mar nel o pet qui ros son ta vik wu"
+SCRIPTS = {
+    "Arabic": ("Noto*Arabic-*", "محمد أحمد فاطمة خالد ليلى يوسف سعيد حسن مريم عبدالله"),
+    "Hebrew": ("Noto*Hebrew-*", "דוד כהן שרה לוי יוסף מזרחי רחל אברהם"),
+    "Cyrillic": ("DejaVuS*", "Иванов ПЁТР Кузнецова Юлия ЖУКОВ Дмитрий"),
+    "Greek": ("DejaVuS*", "Γιώργος ΠΑΠΑΔΑΚΗΣ Ελένη Ψαρράς Δημήτρης"),
+    "Devanagari": ("Noto*Devanagari-*", "राहुल शर्मा प्रिया गुप्ता अमित सिंह"),
+    "Thai": ("Noto*Thai-*", "สมชาย ใจดี มาลี ศรีสุข วิชัย ทองคำ"),
+    "Tamil": ("Noto*Tamil-*", "முருகன் கவிதா செல்வம் லட்சுமி"),
+    "Korean": ("Noto*CJK-*", "김민준 이서연 박지훈 최수아"),
+    "Chinese": ("Noto*CJK-*", "王小明 李秀英 张伟 陈静"),
+}
+"""The font files and some common names of each script other than the Latin."""
 FULL_SIZE, FULL_SIZE_EVERY = 3000, 15
 SMALLEST = 7
 """A capital's height in pixels."""
 LEAST_CONTRAST = 60
 MOST_INK_LEFT = 0.25
 """Of one average character, in a string that counts as gone."""
+
+Fonts = dict[str, list[Path]]  # by script
 
 
 @dataclass(frozen=True)
@@ -87,6 +102,15 @@ class Result:
         return f"{self.case.number} {self.case.file.name}: {outcome}"
 
 
+def fonts_in(folder: Path, *, other_scripts: bool) -> Fonts:
+    if not other_scripts:
+        return {"Latin": sorted(f for f in folder.rglob("*.[ot]tf") if f.name.startswith(FAMILIES))}
+    return {
+        script: sorted(f for f in folder.rglob(pattern) if not re.search("Cond|Thin|Light", f.name))
+        for script, (pattern, _) in SCRIPTS.items()
+    }
+
+
 def made_up(rng: Generator) -> str:
     syllables = SYLLABLES.split()
     first, last = ("".join(rng.choice(syllables, rng.integers(2, 4))).title() for _ in range(2))
@@ -111,7 +135,8 @@ def made_up(rng: Generator) -> str:
 
 def lettering(text: str, font_file: Path, capital: float, smooth: bool) -> Gray:
     font = ImageFont.truetype(font_file, 100)
-    font = font.font_variant(size=round(100 * capital / -font.getbbox("H", anchor="ls")[1]))
+    tall = -font.getbbox("H", anchor="ls")[1] if text.isascii() else 72
+    font = font.font_variant(size=round(100 * capital / tall))
     left, top, right, bottom = font.getbbox(text)
     canvas = Image.new("L", (int(right - left) + 4, int(bottom - top) + 4))
     pen = ImageDraw.Draw(canvas)
@@ -120,11 +145,14 @@ def lettering(text: str, font_file: Path, capital: float, smooth: bool) -> Gray:
     return np.array(canvas)
 
 
-def plant(pixels: Gray, taken: np.ndarray, fonts: list[Path], rng: Generator) -> Planted | None:
+def plant(pixels: Gray, taken: np.ndarray, fonts: Fonts, rng: Generator) -> Planted | None:
     """In place, clear of what is `taken`. None if the string finds no room."""
-    text, side = made_up(rng), max(pixels.shape)
+    script, side = list(fonts)[rng.integers(len(fonts)) if len(fonts) > 1 else 0], max(pixels.shape)
+    names = SCRIPTS[script][1].split() if script in SCRIPTS else None
+    text = " ".join(rng.choice(names, rng.integers(1, 4))) if names else made_up(rng)
     capital = np.exp(rng.uniform(np.log(max(SMALLEST, side / 330)), np.log(max(12, side / 25))))
-    alpha = lettering(text, fonts[rng.integers(len(fonts))], capital, rng.random() < 0.8)
+    font = fonts[script][rng.integers(len(fonts[script]))]
+    alpha = lettering(text, font, capital, rng.random() < 0.8)
     turn = rng.choice(["level", "quarter turn", "upside down", "slanted"], p=[0.55, 0.2, 0.1, 0.15])
     angles = {"quarter turn": rng.choice([90, 270]), "upside down": 180, "level": 0}
     angle = angles.get(turn, rng.uniform(0, 360))
@@ -148,12 +176,13 @@ def plant(pixels: Gray, taken: np.ndarray, fonts: list[Path], rng: Generator) ->
     taken[window] = True
     rows, columns = np.nonzero(visible & (alpha > alpha.max() / 2))
     traits = (
+        script,
         str(turn),
         "mirrored" if mirrored else "not mirrored",
         "light on dark" if tone > behind.mean() else "dark on light",
         "under 10 px" if capital < 10 else "10 to 20 px" if capital < 20 else "over 20 px",
         "over anatomy" if behind.mean() > 60 and behind.std() > 4 else "on a plain background",
-        "initials" if len(text) == 3 else "names, dates and numbers",
+        "initials" if len(text) == 3 and not names else "names, dates and numbers",
         *([f"on a {FULL_SIZE} px image"] if side == FULL_SIZE else []),
     )
     return Planted(text, traits, (rows + top, columns + left))
@@ -164,7 +193,7 @@ def _stands_out(tone: int, behind: Gray) -> bool:
 
 
 def with_strings(
-    pixels: Gray, markers: list[Box], fonts: list[Path], rng: Generator
+    pixels: Gray, markers: list[Box], fonts: Fonts, rng: Generator
 ) -> tuple[Gray, list[Planted]]:
     pixels, taken = pixels.copy(), np.zeros(pixels.shape, bool)
     for left, top, right, bottom in markers:
@@ -197,7 +226,7 @@ def body(pixels: Gray) -> np.ndarray:
     return cv2.resize(small, pixels.shape[::-1]) > level / 2
 
 
-def trial(case: Case, fonts: list[Path], seed: int, pictures: Path | None) -> Result:
+def trial(case: Case, fonts: Fonts, seed: int, pictures: Path | None) -> Result:
     pixels = load_radiograph(case.file).pixels
     if case.with_strings and case.number % FULL_SIZE_EVERY == 0:
         pixels = scaled(pixels, FULL_SIZE)
@@ -260,10 +289,11 @@ def main() -> None:
     parser.add_argument("--skip", type=int, default=0, help="images that were studied before")
     parser.add_argument("--seed", type=int, default=0, help="of the strings")
     parser.add_argument("--fonts", type=Path, default=Path("/usr/share/fonts"))
+    parser.add_argument("--other-scripts", action="store_true", help="needs the Noto fonts")
     parser.add_argument("--pictures", type=Path, help="a folder for each image, before and after")
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
-    fonts = sorted(f for f in options.fonts.rglob("*.[ot]tf") if f.name.startswith(FAMILIES))
+    fonts = fonts_in(options.fonts, other_scripts=options.other_scripts)
     with options.labels.open(newline="") as table:
         rows = list(csv.DictReader(table))
     # The splits take turns, so that the smaller one weighs as much.

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from sidemark.dataset.job import build_dataset as build_dataset
     from sidemark.dataset.job import list_contradictions as list_contradictions
     from sidemark.deid.job import deidentify as deidentify
+    from sidemark.deid.review import withdraw_patient as withdraw_patient
     from sidemark.demo.job import run_demo as run_demo
     from sidemark.demo.study import make_demo_study as make_demo_study
     from sidemark.evaluation.job import evaluate as evaluate
@@ -103,6 +104,7 @@ _JOBS = {
     "train": "training.job",
     "undo_fix": "repair.undo",
     "withdraw_decisions": "review.decisions",
+    "withdraw_patient": "deid.review",
     "write_committee_page": "audit.committee",
 }
 _EXTRAS = {
@@ -111,6 +113,7 @@ _EXTRAS = {
     "make_demo_study": "demo",
     "run_demo": "demo",
     "train": "train",
+    "withdraw_patient": "deid",
 }
 
 

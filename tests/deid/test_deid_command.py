@@ -25,8 +25,8 @@ from pydicom import dcmread, uid
 from samples import mode, write
 
 import sidemark
-from sidemark.deid.job import DRAFT
 from sidemark.deid.keys import NOTE
+from sidemark.deid.output import DRAFT
 from sidemark.demo.archive import right_leg, unmarked_leg
 from sidemark.errors import SidemarkError
 

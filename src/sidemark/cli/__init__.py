@@ -20,7 +20,7 @@ SECTIONS = {
         "demo", "audit", "learn", "self-test", "export", "review", "committee", "stations",
         "profile", "fix", "undo", "serve", "accounts", "read", "forget", "purge",
     ),
-    "Commands for research": ("deid", "dataset", "train", "evaluate"),
+    "Commands for research": ("deid", "release", "dataset", "train", "evaluate"),
 }  # fmt: skip
 
 
@@ -64,6 +64,7 @@ for command in (
     model.evaluate,
 ):
     app.command()(command)
+app.add_typer(deid.release, name="release")
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(review.app, name="review")
 app.add_typer(audit.stations, name="stations")

@@ -8,8 +8,11 @@ from typing import Annotated
 import typer
 
 import sidemark
+from sidemark.cli import options
 from sidemark.cli.options import Json, KeyFile, Letters, ModelFolder, WorkerCount, option
+from sidemark.cli.serve import serve_site_until_stopped
 from sidemark.cli.terminal import complain, print_json, say, showing_progress
+from sidemark.common.extras import require_extra
 from sidemark.common.text import counted
 from sidemark.deid.outcomes import DeidOutcome, DeidStatus
 from sidemark.laterality.sides import Alphabet
@@ -49,8 +52,11 @@ def deid(
 ) -> None:
     """Make a de-identified copy of radiographs and their reports."""
     reasons: Counter[str] = Counter()
+    failed = False
 
     def note(outcome: DeidOutcome) -> None:
+        nonlocal failed
+        failed |= outcome.failed
         if json:
             print_json(outcome.as_json())
         if outcome.reason:
@@ -90,10 +96,64 @@ def deid(
     for released in texts:
         held = f", {released.reasons.total():,} withheld" if released.withheld else ""
         tell(f"Released {counted(released.count, 'row')} to {released.path}{held}.")
+    if result.held:
+        waiting = counted(result.held, "image or report waits", "images and reports wait")
+        tell(f"{waiting} for a person: {result.review}")
     tell(f"Before you pass anything on, check each file in {result.summary}")
     if counts.total() == counts[DeidStatus.SKIPPED]:
         complain("no DICOM files were found")
-    raise typer.Exit(1 if counts[DeidStatus.WITHHELD] else 0)
+    raise typer.Exit(1 if failed else 0)
+
+
+release = typer.Typer(
+    no_args_is_help=True, help="Review a de-identified copy, or withdraw a patient from it."
+)
+_Dest = Annotated[Path, typer.Argument(metavar="DEST", help="An output folder of `deid`.")]
+_ItsKey = Annotated[Path, option("--key-file FILE", "The key that it was made with.")]
+_ItsSummary = Annotated[Path | None, option("DIR", "As it was given to `deid`.")]
+
+
+@release.command()
+def review(
+    dest: _Dest,
+    key_file: _ItsKey,
+    summary: _ItsSummary = None,
+    db: options.DatabaseOverSettings = None,
+    http_port: Annotated[
+        int | None, option("N", "The port; 0 picks a free one.  [default: 8080]", min=0, max=65535)
+    ] = None,
+    settings: options.SettingsFile = None,
+) -> None:
+    """Serve the page on which held images and reports are decided.
+
+    The database holds only the accounts and the access log. Each decision changes DEST at once.
+    Ctrl-C stops it.
+    """
+    require_extra("deid")
+    loaded = sidemark.load_settings(settings, db=db, http_port=http_port)
+    from sidemark.web.serving import serving_release
+
+    serve_site_until_stopped(loaded, serving_release(loaded, dest, key_file, summary))
+
+
+@release.command()
+def withdraw(
+    dest: _Dest,
+    patient: Annotated[
+        str, typer.Argument(metavar="PATIENT", help="Their Patient ID, or their pseudonym.")
+    ],
+    key_file: _ItsKey,
+    summary: _ItsSummary = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Let the next run take them again.")] = False,
+) -> None:
+    """Delete a patient's images, reports and rows, and keep them out of later runs."""
+    done = sidemark.withdraw_patient(dest, patient, key_file=key_file, summary=summary, undo=undo)
+    if undo:
+        say(f"{done.patient} is no longer withdrawn. Run `deid` again to release them.")
+        return
+    deleted = f"{counted(done.files, 'file')} and {counted(done.rows, 'row')}"
+    say(f"Withdrew {done.patient}, and deleted {deleted} from {dest}.")
+    say("Copies that you have passed on, and data sets built from them, are not changed.")
 
 
 def _warn(notice: str) -> None:

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -89,7 +90,9 @@ def serve(
         notify=notify,
     )
     if dataset:
-        _serve_dataset_until_stopped(loaded, dataset, reviewers)
+        from sidemark.web.serving import serving_dataset
+
+        serve_site_until_stopped(loaded, serving_dataset(loaded, dataset, reviewers))
     else:
         _serve_until_stopped(loaded)
 
@@ -136,13 +139,10 @@ def _serve_until_stopped(
     _log.info("stopped, with %d to judge and %d to forward", left.to_judge, left.to_forward)
 
 
-def _serve_dataset_until_stopped(
-    settings: "Settings", dataset: Path, reviewers: int | None
-) -> None:
+def serve_site_until_stopped(settings: "Settings", site: AbstractContextManager[str]) -> None:
+    """Serves a site that needs no service, given the block that gives its address."""
     wait = _catch_stop_signals()
-    from sidemark.web.serving import serving_dataset
-
-    with serving_dataset(settings, dataset, reviewers) as url:
+    with site as url:
         _announce_site(settings, url)
         wait()
     _log.info("stopped")

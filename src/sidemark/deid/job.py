@@ -1,24 +1,25 @@
 """Runs `deid`: takes a folder's files and reports to a copy that identifies nobody."""
 
-import hashlib
 import logging
 import os
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from sidemark.archives.folder import DRAFT_PREFIX, FolderEntry, path_under, walk
+from sidemark.archives.folder import FolderEntry, path_under, walk
 from sidemark.common.files import (
     atomic_write,
     make_private_folder,
     refuse_inside,
     spelt_out,
-    sync_file,
 )
 from sidemark.common.workers import Failure, Progress, Workers, unwatched
+from sidemark.deid.decisions import open_decisions
 from sidemark.deid.header import Pseudonyms
 from sidemark.deid.identifiers import KnownPatient, KnownStudy
+from sidemark.deid.items import ImageItem, Items, ItemState
 from sidemark.deid.keys import (
     Key,
     KeyFileError,
@@ -30,6 +31,7 @@ from sidemark.deid.keys import (
 from sidemark.deid.lookup import Lookup, SharedStudyError, open_lookup
 from sidemark.deid.outcomes import (
     RUN_RECORD,
+    WITHDRAWN,
     DeidOutcome,
     DeidResult,
     DeidStatus,
@@ -38,6 +40,7 @@ from sidemark.deid.outcomes import (
     picture_path,
     write_summary,
 )
+from sidemark.deid.output import Output, summary_folder
 from sidemark.deid.release import (
     STRUCTURED_REPORT,
     CleanedFile,
@@ -48,8 +51,8 @@ from sidemark.deid.release import (
     prepare,
     read_identity,
 )
-from sidemark.deid.reports.files import release_reports
-from sidemark.deid.reports.site_lists import read_site_lists
+from sidemark.deid.reports.files import ReleasedRows, release_reports
+from sidemark.deid.reports.site_lists import SiteLists, read_site_lists
 from sidemark.deid.reports.sources import check_reports
 from sidemark.deid.reports.table import check_table, release_table
 from sidemark.dicom.guards import refuse_container
@@ -58,7 +61,6 @@ from sidemark.findings.examine import ReaderSettings
 from sidemark.laterality.sides import Alphabet
 from sidemark.laterality.witnesses import Method
 
-DRAFT = f"{DRAFT_PREFIX}deid"
 _AHEAD = 2
 """Each worker gets so many files ahead, since a cleaned file waits in memory for its turn."""
 
@@ -87,14 +89,14 @@ def deidentify(
     """Add a de-identified copy of `source` to `dest`. Run it again to resume, or for a new batch.
 
     The source is only ever read. A file that cannot be cleaned is withheld, and the rest go on.
-    `warn` is told at once of a new key.
+    What is in doubt is held for `sidemark release review`. `warn` is told at once of a new key.
 
-    Returns the `counts` by status, the `summary` page, and for `reports` and `table` the `count`
-    released and the `withheld`.
+    Returns the `counts` by status, the `summary` page, how many images and reports are `held`, and
+    for `reports` and `table` the `count` released and the `withheld`.
     """
     settings = ReaderSettings.of(model, alphabet, Method.DETECTOR)
     dest, key_file = Path(dest), spelt_out(key_file)
-    folder = Path(summary) if summary else _default_summary(key_file, dest)
+    folder = summary_folder(key_file, dest, summary)
     texts = [Path(given) for given in (reports, table, site_lists) if given]
     _check_places(Path(source), texts, dest, key_file, folder)
     site = read_site_lists(site_lists)
@@ -108,34 +110,29 @@ def deidentify(
         key = open_key(key_file, [dest], stretch)
         if key.notice:
             warn(key.notice)
-        with open_lookup(key) as lookup:
+        with open_lookup(key) as lookup, open_decisions(key) as decisions:
+            new = fingerprint_of(dest) is None
             claim_folder(dest, key)
             make_private_folder(folder)
-            with open_run_record(folder) as record:
-                batch, total = _Batch(dest, folder, lookup, record, settings), 0
+            with open_run_record(folder) as database:
+                record = RunRecord(database)
+                output = Output(dest, folder, key, decisions, Items(database), pool)
+                output.begin(record.released_by_an_earlier_sidemark(), new=new)
+                for patient in (each.what for each in decisions.withdrawn()):
+                    output.drop_patient(patient, lookup.accessions_of(patient))
+                batch, total = _Batch(output, lookup, record, settings), 0
                 for total, _ in enumerate(batch.read_headers(str(source), pool), 1):
                     progress("Reading headers", total, None)
                 progress(_STEP, 0, total)
                 for done, outcome in enumerate(batch.run(str(source), pool), 1):
                     each(outcome)
                     progress(_STEP, done, total)
-                index = _ReleasedPatients(lookup, dest)
-                with_reports = with_table = None
-                if reports or batch.structured_reports:
-                    with_reports = release_reports(
-                        Path(reports) if reports else None,
-                        dest,
-                        index,
-                        site.words,
-                        columns=site.columns,
-                        structured=batch.structured_reports,
-                    )
-                if table:
-                    with_table = release_table(
-                        Path(table), dest, index, site.words, columns=site.columns
-                    )
                 result = DeidResult(
-                    record.counts(), folder / "index.html", with_reports, with_table
+                    record.counts(),
+                    folder / "index.html",
+                    *batch.release_texts(reports, table, site),
+                    review=_review_command(dest, key_file, summary),
+                    held=output.items.counts()[ItemState.HELD],
                 )
                 write_summary(result, record.outcomes(), str(source), str(dest))
     return result
@@ -160,13 +157,12 @@ class _Plan:
 
 class _Batch:
     def __init__(
-        self, dest: Path, summary: Path, lookup: Lookup, record: RunRecord, settings: ReaderSettings
+        self, output: Output, lookup: Lookup, record: RunRecord, settings: ReaderSettings
     ) -> None:
-        self._dest, self._summary = dest, summary
-        self._lookup, self._record = lookup, record
+        self._output, self._lookup, self._record = output, lookup, record
         self._settings = settings
         self._made_with = f"{lookup.key.fingerprint} {settings.identity()}"
-        self.structured_reports: list[Path] = []
+        self._structured_reports: list[Path] = []
 
     def read_headers(self, source: str, pool: Workers) -> Iterator[FolderEntry]:
         """Reads every header before `run`, since a study's last file can contradict its first."""
@@ -177,7 +173,6 @@ class _Batch:
             yield entry
 
     def run(self, source: str, pool: Workers) -> Iterator[DeidOutcome]:
-        (self._dest / DRAFT).unlink(missing_ok=True)
         identities = pool.map(partial(_read_entry, source), walk(Path(source)))
         plans = (self._plan(source, entry, found) for entry, found in identities)
         work = partial(_clean, self._lookup.key, self._settings)
@@ -188,13 +183,33 @@ class _Batch:
             elif cleaned:
                 outcome = DeidOutcome(plan.file.shown, DeidStatus.WITHHELD, reason=cleaned.cause)
             assert outcome
-            if outcome.output:
-                again = self._record.in_this_run(outcome.output)
-                outcome = replace(
-                    outcome, status=DeidStatus.DUPLICATE if again else DeidStatus.RELEASED
-                )
+            if outcome.output and self._record.in_this_run(outcome.output):
+                outcome = replace(outcome, status=DeidStatus.DUPLICATE)
             self._record.add(plan.file.path, plan.file.stamp, outcome, uid)
             yield outcome
+
+    def release_texts(
+        self, reports: str | Path | None, table: str | Path | None, site: SiteLists
+    ) -> tuple[ReleasedRows | None, ReleasedRows | None]:
+        output, with_reports, with_table = self._output, None, None
+        index = _ReleasedPatients(self._lookup, output)
+        if reports or self._structured_reports:
+            # Settled words are applied to its doubts, so that a changed answer can be applied too.
+            with output.items.database:
+                with_reports = release_reports(
+                    Path(reports) if reports else None,
+                    output.dest,
+                    index,
+                    site.words,
+                    output.report_text,
+                    columns=site.columns,
+                    structured=self._structured_reports,
+                )
+                output.drop_outdated_reports()
+        if table:
+            words = site.words | output.decisions.site_words()
+            with_table = release_table(Path(table), output.dest, index, words, columns=site.columns)
+        return with_reports, with_table
 
     def _plan(
         self, source: str, entry: FolderEntry, found: FileIdentity | SkippedFile | Failure
@@ -202,7 +217,7 @@ class _Batch:
         shown = path_under(source, entry.relative)
         file = _File(shown, Path(shown).absolute(), f"{entry.stamp} {self._made_with}")
         if found == STRUCTURED_REPORT:
-            self.structured_reports.append(Path(shown))
+            self._structured_reports.append(Path(shown))
         if isinstance(found, SkippedFile):
             return _Plan(file, outcome=DeidOutcome(shown, DeidStatus.SKIPPED, reason=found.reason))
         if isinstance(found, Failure):
@@ -211,10 +226,12 @@ class _Batch:
             pseudonyms = self._register(found)
         except SharedStudyError as error:
             return _Plan(file, outcome=DeidOutcome(shown, DeidStatus.WITHHELD, reason=str(error)))
+        if self._output.decisions.is_withdrawn(pseudonyms.patient):
+            return _Plan(file, outcome=DeidOutcome(shown, DeidStatus.WITHHELD, reason=WITHDRAWN))
         if finished := self._record.finished(file.path, file.stamp):
-            outcome, uid = finished
-            if outcome.output and (self._dest / outcome.output).is_file():
-                return _Plan(file, outcome=replace(outcome, path=shown), uid=uid)
+            item = self._output.items.named(finished[0])
+            if isinstance(item, ImageItem) and self._output.is_current(item):
+                return _Plan(file, outcome=_outcome(file, item), uid=finished[1])
         return _Plan(file, ReleaseRequest(file.path, found, pseudonyms))
 
     def _register(self, identity: FileIdentity) -> Pseudonyms:
@@ -228,25 +245,22 @@ class _Batch:
         return Pseudonyms(patient, accession, study)
 
     def _release(self, file: _File, cleaned: CleanedFile) -> DeidOutcome:
+        name = cleaned.item.name
         if cleaned.picture:
-            picture = self._summary / picture_path(cleaned.name)
+            picture = self._output.summary / picture_path(name)
             make_private_folder(picture.parent)
             with atomic_write(picture) as stream:
                 stream.write(cleaned.picture)
-        self._write(self._dest / cleaned.name, cleaned.content)
-        if old := self._record.superseded(file.path, cleaned.sop_instance_uid, cleaned.name):
-            (self._dest / old).unlink(missing_ok=True)
-        return DeidOutcome(
-            file.shown, DeidStatus.RELEASED, cleaned.name, None, cleaned.blanked, cleaned.kept
-        )
+        item = self._output.put_image(cleaned.item, cleaned.content)
+        if old := self._record.superseded(file.path, cleaned.sop_instance_uid, name):
+            self._output.drop_image(old)
+        return _outcome(file, item)
 
-    def _write(self, target: Path, content: bytes) -> None:
-        # The draft holds only checked bytes, and the next run removes one that a kill left.
-        with atomic_write(target, draft=self._dest / DRAFT, mode=0o666) as stream:
-            stream.write(content)
-            sync_file(stream)
-            # Last, since a study's folder is what lets its reports be released.
-            target.parent.mkdir(parents=True, exist_ok=True)
+
+def _outcome(file: _File, item: ImageItem) -> DeidOutcome:
+    output = item.name if item.state is ItemState.RELEASED else None
+    status = DeidStatus(item.state.value)
+    return DeidOutcome(file.shown, status, output, item.reason, item.blanked, item.kept, item.name)
 
 
 def _read_entry(source: str, entry: FolderEntry) -> FileIdentity | SkippedFile | Failure:
@@ -261,25 +275,33 @@ def _clean(key: Key, settings: ReaderSettings, plan: _Plan) -> CleanedFile | Non
 
 @dataclass(frozen=True)
 class _ReleasedPatients:
-    """Finds only the patients with images in `dest`, since one key may serve several projects."""
+    """Finds only those with images that are released or held: a key may serve several projects."""
 
     lookup: Lookup
-    dest: Path
+    output: Output
 
     def studies(self, accession_number: str) -> list[KnownStudy]:
         found = self.lookup.studies(accession_number)
-        folders = (folder for study in found for folder in self.lookup.folders_of(study))
-        return found if any((self.dest / folder).is_dir() for folder in folders) else []
+        there = any(
+            self.output.items.has_image("accession", study.accession)
+            or any((self.output.dest / each).is_dir() for each in self.lookup.folders_of(study))
+            for study in found
+        )
+        return found if there else []
 
     def patients(self, patient_id: str) -> list[KnownPatient]:
         found = self.lookup.patients(patient_id)
-        return found if any((self.dest / each.pseudonym).is_dir() for each in found) else []
+        there = any(
+            self.output.items.has_image("patient", each.pseudonym)
+            or (self.output.dest / each.pseudonym).is_dir()
+            for each in found
+        )
+        return found if there else []
 
 
-def _default_summary(key_file: Path, dest: Path) -> Path:
-    real = Path(os.path.realpath(dest))
-    place = hashlib.sha256(os.fsencode(real)).hexdigest()[:8]
-    return key_file.with_name(f"{key_file.name}.summaries") / f"{real.name[:40]}-{place}"
+def _review_command(dest: Path, key_file: Path, summary: str | Path | None) -> str:
+    words = ["sidemark", "release", "review", str(dest.absolute()), "--key-file", str(key_file)]
+    return shlex.join([*words, "--summary", str(Path(summary).absolute())] if summary else words)
 
 
 def _check_places(source: Path, texts: list[Path], dest: Path, key: Path, summary: Path) -> None:

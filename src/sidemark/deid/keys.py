@@ -6,11 +6,13 @@ import json
 import os
 import secrets
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import UUID
 
+from filelock import FileLock, Timeout
 from pydicom import Dataset
 
 from sidemark.common.files import atomic_write, make_private_folder, spelt_out, sync_file
@@ -84,6 +86,17 @@ def open_key(path: str | Path, outputs: Iterable[Path] = (), stretch: int | None
         "the patients are, and without them a later batch cannot be linked to this one."
     )
     return Key(path, secret, its_stretch, notice if made else None)
+
+
+@contextmanager
+def locked(key: Key) -> Iterator[None]:
+    """Lets one run, or one decision, at a time change what is kept beside the key."""
+    try:
+        lock = FileLock(key.beside("lock"), timeout=0, mode=0o600).acquire()
+    except Timeout:
+        raise KeyFileError(f"another run is using the key {key.path}: wait for it") from None
+    with lock:
+        yield
 
 
 def refuse_in_output(private: Path, output: Path, option: str) -> None:

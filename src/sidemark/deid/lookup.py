@@ -7,8 +7,6 @@ from dataclasses import astuple
 from datetime import date
 from itertools import chain
 
-from filelock import FileLock, Timeout
-
 from sidemark.common.extras import require_sqlite
 from sidemark.common.tables import write_csv
 from sidemark.deid.identifiers import (
@@ -18,10 +16,10 @@ from sidemark.deid.identifiers import (
     KnownStudy,
     Person,
 )
-from sidemark.deid.keys import Key, KeyFileError
+from sidemark.deid.keys import Key, KeyFileError, locked
 from sidemark.deid.timeline import parse_date
 from sidemark.dicom.people import without_placeholder
-from sidemark.errors import SidemarkError
+from sidemark.errors import SettingError, SidemarkError
 
 _FORMAT = 1
 _MAX_ZEROS = 16
@@ -143,6 +141,24 @@ class Lookup:
         query = "SELECT pseudonym FROM patients WHERE patient_id = ? COLLATE NOCASE"
         return [self.known_of(pseudonym) for (pseudonym,) in self._matching(query, patient_id)]
 
+    def pseudonym_of(self, patient: str) -> str:
+        """Gives the pseudonym for a Patient ID or a pseudonym, or raises `SettingError`."""
+        query = "SELECT pseudonym FROM patients WHERE pseudonym = ?"
+        found = [str(name) for (name,) in self.database.execute(query, (patient.strip().upper(),))]
+        found = found or [each.pseudonym for each in self.patients(patient)]
+        if len(found) > 1:
+            raise SettingError(
+                f"{len(found)} patients share that ID: find the pseudonym in "
+                f"{self.key.beside('lookup.csv')}, and give that"
+            )
+        if not found:
+            raise SettingError("no patient of this key has that ID or pseudonym")
+        return found[0]
+
+    def accessions_of(self, patient: str) -> list[str]:
+        query = "SELECT pseudonym FROM accessions WHERE patient = ?"
+        return [pseudonym for (pseudonym,) in self.database.execute(query, (patient,))]
+
     def known_of(self, patient: str) -> KnownPatient:
         query = "SELECT birth_date FROM patients WHERE pseudonym = ?"
         (born,) = self.database.execute(query, (patient,)).fetchone()
@@ -215,15 +231,13 @@ def open_lookup(key: Key) -> Iterator[Lookup]:
     path = key.beside("lookup.db")
     require_sqlite()
     try:
-        with FileLock(key.beside("lock"), timeout=0, mode=0o600):
+        with locked(key):
             path.touch(mode=0o600)
             with closing(sqlite3.connect(path)) as database:
                 _prepare(database, key)
                 with database:
                     yield Lookup(key, database)
                 _export(database, key)
-    except Timeout:
-        raise KeyFileError(f"another run is using the key {key.path}: wait for it") from None
     except sqlite3.DatabaseError as error:
         raise KeyFileError(f"cannot use the lookup table {path}: {error}") from None
 

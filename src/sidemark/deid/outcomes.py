@@ -1,33 +1,31 @@
 """Records what became of each source file, for resuming a run and for its summary pages.
 
 Both name patients. The record can be rebuilt by doing the work again, so another format is simply
-started afresh.
+started afresh. What cannot be rebuilt is in `decisions`.
 """
 
 import json
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
+from itertools import chain, islice
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from sidemark.common.files import atomic_write
+from sidemark.common.templates import templates_of
 from sidemark.errors import OutputError
 from sidemark.laterality.witnesses import Box
 
 if TYPE_CHECKING:
     from sidemark.deid.reports.files import ReleasedRows
-from collections.abc import Iterable
-from itertools import chain, islice
-from pathlib import PurePosixPath
-
-from sidemark.common.files import atomic_write
-from sidemark.common.templates import templates_of
 
 RUN_RECORD = "ledger-1.db"
+WITHDRAWN = "its patient has been withdrawn"
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS files (
@@ -41,6 +39,7 @@ _PER_PAGE = 200
 
 class DeidStatus(StrEnum):
     RELEASED = "released"
+    HELD = "held"  # for a person to decide
     DUPLICATE = "duplicate"  # of a file that this run released
     WITHHELD = "withheld"
     SKIPPED = "skipped"  # neither an image nor any other DICOM object
@@ -55,8 +54,17 @@ class DeidOutcome:
     blanked: tuple[Box, ...] = ()
     kept: tuple[Box, ...] = ()
 
+    cleaned: str | None = None
+    """The `output` that it has, or would have if a person released it."""
+
+    @property
+    def failed(self) -> bool:
+        """Tells whether it could not be cleaned, as against being kept out on purpose."""
+        return self.status is DeidStatus.WITHHELD and not self.cleaned and self.reason != WITHDRAWN
+
     def as_json(self) -> dict[str, object]:
-        return vars(self) | ({"error": self.reason} if self.status is DeidStatus.WITHHELD else {})
+        fields = {name: value for name, value in vars(self).items() if name != "cleaned"}
+        return fields | ({"error": self.reason} if self.failed else {})
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,9 @@ class DeidResult:
     """The page for a person to check. It names patients."""
     reports: "ReleasedRows | None"
     table: "ReleasedRows | None"
+    review: str = ""  # the command that opens the review page
+    held: int = 0
+    """The images and reports, of any batch, that wait for a person."""
 
 
 class RunRecord:
@@ -73,11 +84,15 @@ class RunRecord:
         self._database = database
         (self._run,) = database.execute("SELECT ifnull(max(run), 0) + 1 FROM files").fetchone()
 
-    def finished(self, source: Path, stamp: str) -> tuple[DeidOutcome, str] | None:
-        """Gives the outcome and the UID of a released file that has not changed since."""
-        query = "SELECT outcome, uid FROM files WHERE source = ? AND stamp = ? AND output NOT NULL"
+    def finished(self, source: Path, stamp: str) -> tuple[str, str] | None:
+        """Gives the cleaned name and the UID of a file that has not changed since."""
+        query = "SELECT output, uid FROM files WHERE source = ? AND stamp = ? AND output NOT NULL"
         row = self._database.execute(query, (os.fsencode(source), stamp)).fetchone()
-        return (_decoded(row[0]), row[1]) if row else None
+        return (row[0], row[1]) if row else None
+
+    def released_by_an_earlier_sidemark(self) -> Iterable[tuple[str, str]]:
+        query = "SELECT output, uid FROM files WHERE output NOT NULL AND NOT instr(outcome, ?)"
+        return self._database.execute(query, ('"cleaned":',))
 
     def in_this_run(self, output: str) -> bool:
         query = "SELECT 1 FROM files WHERE output = ? AND run = ?"
@@ -91,7 +106,7 @@ class RunRecord:
         return row[0] if row else None
 
     def add(self, source: Path, stamp: str, outcome: DeidOutcome, uid: str = "") -> None:
-        about = (outcome.status.value, outcome.output, uid, len(outcome.blanked))
+        about = (outcome.status.value, outcome.cleaned, uid, len(outcome.blanked))
         with self._database:
             self._database.execute(
                 "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -103,19 +118,20 @@ class RunRecord:
         return Counter({DeidStatus(s): n for s, n in self._database.execute(query, (self._run,))})
 
     def outcomes(self) -> Iterator[DeidOutcome]:
-        """Yields this run's: the withheld, the skipped, then the most blanked first."""
-        query = "SELECT outcome FROM files WHERE run = ? ORDER BY status DESC, blanked DESC, rowid"
+        """Yields this run's: the withheld, the skipped, the held, then the most blanked first."""
+        query = """SELECT outcome FROM files WHERE run = ?
+            ORDER BY status = 'released', status DESC, blanked DESC, rowid"""
         return (_decoded(row) for (row,) in self._database.execute(query, (self._run,)))
 
 
 @contextmanager
-def open_run_record(folder: Path) -> Iterator[RunRecord]:
+def open_run_record(folder: Path) -> Iterator[sqlite3.Connection]:
     path = folder / RUN_RECORD
     path.touch(mode=0o600)
     with closing(sqlite3.connect(path)) as database:
         try:
             database.executescript(_TABLES)
-            yield RunRecord(database)
+            yield database
         except sqlite3.DatabaseError as error:
             raise OutputError(f"cannot keep the record of this run in {folder}: {error}") from None
 
@@ -147,9 +163,11 @@ def write_summary(
     template = environment.get_template("deid.html")
     for number, name in enumerate(pages):
         shown = list(islice(listed, _PER_PAGE))
-        pictures = {o.output: picture_path(o.output) for o in shown if o.output}
+        pictures = {o.cleaned: picture_path(o.cleaned) for o in shown if o.cleaned}
         page = template.render(
             counts={status.value: result.counts[status] for status in DeidStatus},
+            held=result.held,
+            review=result.review,
             texts=texts,
             source=source,
             dest=dest,

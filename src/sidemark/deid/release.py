@@ -6,14 +6,13 @@ the search stands between a fault in it and a release.
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
 
-from PIL import Image, ImageDraw
 from pydicom import Dataset, FileMetaDataset, dcmread, uid
 from pydicom.datadict import dictionary_description, dictionary_has_tag, keyword_for_tag
 
@@ -27,8 +26,10 @@ from sidemark.deid.identifiers import (
     identifiers_of,
     person_of,
 )
+from sidemark.deid.items import ImageItem
 from sidemark.deid.keys import Key
-from sidemark.deid.pixels.cleaner import CleanedPixels, PixelCleaner
+from sidemark.deid.pixels.by_hand import before_and_after
+from sidemark.deid.pixels.cleaner import PixelCleaner
 from sidemark.deid.profile import NUMBER_VRS, TEXT_VRS
 from sidemark.deid.reports.sources import is_structured_report
 from sidemark.deid.timeline import exam_date
@@ -36,14 +37,10 @@ from sidemark.dicom.attributes import file_meta, first, integer, text, texts, va
 from sidemark.dicom.descriptions.codes import standard_meanings
 from sidemark.dicom.files import PIXEL_DATA, read_header
 from sidemark.dicom.guards import failing_as
-from sidemark.dicom.radiograph import Radiograph
 from sidemark.dicom.scope import out_of_scope, sop_class
 from sidemark.dicom.stored import pixel_bytes
 from sidemark.errors import NotDicomError, UnreadableError
 from sidemark.findings.examine import ReaderSettings, reader_for
-from sidemark.laterality.witnesses import Box
-from sidemark.vision.drawing import as_displayed, as_jpeg
-from sidemark.vision.inputs import scaled
 
 _PSEUDONYM = re.compile(r"[PACL][A-Z2-7]{15}")
 _MARKER_TEXTS = ("ImageComments", "UnformattedTextValue")
@@ -51,10 +48,6 @@ _OUR_TEXTS = ("DeidentificationMethod", "ImplementationVersionName")
 _OVERLAY_GROUPS = range(0x6000, 0x6020)
 _SHORTEST_BYTES = 6
 _BY_CHANCE = 1e-5
-
-_PICTURE_SIZE = 720
-_PICTURE_GAP = 12
-_BLANKED_COLOUR, _MARKER_COLOUR = (255, 90, 70), (80, 220, 255)
 
 _OVERLAY_DATA = range(0x6000_3000, 0x6020_3000, 0x2_0000)
 _OVERLAY_ROWS, _OVERLAY_COLUMNS = 0x0010, 0x0011
@@ -87,12 +80,9 @@ class ReleaseRequest:
 
 @dataclass(frozen=True)
 class CleanedFile:
-    name: str
-    """Its place in the output. Only copies of one object share it."""
+    item: ImageItem
     sop_instance_uid: str
     content: bytes = field(repr=False)
-    blanked: tuple[Box, ...] = ()
-    kept: tuple[Box, ...] = ()
     picture: bytes = field(default=b"", repr=False)
     """This is for the summary, and shows the text that was blanked."""
 
@@ -131,9 +121,25 @@ def clean(key: Key, settings: ReaderSettings, request: ReleaseRequest) -> Cleane
         pixels.apply_to(out)
     content = _encoded(out)
     check_for_leaks(content, ds, secrets)
-    place = f"{request.pseudonyms.patient}/{request.pseudonyms.study}/{name}.dcm"
-    shown = (pixels.blanked, pixels.kept, _before_and_after(pixels)) if pixels else ((), (), b"")
-    return CleanedFile(place, str(out.SOPInstanceUID), content, *shown)
+    pseudonyms, instance = request.pseudonyms, str(out.SOPInstanceUID)
+    folder = f"{pseudonyms.patient}/{pseudonyms.study}"
+    item = ImageItem(
+        name=f"{folder}/{name}.dcm",
+        source=str(request.path),
+        patient=pseudonyms.patient,
+        accession=pseudonyms.accession,
+        content=key.pseudonym("I", original.hexdigest()) if pixels else name,
+        uid=f"{folder}/{instance}",
+    )
+    if not pixels:
+        return CleanedFile(item, instance, content)
+    rows, columns = pixels.after.shape
+    item = replace(
+        item, size=(columns, rows), doubts=pixels.doubts, blanked=pixels.blanked, kept=pixels.kept
+    )
+    doubts = [doubt.box for doubt in pixels.doubts]
+    picture = before_and_after(pixels.before, pixels.after, pixels.blanked, pixels.kept, doubts)
+    return CleanedFile(item, instance, content, picture)
 
 
 def check_for_leaks(content: bytes, source: Dataset, secrets: IdentifierSearch) -> None:
@@ -197,26 +203,6 @@ def _is_spelt_in(data: bytes, needle: bytes) -> bool:
         # How often this byte is followed by the next, apart from the place that was found.
         expected *= (data.count(needle[at : at + 2]) - 0.5) / (data.count(needle[at]) + 127)
     return expected < _BY_CHANCE
-
-
-def _before_and_after(pixels: CleanedPixels) -> bytes:
-    """Draws the pair as JPEG, with no marks on the second, where they could hide a miss."""
-    plane = pixels.attributes
-    overlay = 255 * plane.overlay_array(0x6000) if _OVERLAY_DATA[0] in plane else None
-    released = as_displayed(Radiograph(pixels.after, overlay))
-    before, after = (
-        Image.fromarray(scaled(gray, _PICTURE_SIZE)) for gray in (pixels.before, released)
-    )
-    picture = Image.new("RGB", (2 * before.width + _PICTURE_GAP, before.height), "white")
-    picture.paste(before)
-    canvas, scale = ImageDraw.Draw(picture), _PICTURE_SIZE / max(pixels.before.shape)
-    for boxes, colour in ((pixels.blanked, _BLANKED_COLOUR), (pixels.kept, _MARKER_COLOUR)):
-        for box in boxes:
-            x0, y0, x1, y1 = (edge * scale for edge in box)
-            right = min(x1 + 3, before.width - 1)
-            canvas.rectangle((min(x0 - 3, right), y0 - 3, right, y1 + 3), outline=colour, width=2)
-    picture.paste(after, (before.width + _PICTURE_GAP, 0))
-    return as_jpeg(picture)
 
 
 @cache

@@ -61,6 +61,8 @@ class AccessEvent(StrEnum):
     VIEWED_DATASET = "viewed_dataset"
     VIEWED_DATASET_IMAGE = "viewed_dataset_image"
     VIEWED_DISAGREEMENTS = "viewed_disagreements"
+    VIEWED_RELEASE = "viewed_release"
+    VIEWED_RELEASE_ITEM = "viewed_release_item"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,9 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 import uvicorn
 from fastapi import FastAPI
@@ -25,6 +27,9 @@ from sidemark.web.authentication import Authenticator
 from sidemark.web.context import Site
 from sidemark.web.guard import explain_errors, guard, only_from_proxies
 
+if TYPE_CHECKING:  # it needs the extra `deid`
+    from sidemark.deid.review import ReleaseReview
+
 _GRACE_SECONDS = 3
 
 
@@ -41,9 +46,10 @@ def create_app(site: Site) -> FastAPI:
     )
     app.state.site = site
     reviewing = (lists, cases, dashboard, samples, uploads)
-    for pages in (sign_in, *([labelling] if site.labelling_session else reviewing)):
+    own = [labelling] if site.labelling_session else reviewing
+    for pages in (sign_in, *([import_module("sidemark.web.release")] if site.release else own)):
         app.include_router(pages.router, include_in_schema=False)
-    if site.labelling_session:
+    if site.labelling_session or site.release:
         app.get("/health")(api.health)
     else:
         app.include_router(api.router)
@@ -63,6 +69,7 @@ def serve_site(
     database: Database,
     status: Callable[[], ServiceStatus],
     labelling_session: LabellingSession | None = None,
+    release: "ReleaseReview | None" = None,
 ) -> Iterator[int]:
     """Serves the site for the length of a block, and gives its port, which answers at once.
 
@@ -81,6 +88,7 @@ def serve_site(
                 Authenticator(database, web, settings.sso),
                 previews,
                 labelling_session,
+                release,
             )
         )
         config = uvicorn.Config(

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import urlencode
 
 from fastapi import Depends, HTTPException, Query, Request
@@ -20,6 +20,9 @@ from sidemark.store.rates import Fault, Selection
 from sidemark.store.stations import NO_NAME
 from sidemark.web.authentication import Authenticator, Visitor
 
+if TYPE_CHECKING:  # it needs the extra `deid`
+    from sidemark.deid.review import ReleaseReview
+
 FILTERS = ("station", "body_part", "technologist", "since", "until", "accession")
 _KEPT_QUERY = ("queue", "origin", *FILTERS, "split")
 
@@ -33,6 +36,7 @@ class Site:
     previews: CasePreviews
     labelling_session: LabellingSession | None = None
     """With one, the site shows that data set, and not the database's findings."""
+    release: "ReleaseReview | None" = None  # likewise
     uploads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
     """Each is held in memory, so only so many are taken at a time."""
 

@@ -33,9 +33,11 @@ def _inlined(name: str) -> tuple[Markup, str]:
 _STYLE, _STYLE_SOURCE = _inlined("site.css")
 _SCRIPT, _SCRIPT_SOURCE = _inlined("site.js")
 _LABELLING, _LABELLING_SOURCE = _inlined("labelling.js")
+_RELEASE, _RELEASE_SOURCE = _inlined("release.js")
 _HEADERS = {
     "Content-Security-Policy": (
-        f"default-src 'none'; script-src {_SCRIPT_SOURCE} {_LABELLING_SOURCE}; "
+        f"default-src 'none'; "
+        f"script-src {_SCRIPT_SOURCE} {_LABELLING_SOURCE} {_RELEASE_SOURCE}; "
         f"style-src {_STYLE_SOURCE}; "
         "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
         "frame-ancestors 'none'"
@@ -57,6 +59,7 @@ _PAGES.globals.update(style=_STYLE, script=_SCRIPT, words=words, NO_NAME=NO_NAME
 _PAGES.globals.update(labelling_script=_LABELLING, differences=differences, match_boxes=match_boxes)
 _PAGES.globals.update(FAULT_NAMES=FAULT_NAMES, FIELD_NAMES=FIELD_NAMES)
 _PAGES.globals.update(FEWEST_STUDIES=FEWEST_STUDIES, picture_version=picture_version)
+_PAGES.globals.update(release_script=_RELEASE)
 _PAGES.filters.update(
     exact=escape,  # for a value that must come back as it is, and not be read
     month=words.month,
@@ -74,6 +77,7 @@ def page(request: Request, name: str, status: int = 200, /, **values: object) ->
         "csrf": getattr(request.state, "csrf", ""),
         "idle_minutes": site_of(request).settings.idle_minutes,
         "labelling_site": site_of(request).labelling_session is not None,
+        "release_site": site_of(request).release is not None,
         "asked": request.query_params,
         "filtered": any(map(request.query_params.get, FILTERS)),
         "filter_problem": getattr(request.state, "filter_problem", None),

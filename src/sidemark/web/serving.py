@@ -70,3 +70,19 @@ def serving_dataset(settings: Settings, dataset: Path, reviewers: int | None) ->
             counted(session.reviewers, "reviewer"),
         )
         yield settings.web.public_url(port)
+
+
+@contextmanager
+def serving_release(
+    settings: Settings, dest: Path, key_file: Path, summary: Path | None
+) -> Iterator[str]:
+    """Serves only the site, on an output folder of `deid`, and gives its address."""
+    from sidemark.deid.review import open_review
+    from sidemark.web.app import serve_site
+
+    with (
+        open_review(dest, key_file, summary) as review,
+        share_database(settings.db) as database,
+        serve_site(settings, database, lambda: ServiceStatus(()), release=review) as port,
+    ):
+        yield settings.web.public_url(port)

@@ -8,11 +8,16 @@ import pytest
 from dicom.dicom_samples import SHARED_DATA, add_overlay, image, needs_shared
 from PIL import Image, ImageDraw, ImageFont
 
+from sidemark.deid.doubts import DoubtKind
+from sidemark.deid.pixels.checks import checked_masks
 from sidemark.deid.pixels.cleaner import PixelCleaner
-from sidemark.deid.pixels.letters import initials_beside, letters_in, painted_over
-from sidemark.deid.pixels.markers import ProtectedMarker, protected_mask, verified_masks
+from sidemark.deid.pixels.holders import Holder
+from sidemark.deid.pixels.letters import letters_in
+from sidemark.deid.pixels.lines import to_its_last_words
+from sidemark.deid.pixels.markers import ProtectedMarker, protected_mask
 from sidemark.deid.pixels.ocr import Ocr, Transcriber
-from sidemark.deid.pixels.search import to_its_last_words
+from sidemark.deid.pixels.painting import painted_over
+from sidemark.deid.pixels.search import TextRegions
 from sidemark.demo.archive import chest, right_leg, trimmed, unmarked_leg
 from sidemark.dicom.files import read_header
 from sidemark.dicom.pixels import decode
@@ -54,6 +59,11 @@ def burn(pixels, *arguments, value=255, **options):
     where = ink(pixels, *arguments, **options)
     pixels[where] = value
     return where
+
+
+def likely_letters(reader, pixels, running):
+    found = letters_in(reader, pixels, reader.detections(pixels), running)
+    return [letter for letter in found if not letter.unlikely]
 
 
 def release(cleaner, ds):
@@ -130,8 +140,8 @@ def test_initials_set_aslant_are_followed_as_they_fade(reader, leg):
     burn(leg, "L", 20, 25, 54)
     steps = [("K", 22, 82, 255), ("D", 33, 96, 130), ("E", 44, 110, 130)]
     gone = [burn(leg, text, x, y, 18, value=value) for text, x, y, value in steps]
-    [letter] = letters_in(reader, leg, [])
-    patches = initials_beside(letter, [], leg).patches
+    [letter] = likely_letters(reader, leg, [])
+    patches = Holder(letter, leg).initials([]).patches
     assert mask_of((patch.corners for patch in patches), leg.shape)[np.any(gone, axis=0)].all()
 
 
@@ -141,14 +151,14 @@ def test_a_small_bone_and_a_wire_beside_the_letter_are_no_initials(reader):
     pixels = cv2.GaussianBlur(pixels, (0, 0), 3)
     pixels[110:150, 88:94] = 255
     burn(pixels, "L", 100, 100, 54)
-    [letter] = letters_in(reader, pixels, [])
-    assert initials_beside(letter, [], pixels) is None
+    [letter] = likely_letters(reader, pixels, [])
+    assert Holder(letter, pixels).initials([]) is None
 
 
 def test_a_false_letter_shelters_no_initials_of_the_true_one(reader, leg):
     letter, gone = burn(leg, "L", 20, 25, 54), burn(leg, "GA", 20, 80, 24)
-    [seen] = letters_in(reader, leg, [])
-    true = replace(ProtectedMarker.letter(seen), initials=initials_beside(seen, [], leg))
+    [seen] = likely_letters(reader, leg, [])
+    true = replace(ProtectedMarker.letter(seen), initials=Holder(seen, leg).initials([]))
     over_both = RotatedRect(35, 75, 80, 80, 0)
     kept = protected_mask([true, ProtectedMarker(over_both.corners, over_both)], leg.shape)
     assert kept[letter].all()
@@ -159,7 +169,7 @@ def test_a_line_is_read_on_to_its_end_and_no_further(leg):
     found = burn(leg, "ORMEROD", 60, 20)
     whole, apart = burn(leg, "ORMEROD JK", 60, 20), burn(leg, "No.", 12, 20)
     piece = RotatedRect.around(np.argwhere(found)[:, ::-1]).grown(2, 4)
-    line = mask_of([to_its_last_words(piece, Transcriber(Ocr(), leg)).corners], leg.shape)
+    line = mask_of([to_its_last_words(piece, Transcriber(Ocr(), leg), leg).corners], leg.shape)
     assert line[whole].all()
     assert not line[apart].any()
 
@@ -170,7 +180,7 @@ def test_a_blanked_patch_is_not_taken_for_a_letter(reader):
     lines = [RotatedRect(100, 100, 90, 22, np.pi / 2), RotatedRect(122, 134, 66, 22, 0)]
     patches = mask_of((line.corners for line in lines), pixels.shape)
     assert reader.read(Radiograph(painted_over(patches, pixels))).side == "L"
-    assert letters_in(reader, pixels, lines) == []
+    assert likely_letters(reader, pixels, lines) == []
 
 
 def test_a_letter_that_a_patch_makes_of_another_shape_is_no_marker(reader, leg):
@@ -178,7 +188,7 @@ def test_a_letter_that_a_patch_makes_of_another_shape_is_no_marker(reader, leg):
     over_the_middle_arm = RotatedRect(68, 59.5, 60, 8, 0)
     patch = mask_of([over_the_middle_arm.corners], leg.shape)
     assert reader.read(Radiograph(painted_over(patch, leg))).side == "L"
-    assert letters_in(reader, leg, [over_the_middle_arm]) == []
+    assert likely_letters(reader, leg, [over_the_middle_arm]) == []
 
 
 def test_a_ringed_marker_stays_whole_beside_a_name(cleaner, leg):
@@ -191,19 +201,26 @@ def test_a_ringed_marker_stays_whole_beside_a_name(cleaner, leg):
 
 
 def test_an_initial_in_a_name_is_no_marker(cleaner, reader, leg):
-    names = ["JOHN L SMITH", "R ORMEROD", "WUSON, TAVIK L", "LJK"]
+    names = ["JOHN L SMITH", "R ORMEROD", "WUSON, TAVIK L"]
     strings = [burn(leg, name, 8, 20 + 110 * row, 24) for row, name in enumerate(names)]
+    letter = burn(leg, "R", 60, 380, 40)
     ds = release(cleaner, image(leg, 8))
     assert (ds.pixel_array[np.any(strings, axis=0)] < 255).all()
-    assert reader.read(decode(ds)).side is None
+    assert (ds.pixel_array[letter] == 255).all()
+    assert reader.read(decode(ds)).side == "R"
 
 
-@pytest.mark.parametrize("name", ["Lee", "Russo", "R Ng", "Li, R", "JOHN    L    SMITH"])
-def test_a_short_or_widely_spaced_name_leaves_no_side(cleaner, reader, leg, name):
+@pytest.mark.parametrize("name", ["Lee", "Russo", "R Ng", "Li, R", "LJK", "JOHN    L    SMITH"])
+def test_a_short_name_leaves_no_side_unless_a_person_says_that_it_is_one(
+    cleaner, reader, leg, name
+):
     where = burn(leg, name, 10, 30, 22)
-    ds = release(cleaner, image(leg, 8))
-    assert (ds.pixel_array[where] < 255).all()
-    assert reader.read(decode(ds)).side is None
+    cleaned = cleaner.clean(image(leg, 8))
+    asked = mask_of((RotatedRect.of_box(d.box).corners for d in cleaned.doubts), leg.shape)
+    assert {doubt.kind for doubt in cleaned.doubts} <= {DoubtKind.MARKER}
+    assert (cleaned.after[where & ~asked] < 255).all()
+    assert (cleaned.after[where] == 255).mean() < 0.5
+    assert reader.read(Radiograph(painted_over(asked, cleaned.after))).side is None
 
 
 def test_a_side_that_only_blanking_would_make_goes_too(reader, leg):
@@ -213,7 +230,7 @@ def test_a_side_that_only_blanking_would_make_goes_too(reader, leg):
     arms[: rows.max() - 5, columns.min() + 5 : 90] = True
     assert reader.read(Radiograph(leg)).side is None
     assert reader.read(Radiograph(painted_over(arms, leg))).side == "L"
-    gone, _ = verified_masks(reader, leg, arms, [], [])
+    gone, *_ = checked_masks(reader, leg, arms, TextRegions([], [], [], [], []), [])
     assert reader.read(Radiograph(painted_over(gone, leg))).side is None
 
 

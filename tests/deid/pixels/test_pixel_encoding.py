@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from sidemark.deid.pixels.cleaner import CleanedPixels
-from sidemark.deid.pixels.frames import MAX_FRAMES, Frame, encoded, read_frames
+from sidemark.deid.pixels.frames import MAX_FRAMES, Frame, encoded, read_frames, replace_pixels
 from sidemark.dicom.pixels import decode
 from sidemark.errors import UnreadableError
 
@@ -34,7 +33,7 @@ def rewritten(ds, frames=None):
     frames = frames or read_frames(ds)
     attributes, syntax = encoded(ds, frames)
     out = pydicom.Dataset({e.tag: e for e in ds if e.tag.group in (8, 0x28)})
-    CleanedPixels(attributes, syntax, (), (), frames[0].gray, frames[0].gray).apply_to(out)
+    replace_pixels(out, attributes, syntax)
     out.save_as(buffer := io.BytesIO(), enforce_file_format=True)
     return buffer.getvalue()
 
@@ -61,9 +60,9 @@ def compressed(ds, syntax, *codestreams):
         ("SC_rgb_rle_16bit_2frame.dcm", uid.RLELossless),
         ("MR_small_jpeg_ls_lossless.dcm", uid.JPEGLSLossless),
         ("SC_rgb_jpeg_gdcm.dcm", uid.JPEGLosslessSV1),
-        ("emri_small_jpeg_2k_lossless.dcm", uid.JPEG2000Lossless),
-        ("SC_rgb_jpeg_dcmtk.dcm", uid.JPEG2000Lossless),
-        ("JPGExtended.dcm", uid.JPEG2000Lossless),
+        ("emri_small_jpeg_2k_lossless.dcm", uid.ExplicitVRLittleEndian),
+        ("SC_rgb_jpeg_dcmtk.dcm", uid.ExplicitVRLittleEndian),
+        ("JPGExtended.dcm", uid.ExplicitVRLittleEndian),
     ],
 )
 def test_real_files_keep_every_value(name, syntax):

@@ -1,65 +1,168 @@
-"""Finds bar codes and QR codes. What they say is never stored or logged.
+"""Finds bar codes of every kind by their pattern: two tones that alternate at right angles.
 
-ZXing reads a linear or stacked code only when it lies nearly level, and some kinds only dark on
-light and not mirrored. So it is also shown each patch of dense edges levelled, and every way round.
+Nothing is decoded, so a code goes even if it is cut off, damaged or of an unknown kind.
 """
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-import zxingcpp
 from numpy.typing import NDArray
 
 from sidemark.dicom.radiograph import Gray
-from sidemark.vision.inputs import Floats
-from sidemark.vision.shapes import Mask, RotatedRect, components, mask_of, points_of
+from sidemark.vision.inputs import scaled
+from sidemark.vision.shapes import Mask, RotatedRect, Window, components, points_of
 
-_SHRINKS = (1, 2, 4, 8)  # at one of these, a code's bars lie close enough to merge into a patch
-_EDGE = 24  # gray levels
-_GAP, _LEAST_SIDE = np.ones((5, 5), np.uint8), np.ones((11, 11), np.uint8)
-_SQUARE = 0.15  # how much of a patch's edges must be parallel or at right angles
-_MOST_PATCHES = 8
-_CLOSE_UP_SIDE = 600
-_ALIKE = 0.6  # the correlation of two lines across the same bars
-_START_PATTERN = 0.15  # about the share of a PDF417 code that is the same in all of its rows
+# Each halving of the image is searched. In one of them, a code's bars are 2 to 4 pixels wide.
+_SMALLEST_IMAGE = 96
+_CELL, _SHARP, _MANY_SHARP = 8, 22, 0.3  # pixels, gray levels, and a share of a cell
+_FEW_BARS, _MANY_BARS = 11, (15, 15)
+_LEAST_CONTRAST = 28  # gray levels
+_TWO_TONED = 0.5  # the share of the pixels that lie near the lightest or the darkest tone
+_BUSY = (0.3, 0.22, 0.16)
+"""Shares that lie on an edge. The first parts a code from bone, and the last joins it up."""
+_GAP = np.ones((7, 7), np.uint8)
+_LEAST_AREA, _NARROWEST = 300, 10
+_REACH, _SKEW = 300, 0.015
+_RIM, _MARGIN, _WIDEST_BLOCK, _WIDEST_BAR = 3, 3, 9, 34
 
-
-def barcode_mask(pixels: Gray) -> Mask:
-    codes = [
-        RotatedRect.around(points)
-        for points in _read(np.ascontiguousarray(pixels), try_invert=True)
-    ]
-    codes += [code for patch in _patches(pixels) for code in _read_closely(pixels, patch)]
-    margins = ((code, 2 + 0.06 * min(code.length, code.height)) for code in codes)
-    return mask_of((code.grown(margin, margin).corners for code, margin in margins), pixels.shape)
-
-
-def _patches(pixels: Gray) -> Iterator[RotatedRect]:
-    """Finds the sharpest patches of dense edges, each lying along or across those edges."""
-    for shrink in _SHRINKS:
-        if min(pixels.shape) < shrink * len(_LEAST_SIDE):
-            return
-        small = cv2.resize(pixels, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-        edges = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-        found = []
-        for least in (_EDGE, 3 * _EDGE):  # the second parts a code from grainy bone
-            dense = cv2.morphologyEx((edges >= least).view(np.uint8), cv2.MORPH_CLOSE, _GAP)
-            dense = cv2.morphologyEx(dense, cv2.MORPH_OPEN, _LEAST_SIDE)
-            for window, region in components(dense > 0):
-                angle, squareness = _grain(np.asarray(small[window], np.uint8), region)
-                if squareness >= _SQUARE:
-                    found.append((squareness * edges[window][region].mean(), window, region, angle))
-        for _, window, region, angle in sorted(found, key=lambda each: -each[0])[:_MOST_PATCHES]:
-            yield _around(points_of(region, window), angle).zoomed(shrink)
+# A patch is then judged four times as closely, where bone is no longer of two tones.
+_CLOSER = 4
+_PLAINLY_TWO_TONED, _CRISP = 0.58, 0.82
+_INK = (0.39, 0.63)
+_LEAST_CELLS, _MANY_CELLS, _LEAST_BARS = (
+    5,
+    9,
+    14,
+)  # changes of tone: both ways in a matrix, and across bars
+_EVEN = 0.5
+_PARALLEL = 0.55
+_LARGE = 0.02  # of the image's area
 
 
-def _grain(pixels: Gray, region: Mask) -> tuple[float, float]:
+class Barcode(NamedTuple):
+    rect: RotatedRect
+    sure: bool  # a large patch with soft edges may be a plate with its screws
+
+
+def barcodes_in(pixels: Gray) -> list[Barcode]:
+    found: list[Barcode] = []
+    level = pixels
+    while max(level.shape) >= _SMALLEST_IMAGE:
+        zoom = max(pixels.shape) / max(level.shape)
+        for patch in (each for window in _busy_parts(level) for each in _patches(level, window)):
+            core = patch.grown(-_RIM, -_RIM).zoomed(zoom)
+            too_thin = min(patch.length, patch.height) < _NARROWEST
+            if too_thin or any(core.share_in(code.rect) > 0.99 for code in found):
+                continue
+            closer = min(zoom, _CLOSER)
+            is_a_code, crisp = _judged(core.cut(pixels, closer / zoom), closer)
+            sure = crisp or core.length * core.height < _LARGE * pixels.size
+            # Otherwise, it is a code that was already found, with what lies round it.
+            if is_a_code and (sure or not any(code.rect.share_in(core) > 0.5 for code in found)):
+                whole = _to_its_edges(patch, level)
+                # The angle of a short patch is a little off at the far end of a long code.
+                whole = whole.grown(_MARGIN + _SKEW * whole.height, _MARGIN + _SKEW * whole.length)
+                found.append(Barcode(whole.zoomed(zoom), sure))
+        level = scaled(level, max(level.shape) // 2)
+    return found
+
+
+def _busy_parts(pixels: Gray) -> Iterator[Window]:
+    """Gives the parts with many sharp edges, which saves searching most of a large image."""
+    edges = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    _, sharp = cv2.threshold(edges, _SHARP, 255, cv2.THRESH_BINARY)
+    shares = scaled(np.asarray(sharp, np.uint8), max(pixels.shape) / _CELL)
+    # One edge, such as a bone's, fills no square of cells.
+    busy = cv2.erode(shares, np.ones((2, 2), np.uint8)) > 255 * _MANY_SHARP
+    for (rows, columns), _ in components(busy, least_area=2, rim=3):
+        yield np.s_[
+            _CELL * rows.start : _CELL * rows.stop, _CELL * columns.start : _CELL * columns.stop
+        ]
+
+
+def _patches(image: Gray, part: Window) -> Iterator[RotatedRect]:
+    """Finds patches that are dense with edges between two tones, each lying along those edges."""
+    pixels = image[part]
+    above, contrast = _tones(pixels, _FEW_BARS)
+    plain, ink = contrast >= _LEAST_CONTRAST, above > contrast >> 1
+    edges = np.zeros_like(ink)
+    edges[:-1, :-1] = (ink[:-1, :-1] ^ ink[1:, :-1]) | (ink[:-1, :-1] ^ ink[:-1, 1:])
+    toned = np.minimum(above, contrast - above) <= contrast >> 2
+    busy = _share(edges & plain) * (_share(toned & plain) > int(255 * _TWO_TONED))
+    for window, loose in components(_closed(busy > int(255 * _BUSY[-1])), least_area=_LEAST_AREA):
+        corner = (part[1].start + window[1].start, part[0].start + window[0].start)
+        for least in _BUSY:
+            dense = loose & _closed(busy[window] > int(255 * least))
+            for within, region in components(dense, least_area=_LEAST_AREA):
+                points = np.add(points_of(region, within), corner)
+                yield _around(points, _grain(pixels[window][within], region)[0])
+
+
+def _closed(mask: Mask) -> Mask:
+    closed = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, _GAP)
+    return np.asarray(cv2.morphologyEx(closed, cv2.MORPH_OPEN, _GAP)).view(np.bool_)
+
+
+def _judged(crop: Gray, closer: float) -> tuple[bool, bool]:
+    """Tells whether a patch has a code's pattern, and whether that is as crisp as print."""
+    above, contrast = _tones(crop, round(_FEW_BARS * closer) | 1)
+    tones = above / np.maximum(contrast, _LEAST_CONTRAST).astype(np.float32)
+    ink, plainness = tones > 0.5, np.abs(2 * tones - 1).mean()
+    if plainness < _PLAINLY_TWO_TONED or not _INK[0] < ink.mean() < _INK[1]:
+        return False, False
+    # Screws, or a marker's lettering, leave some of their patch bare.
+    steps = np.abs(np.diff(tones, axis=0))[:, 1:] + np.abs(np.diff(tones, axis=1))[1:]
+    ninths = cv2.resize(steps, (3, 3), interpolation=cv2.INTER_AREA)
+    if ninths.min() < _EVEN * ninths.mean():
+        return False, False
+    fewer, more = sorted(np.percentile(np.diff(ink, axis=way).sum(way), 30) for way in (0, 1))
+    crisp = plainness >= np.interp(closer, (1, _CLOSER), (_PLAINLY_TWO_TONED, _CRISP))
+    matrix = fewer >= (_LEAST_CELLS if crisp else _MANY_CELLS)
+    bars = more >= _LEAST_BARS and _grain(255 * tones, np.ones_like(ink))[1] >= _PARALLEL
+    return bool(matrix or bars), bool(plainness >= _CRISP or more >= 2 * _LEAST_BARS)
+
+
+def _to_its_edges(patch: RotatedRect, pixels: Gray) -> RotatedRect:
+    """Extends a patch over the wide bars and blocks at a code's ends, which have few edges."""
+    for turn in range(4):
+        outward = replace(patch, angle=patch.angle + turn * math.pi / 2)
+        if turn % 2:
+            outward = replace(outward, length=patch.height, height=patch.length)
+        band = outward.grown(_REACH, -_RIM).cut(pixels, 1).astype(np.float32)
+        end = band.shape[1] - _REACH
+        contrast = np.ptp(np.percentile(band[:, _REACH:end], (10, 90)))
+        steps = np.abs(band[:, 2:] - band[:, :-2]) > 0.3 * contrast
+        bars = np.abs(band[2:] - band[:-2]) > 0.5 * contrast  # which run on outward
+        inked = (steps[:, end - 2 :].mean(0) > 0.25) | (bars[:, end:].mean(0) > 0.25)
+        widest = _WIDEST_BAR if outward.length > 2 * outward.height else _WIDEST_BLOCK
+        gained = 0
+        for column in np.flatnonzero(inked).tolist():
+            gained = column if column - gained <= widest else gained
+        x, y = outward.to_image(np.array([gained / 2, 0])).tolist()
+        grown = patch.grown(0, gained / 2) if turn % 2 else patch.grown(gained / 2, 0)
+        patch = replace(grown, x=x, y=y)
+    return patch
+
+
+def _tones(pixels: Gray, width: int) -> tuple[Gray, Gray]:
+    """Gives how far each pixel, and the lightest near it, lie above the darkest near it."""
+    near = np.ones((width, width), np.uint8)
+    dark = np.asarray(cv2.erode(pixels, near), np.uint8)
+    return pixels - dark, np.asarray(cv2.dilate(pixels, near), np.uint8) - dark
+
+
+def _share(mask: Mask) -> Gray:
+    return np.asarray(cv2.blur(mask.view(np.uint8) * 255, _MANY_BARS), np.uint8)
+
+
+def _grain(pixels: NDArray[Any], region: Mask) -> tuple[float, float]:
     """Gives the angle of most edges, up to a quarter turn, and their share from 0 to 1."""
     smooth = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 0.5)
-    slopes = (cv2.Scharr(smooth, -1, 1, 0) + 1j * cv2.Scharr(smooth, -1, 0, 1))[region]
+    slopes = cv2.Scharr(smooth, -1, 1, 0)[region] + 1j * cv2.Scharr(smooth, -1, 0, 1)[region]
     weights = np.abs(slopes) ** 2
     mean = (weights * np.exp(4j * np.angle(slopes))).sum() / max(weights.sum(), 1)
     return float(np.angle(mean)) / 4, float(abs(mean))
@@ -71,56 +174,3 @@ def _around(points: NDArray[Any], angle: float) -> RotatedRect:
     low, high = offsets.min(axis=0), offsets.max(axis=0)
     (x, y), (length, height) = frame.to_image((low + high) / 2).tolist(), (high - low + 1).tolist()
     return RotatedRect(x, y, length, height, angle)
-
-
-def _read_closely(pixels: Gray, patch: RotatedRect) -> Iterator[RotatedRect]:
-    middle = patch.grown(-patch.length / 5, -patch.height / 5)
-    low, high = np.percentile(middle.cut(pixels, 1), (10, 90))
-    quiet_zone = 8 + 0.15 * max(patch.length, patch.height)
-    place = patch.grown(quiet_zone, quiet_zone)
-    zoom = min(max(_CLOSE_UP_SIDE / max(place.length, place.height), 1), 3)
-    light = ((place.cut(pixels, zoom) - low) / max(high - low, 1)).astype(np.float32)
-    for tones in (light, 1 - light):
-        # The second shows the ink alone, for a code that is printed straight onto the anatomy.
-        for view in (tones, 3 * tones):
-            gray = (255 * view.clip(0, 1)).astype(np.uint8)
-            for step in (1, -1):
-                for points in _read(gray[:, ::step].copy()):
-                    centred = points - (np.array(gray.shape[::-1]) - 1) / 2
-                    yield RotatedRect.around(place.to_image(centred * (step, 1) / zoom))
-
-
-def _read(view: Gray, *, try_invert: bool = False) -> Iterator[Floats]:
-    """Yields the points that span each code."""
-    for kind in (zxingcpp.BarcodeFormat.AllMatrix, zxingcpp.BarcodeFormat.AllLinear):
-        formats = zxingcpp.BarcodeFormats(kind)
-        for code in zxingcpp.read_barcodes(view, formats, try_invert=try_invert):
-            at = code.position
-            ends = (at.top_left, at.top_right, at.bottom_right, at.bottom_left)
-            corners = np.array([(point.x, point.y) for point in ends], np.float32)
-            if kind is zxingcpp.BarcodeFormat.AllLinear:
-                yield _whole_bars(view, corners, 1)
-            elif code.symbology is zxingcpp.BarcodeFormat.PDF417:
-                yield _whole_bars(view, corners, _START_PATTERN)
-            else:
-                yield corners
-
-
-def _whole_bars(view: Gray, corners: Floats, share: float) -> Floats:
-    """Follows the bars in the first `share` of a code's length to their ends.
-
-    ZXing gives only the lines that it read, and a sliver of the rest can still be scanned.
-    """
-    start, end = (corners[0] + corners[3]) / 2, (corners[1] + corners[2]) / 2
-    (x, y), (across, down) = ((start + end) / 2).tolist(), (end - start).tolist()
-    length = math.hypot(across, down) + 4
-    reach = RotatedRect(x, y, length, 2 * int(length) + 1, math.atan2(down, across))
-    steps = np.diff(cv2.blur(reach.cut(view, 1).astype(np.float32), (3, 1)), axis=1)
-    steps = steps[:, : int(share * length)]
-    steps /= np.linalg.norm(steps, axis=1, keepdims=True) + 1
-    middle = len(steps) // 2
-    alike = np.union1d(np.flatnonzero(steps @ steps[middle] > _ALIKE) - middle, [0])
-    runs = np.split(alike, np.flatnonzero(np.diff(alike) > length / 20) + 1)
-    rows = next(run for run in runs if 0 in run)
-    ends = [(along * length / 2, row) for along in (-1, 1) for row in (rows.min(), rows.max())]
-    return np.concatenate([corners, reach.to_image(np.array(ends))])

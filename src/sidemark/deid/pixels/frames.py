@@ -13,7 +13,7 @@ import cv2
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import Dataset, uid
+from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels.processing import apply_color_lut
 
@@ -48,12 +48,20 @@ _SUCCESSORS = {
     uid.JPEGLSLossless: uid.JPEGLSLossless,
     uid.JPEGLSNearLossless: uid.JPEGLSLossless,
 }
-"""Other compressed pixels become lossless JPEG 2000, which Pillow reads."""
+"""Other pixels are not compressed: JPEG 2000 would take longer than all the rest of the work."""
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _RLE_HEADER = 64
 _JPEG_LS_START = b"\xff\xd8\xff\xf7"
 
-OVERLAY_GROUPS = range(0x6000, 0x6100)
+_OVERLAY_GROUPS = range(0x6000, 0x6100)
+_STALE = (
+    "ExtendedOffsetTable",
+    "ExtendedOffsetTableLengths",
+    "EncapsulatedPixelDataValueTotalLength",
+    "PlanarConfiguration",
+    "SmallestImagePixelValue",
+    "LargestImagePixelValue",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +86,7 @@ def encoded(ds: Dataset, frames: Sequence[Frame]) -> tuple[Dataset, uid.UID]:
     """Encodes the frames, and gives Pixel Data, its attributes and its transfer syntax."""
     source, first = transfer_syntax(ds), frames[0]
     described = _cell_layout(ds, frames)
-    allocated, bits = described.BitsAllocated, described.BitsStored
+    allocated = described.BitsAllocated
     cell = f"<{'i' if described.PixelRepresentation else 'u'}{allocated // 8}"
     arrays = (frame.values.astype(cell, copy=False) for frame in frames)
     described.PhotometricInterpretation = first.photometric
@@ -92,14 +100,28 @@ def encoded(ds: Dataset, frames: Sequence[Frame]) -> tuple[Dataset, uid.UID]:
             ratio = len(frames) * first.values.nbytes / len(ds.PixelData)
             described.LossyImageCompressionRatio = f"{ratio:.1f}"
 
-    if not source.is_encapsulated:
+    if not (syntax := _SUCCESSORS.get(source)):
         data = b"".join(values.tobytes() for values in arrays)
         described.add_new(PIXEL_DATA, "OB" if allocated == 8 else "OW", data + bytes(len(data) % 2))
         return described, uid.ExplicitVRLittleEndian
-    syntax = _SUCCESSORS.get(source, uid.JPEG2000Lossless)
-    described.add_new(PIXEL_DATA, "OB", encapsulate([_compressed(a, bits, syntax) for a in arrays]))
+    described.add_new(PIXEL_DATA, "OB", encapsulate([_compressed(a, syntax) for a in arrays]))
     described[PIXEL_DATA].is_undefined_length = True
     return described, syntax
+
+
+def replace_pixels(ds: Dataset, attributes: Dataset, syntax: uid.UID) -> None:
+    """Replaces the pixels and all overlay planes of `ds`, and sets its transfer syntax."""
+    for tag in [tag for tag in list(ds.keys()) if tag.group in _OVERLAY_GROUPS]:
+        del ds[tag]
+    for keyword in _STALE:
+        ds.pop(keyword, None)
+    if ds.get("PixelRepresentation") != attributes.PixelRepresentation:
+        for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit"):
+            ds.pop(keyword, None)  # they are of the other sign
+    ds.update(attributes)
+    ds.BurnedInAnnotation = "NO"
+    ds.file_meta = getattr(ds, "file_meta", FileMetaDataset())
+    ds.file_meta.TransferSyntaxUID = syntax
 
 
 def marker_plane(ink: Mask) -> Dataset:
@@ -149,7 +171,9 @@ def _frame(ds: Dataset) -> Frame:
         raise UnreadableError("the pixels are in a colour space that is not supported")
     counts = histogram(stored.codes.reshape(len(stored.codes), -1))
     cell = f"{'i' if stored.signed else 'u'}{stored.codes.itemsize}"
-    values = stored_values(ds, stored, counts).astype(cell)[stored.codes]
+    table = stored_values(ds, stored, counts).astype(cell)
+    as_coded = np.array_equal(table[counts > 0], np.flatnonzero(counts))
+    values = stored.codes.astype(cell) if as_coded else table[stored.codes]
     photometric = stored.photometric.removesuffix("_422")  # decoding fills in the chrominance
     gray, overlay = to_gray(ds, stored), merged_overlay(ds, stored)
     return Frame(values, photometric, gray, _colour(ds, stored, values), overlay)
@@ -184,7 +208,7 @@ def _cell_layout(ds: Dataset, frames: Sequence[Frame]) -> Dataset:
     return layout
 
 
-def _compressed(values: NDArray[Any], bits: int, syntax: uid.UID) -> bytes:
+def _compressed(values: NDArray[Any], syntax: uid.UID) -> bytes:
     cells = values.view(f"u{values.itemsize}")
     shape = (len(values), values.shape[1], 3 if values.ndim == 3 else 1)
     if syntax == uid.RLELossless:
@@ -192,14 +216,8 @@ def _compressed(values: NDArray[Any], bits: int, syntax: uid.UID) -> bytes:
     if syntax == uid.JPEGLSLossless:
         data = bytes(imagecodecs.jpegls_encode(cells))
         data = data[data.index(_JPEG_LS_START) :]  # DICOM has no place for the SPIFF header
-    elif syntax == uid.JPEGLosslessSV1:
-        data = _lossless_jpeg(cells)
     else:
-        data = bytes(
-            imagecodecs.jpeg2k_encode(
-                values, codecformat="J2K", bitspersample=bits, reversible=True, mct=False
-            )
-        )
+        data = _lossless_jpeg(cells)
     again = codestreams.decode_frame(data, shape, declared_rgb=True).array
     if not np.array_equal(again.astype(values.dtype), values):
         raise UnreadableError("the cleaned pixels cannot be compressed again without loss")

@@ -1,4 +1,4 @@
-"""Tells the side marker from a name, and checks that blanking neither makes nor loses a side."""
+"""Tells the side marker from a name."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,14 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from sidemark.deid.pixels.letters import Initials, Letter, initials_beside, painted_over, without
+from sidemark.deid.pixels.holders import Holder, Initials
+from sidemark.deid.pixels.letters import Letter
 from sidemark.deid.pixels.ocr import OcrWord, Transcriber, Transcript
 from sidemark.dicom.descriptions import vocabulary, words
-from sidemark.dicom.radiograph import Gray, Radiograph
-from sidemark.errors import UnreadableError
+from sidemark.dicom.radiograph import Gray
 from sidemark.laterality.sides import Side
 from sidemark.vision.inputs import Floats
-from sidemark.vision.reader import Reader
 from sidemark.vision.shapes import Mask, RotatedRect, mask_of, mask_within
 
 _SPELT_OUT_SIDES = frozenset(
@@ -38,6 +37,7 @@ _ON_MARKERS = frozenset(_TECHNIQUE.split()).union(
 )
 _LONGEST_INITIALS = 3
 
+_WORTH_ASKING, _LONGEST_ASKED = 0.45, 8  # the reader's chance, and a line in letter heights
 _LEGIBLE, _PLAIN = 0.75, 0.9
 _LONGEST_HOLDER = 5
 """A line of equal characters that is longer, in letter heights, is running text, legible or not."""
@@ -46,13 +46,7 @@ _LONGEST_BLOCK, _TWO_ROWS = 6.5, 2.35
 _WITH_A_BUBBLE = frozenset(["LO", "OL", "RO", "OR", "L0", "0L", "R0", "0R"])
 _LONGEST_CAPTION = 5
 """Length over height, of a line that is searched for a side that the reader did not see."""
-_WHOLE_LETTER = 0.7  # the radius that holds a letter however it is turned, in its heights
 _MARGIN = 0.2  # of a line's height, above its characters and again below
-
-_MOST_REPAIRS = 3
-_WITH_ITS_EDGES = 0.15  # of a letter's box, all round
-
-_ReadSides = list[tuple[Side, RotatedRect]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +58,12 @@ class ProtectedMarker:
     under: tuple[RotatedRect, ...] = ()  # text that goes even where it lies within the outline
     alone: bool = False  # whether it is one letter, and neither a word nor in a ring
     initials: Initials | None = None
+    read: bool = True  # whether the reader is sure enough to report it
 
     @classmethod
     def letter(cls, letter: Letter, *, joined: bool = False) -> Self:
-        place = letter.place
         outline = letter.outline if letter.ring is None else letter.ring
-        rect = RotatedRect(place.x, place.y, place.height, place.height, 0)
-        return cls(outline, rect, joined, alone=letter.ring is None)
+        return cls(outline, letter.rect, joined, alone=letter.ring is None, read=letter.read)
 
     @classmethod
     def word(cls, word: OcrWord, *, joined: bool = False) -> Self:
@@ -82,12 +75,6 @@ class ProtectedMarker:
         smaller = (line for line in lines if line.height < self.rect.height)
         return replace(self, under=tuple(line.grown(0, -0.1 * line.height) for line in smaller))
 
-    def widened(self) -> Self:
-        """Widens a letter whose ink was traced short: what passed for initials may be the rest."""
-        turns = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-        circle = _WHOLE_LETTER * self.rect.height * np.column_stack([np.cos(turns), np.sin(turns)])
-        return replace(self, outline=self.rect.to_image(circle), initials=None)
-
 
 def side_markers(
     letters: Sequence[Letter], lines: Sequence[RotatedRect], pixels: Gray, transcriber: Transcriber
@@ -95,7 +82,7 @@ def side_markers(
     judged = [
         (letter, marker)
         for letter in letters
-        if (marker := _in_its_line(letter, lines, pixels, transcriber))
+        if not letter.unlikely and (marker := _in_its_line(letter, lines, pixels, transcriber))
     ]
     clear = [letter for letter, marker in judged if letter.read and not marker.joined]
     accepted = [
@@ -111,49 +98,22 @@ def side_markers(
     return [_with_initials(marker, each, sides, pixels) for each, marker in accepted] + words
 
 
-def verified_masks(
-    reader: Reader,
-    pixels: Gray,
-    text: Mask,
-    markers: Sequence[ProtectedMarker],
-    running: Sequence[RotatedRect],
-) -> tuple[Mask, Mask]:
-    """Gives what to blank and what to protect, so that no new side is read on the image.
-
-    It has the sides that are read on it as it is, and those of the `markers` that are read with
-    only its `running` text painted over.
-    Raises `UnreadableError` if repairs do not get there.
-    """
-    protected = protected_mask(markers, text.shape)
-    blanked = text & ~protected
-    if not blanked.any():
-        return blanked, protected
-    spared = [
-        (side, place)
-        for side, place in _read(reader, pixels)
-        if _is_protected(place, markers) or not blanked[int(place.y), int(place.x)]
+def unsure_markers(
+    letters: Sequence[Letter], lines: Sequence[RotatedRect], pixels: Gray, transcriber: Transcriber
+) -> list[Letter]:
+    """Gives the likeliest letter that goes with its line, though it is set as a lead marker is."""
+    unsure = [
+        letter
+        for letter in letters
+        for line in lines
+        if letter.chance >= _WORTH_ASKING
+        and line.holds(letter.place.x, letter.place.y)
+        and line.length < _LONGEST_ASKED * letter.place.height
+        and (letter.read or not letter.is_typeset_in(line, pixels))
+        and transcriber.best(line).small_letters < 2
+        and not _is_in_a_name(letter, transcriber.best(line), level=True)
     ]
-    if running and markers:
-        uncrowded = _read(reader, without((line.corners for line in running), pixels))
-        spared += [(side, place) for side, place in uncrowded if _is_protected(place, markers)]
-    after = _read(reader, painted_over(blanked, pixels))
-
-    lost = [place for side, place in spared if side not in dict(after)]
-    if clipped := [each for each in markers if any(_is_protected(at, [each]) for at in lost)]:
-        wider = protected | protected_mask([each.widened() for each in clipped], text.shape)
-        mended = _read(reader, painted_over(text & ~wider, pixels))
-        if dict(mended).keys() - dict(after).keys():
-            blanked, protected, after = text & ~wider, wider, mended
-
-    for _ in range(_MOST_REPAIRS):
-        made = [place for side, place in after if side not in dict(spared)]
-        if not made:
-            return blanked, protected
-        boxes = (place.grown(*[_WITH_ITS_EDGES * place.height] * 2) for place in made)
-        letters = mask_of((box.corners for box in boxes), text.shape)
-        blanked, protected = blanked | letters, protected & ~letters
-        after = _read(reader, painted_over(blanked, pixels))
-    raise UnreadableError("without its text, the image would show a side that it does not have")
+    return sorted(unsure, key=lambda letter: -letter.chance)[:1]
 
 
 def may_be_a_name(texts: Iterable[str]) -> bool:
@@ -201,7 +161,7 @@ def _with_initials(
     if not (marker.alone and letter.read):
         return marker
     others = [each.rect for each in sides if each is not marker]
-    return replace(marker, initials=initials_beside(letter, others, pixels))
+    return replace(marker, initials=Holder(letter, pixels).initials(others))
 
 
 def _in_its_line(
@@ -290,12 +250,3 @@ def _unread_sides(
             # Among digits, an L may be a 7 that is upside down.
             if sides[0].text in _SPELT_OUT_SIDES or all(map(_is_radiographic, others)):
                 yield ProtectedMarker.word(sides[0])
-
-
-def _read(reader: Reader, pixels: Gray) -> _ReadSides:
-    markers = reader.read(Radiograph(pixels)).markers
-    return [(marker.side, RotatedRect.of_box(marker.box)) for marker in markers if marker.box]
-
-
-def _is_protected(place: RotatedRect, markers: Sequence[ProtectedMarker]) -> bool:
-    return any(marker.rect.holds(place.x, place.y) for marker in markers)

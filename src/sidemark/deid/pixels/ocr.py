@@ -18,7 +18,10 @@ import numpy as np
 import onnxruntime
 
 from sidemark.dicom.radiograph import Gray
+from sidemark.vision import text
 from sidemark.vision.inputs import Floats, scaled
+from sidemark.vision.letters import probabilities
+from sidemark.vision.model import SHIPPED
 from sidemark.vision.shapes import RotatedRect, Window, components, points_of
 
 _STRIDE = 32
@@ -36,6 +39,7 @@ _LEAST_RANGE = 48
 
 _PLAIN = 0.96
 _SQUARISH = 1.4
+_LIKELY = 0.08
 _HALF_A_LETTER = 0.36  # of a line's height
 _ONLY_SMALL = frozenset("abdefghijmnqrty")  # small letters that do not look like capitals
 _HOLES_AND_RODS = re.compile(r"[\W_O0QDCUI1]")
@@ -121,7 +125,7 @@ class Transcriber:
 
     def readings(self, line: RotatedRect) -> Iterator[Transcript]:
         """Yields a reading for each way round, until one is plainly right."""
-        for way in _ways_to_read(line):
+        for way in self._likely_ways(line):
             if way not in self._made:
                 self._made[way] = self._read(*way)
             yield self._made[way]
@@ -130,6 +134,21 @@ class Transcriber:
 
     def best(self, line: RotatedRect) -> Transcript:
         return max(self.readings(line), key=_merit)
+
+    def _likely_ways(self, line: RotatedRect) -> list[tuple[RotatedRect, bool]]:
+        """Asks Sidemark's own recogniser, which is ten times as quick, how the line may lie."""
+        upright = replace(
+            line, length=line.height, height=line.length, angle=line.angle - math.pi / 2
+        )
+        ways: list[tuple[float, RotatedRect, bool]] = []
+        for rect in [line, upright] if line.length < _SQUARISH * line.height else [line]:
+            crop = text.line_crop(self._pixels, rect.grown(-rect.height / 2, -0.2 * rect.height))
+            chances = probabilities(text.recogniser(SHIPPED)(text.line_input(crop)[None])[1][0])
+            for chance, (down, along) in zip(chances.tolist(), text.FLIPS, strict=True):
+                turned = replace(rect, angle=rect.angle + math.pi * (along < 0))
+                ways.append((chance, turned, down != along))
+        ways.sort(key=lambda way: -way[0])
+        return [(rect, mirrored) for chance, rect, mirrored in ways if chance >= _LIKELY]
 
     def _read(self, rect: RotatedRect, mirrored: bool) -> Transcript:
         level = _stretched(rect.cut(self._pixels, _LINE_HEIGHT / rect.height))
@@ -144,13 +163,6 @@ def in_overview(ocr: Ocr, pixels: Gray) -> list[TextLine]:
     small = scaled(pixels, zoom * max(pixels.shape))
     heat = ocr.heat(np.pad(small, _BORDER, "edge"))[_BORDER:-_BORDER, _BORDER:-_BORDER]
     return [replace(line, rect=line.rect.zoomed(1 / zoom)) for line in _lines(heat)]
-
-
-def turned_overview(pixels: Gray) -> CloseUp:
-    """Gives the image after a quarter turn, since the detector misses more of upright text."""
-    rows, columns = pixels.shape
-    whole = RotatedRect((columns - 1) / 2, (rows - 1) / 2, rows, columns, math.pi / 2)
-    return CloseUp(whole, _overview_zoom(pixels))
 
 
 def in_close_ups(ocr: Ocr, pixels: Gray, close_ups: Sequence[CloseUp]) -> list[TextLine]:
@@ -223,13 +235,6 @@ def _merit(transcript: Transcript) -> float:
     return transcript.confidence**4 * math.sqrt(min(len(transcript.text), 12))
 
 
-def _ways_to_read(line: RotatedRect) -> Iterator[tuple[RotatedRect, bool]]:
-    upright = replace(line, length=line.height, height=line.length, angle=line.angle - math.pi / 2)
-    for rect in [line, upright] if line.length < _SQUARISH * line.height else [line]:
-        turned = replace(rect, angle=rect.angle + math.pi)
-        yield from [(rect, False), (turned, True), (turned, False), (rect, True)]
-
-
 def _words(characters: list[Character], line: RotatedRect) -> Iterator[OcrWord]:
     for is_word, group in itertools.groupby(characters, lambda each: each.text.isalnum()):
         if is_word:
@@ -237,5 +242,5 @@ def _words(characters: list[Character], line: RotatedRect) -> Iterator[OcrWord]:
             start, end = ((each.place - 0.5) * line.length for each in (run[0], run[-1]))
             x, y = line.to_image(np.array([(start + end) / 2, 0])).tolist()
             rect = replace(line, x=x, y=y, length=end - start + 2 * _HALF_A_LETTER * line.height)
-            text = "".join(each.text for each in run)
-            yield OcrWord(text.upper(), rect, text[0].isupper() and text[-1].islower())
+            word = "".join(each.text for each in run)
+            yield OcrWord(word.upper(), rect, word[0].isupper() and word[-1].islower())
