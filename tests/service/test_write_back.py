@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import count
 
+import httpx
 import pytest
 from in_process import InProcessWorkers
 from iocm_archive import iocm_archive
@@ -33,6 +34,7 @@ from sidemark.store.alerts import list_alerts
 from sidemark.store.database import open_database, share_database
 from sidemark.store.decisions import Action
 from sidemark.store.write_backs import WriteBackTarget, retry_failed, set_write_back_target
+from sidemark.web.app import serve_site
 
 pytestmark = pytest.mark.usefixtures("no_model")
 
@@ -186,6 +188,15 @@ def test_an_outage_and_a_failure_show_in_health_and_on_the_page_and_are_retried(
         assert "kept the one that it had" in reaches(service, ds, "failed").text
         assert "does not list the image" in reaches(service, late, "failed").text
         until(lambda: service.status().problems == ("2 images could not be changed in the PACS",))
+        with serve_site(Settings(db=db, web={"port": 0}), service.database, service.status) as port:
+            sidemark.add_account("viewer", password=None, db=db)
+            token = sidemark.issue_token("viewer", db=db)
+            url, signed = (
+                f"http://127.0.0.1:{port}/history?of=queued",
+                {"Authorization": f"Bearer {token}"},
+            )
+            listed = httpx.get(url, headers=signed, trust_env=False).text
+        assert (listed.count(">Failed<"), listed.count("does not list the image")) == (2, 1)
 
         pacs.restart(OverwriteInstances=True)
         pacs.add(late)

@@ -17,7 +17,7 @@ from sidemark.store.cases import Case
 from sidemark.store.evidence import FileFilter
 from sidemark.store.journal import WriteState
 from sidemark.store.samples import Sampled
-from sidemark.store.schema import decisions, files, findings, journal, runs, superseded
+from sidemark.store.schema import decisions, files, findings, journal, runs, superseded, write_backs
 from sidemark.store.sql import AnyRow, now
 
 
@@ -69,6 +69,15 @@ class PastRepair(_Past):
     run: int
     state: str
     approved_by: str | None  # None where it was automatic
+
+
+@dataclass(frozen=True)
+class QueuedDecision(PastDecision):
+    """Describes an approval, or a request for an undo, that has yet to reach the PACS."""
+
+    undo: bool
+    failures: int
+    cause: str | None
 
 
 def record_decision(
@@ -124,6 +133,17 @@ def past_decisions(db: Connection, before: int | None, limit: int) -> list[PastD
     own = decisions.c["at", "action", "person", "reason"]
     query = _with_image(decisions, decisions, decisions.c.location, before).add_columns(*own)
     return [PastDecision(**row) for row in _rows(db, query.limit(limit))]
+
+
+def queued_decisions(db: Connection, before: int | None, limit: int) -> list[QueuedDecision]:
+    joined = write_backs.join(decisions, decisions.c.id == write_backs.c.decision_id)
+    query = _with_image(decisions, joined, decisions.c.location, before).add_columns(
+        *decisions.c["at", "action", "person", "reason"],
+        *write_backs.c["undo", "failures", "cause"],
+    )
+    # By the queue's own ids, or the whole history would be walked to find a few of them.
+    queued = decisions.c.id.in_(select(write_backs.c.decision_id))
+    return [QueuedDecision(**row) for row in _rows(db, query.where(queued).limit(limit))]
 
 
 def past_repairs(db: Connection, before: int | None, limit: int) -> list[PastRepair]:

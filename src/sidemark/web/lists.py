@@ -1,14 +1,16 @@
 """Serves the pages that list: the worklist, the alerts and the history."""
 
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
+from sqlalchemy import Connection
 
 from sidemark.review.worklist import Queue, WorklistCursor, count_waiting, stream_queue
 from sidemark.store.accounts import AccessEvent
 from sidemark.store.alerts import count_open_alerts, list_alerts
-from sidemark.store.decisions import past_decisions, past_repairs
+from sidemark.store.decisions import past_decisions, past_repairs, queued_decisions
 from sidemark.store.samples import holding_samples
 from sidemark.store.worklist import choices
 from sidemark.web.cases import last_decided
@@ -58,15 +60,22 @@ def alerts(
     return page(request, "alerts", closed=closed, rows=found[:ROWS], more=len(found) > ROWS)
 
 
+_HISTORIES: dict[str, Callable[[Connection, int | None, int], Sequence[object]]] = {
+    "decisions": past_decisions,
+    "queued": queued_decisions,
+    "repairs": past_repairs,
+}
+
+
 @router.get("/history")
 def history(
     request: Request,
     site: TheSite,
     visitor: Anyone,
-    of: Literal["decisions", "repairs"] = "decisions",
+    of: Literal["decisions", "queued", "repairs"] = "decisions",
     before: Before = None,
 ) -> Response:
     site.authenticator.log_view(visitor, AccessEvent.VIEWED_HISTORY)
     with site.database.reading() as db:
-        found = (past_decisions if of == "decisions" else past_repairs)(db, before, ROWS + 1)
+        found = _HISTORIES[of](db, before, ROWS + 1)
     return page(request, "history", of=of, rows=found[:ROWS], more=len(found) > ROWS)
