@@ -7,7 +7,15 @@ from sidemark.errors import ExtraError, StoreError
 
 MODULES = {
     "cluster": ("distributed",),
-    "deid": ("anyascii", "dicomanonymizer", "philter_ucsf", "rapidocr", "zxingcpp"),
+    "deid": (
+        "anyascii",
+        "dicomanonymizer",
+        "faker",
+        "philter_ucsf",
+        "rapidocr",
+        "spellchecker",
+        "zxingcpp",
+    ),
     "demo": ("data_store",),
     "evaluate": ("matplotlib", "scipy"),
     "postgres": ("psycopg",),

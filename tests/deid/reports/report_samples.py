@@ -17,8 +17,12 @@ def known(name="Okonkwo^Marta", born=date(1957, 8, 23), others=(), exam_days=())
     )
 
 
-def cleaned(text, **patient):
-    return clean_report(text, known(**patient)).text()
+def cleaned(text, site=None, **patient):
+    """Gives the cleaned text, with each doubt in «angle quotes»."""
+    report = clean_report(text, known(**patient), site)
+    return report.text(
+        [d._replace(text=f"«{report.original[d.start : d.end]}»") for d in report.doubts]
+    )
 
 
 def moved(year, month, day):

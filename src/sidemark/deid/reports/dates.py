@@ -6,21 +6,29 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
-from sidemark.deid.reports.words import UNIT, fold
+from sidemark.deid.reports.lexicon import fold
+
+#: After a number, shows that it is a measurement.
+UNIT = (
+    r" ?(?:[°º%]|(?:[mc]m[23²³]?|mmhg|mg|mcg|kg|g|lbs?|ml|cc|i[ue]|units|kvp?|mas|[mcduµ]?gy\w{0,3}"
+    r"|[muµ]sv|hu|bpm|(?:mill?i|[cz]enti)m[eèé]t\w{2,3}|deg|degr[eé]e?s?|grad(?:ers?|os)?|mins?"
+    r"|minut\w{1,2}|hours?|days?|weeks?|months?|dag(?:ars?)?|dygn|veck(?:a|ors?)|månad(?:ers?)?"
+    r"|tagen?|wochen?|monaten?|d[ií]as?|semanas?|mes(?:es)?|jours?|semaines?|mois)\b)"
+)
 
 _MONTHS = (
-    "january jan januar januari janvier enero gennaio janeiro",
-    "february feb februar februari février fevrier febrero febbraio fevereiro",
-    "march mar märz marz maerz mars maart marzo março",
-    "april apr avril abril aprile",
-    "may mai maj mei mayo maggio maio",
-    "june jun juni juin junio giugno junho",
-    "july jul juli juillet julio luglio julho",
-    "august aug augusti augustus août aout agosto",
-    "september sep sept septembre septiembre settembre setembro",
-    "october oct oktober okt octobre octubre ottobre outubro",
-    "november nov novembre noviembre novembro",
-    "december dec dezember dez décembre decembre diciembre dicembre dezembro",
+    "january jan januar januari jänner janvier janv enero ene",
+    "february feb februar februari février fevrier févr fév febrero",
+    "march mar märz marz maerz mrz mars marzo",
+    "april apr avril avr abril abr",
+    "may mai maj mayo",
+    "june jun juni juin junio",
+    "july jul juli juillet juil julio",
+    "august aug augusti août aout agosto ago",
+    "september sep sept septembre septiembre setiembre",
+    "october oct oktober okt octobre octubre",
+    "november nov novembre noviembre",
+    "december dec dezember dez décembre decembre déc diciembre dic",
 )
 _ORDINALS = """
     first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
@@ -35,10 +43,15 @@ _NUMBERS = {
     for name in names.split()
 }
 
-MONTH = rf"(?<![a-z])(?:{'|'.join(' '.join(_MONTHS).split())})(?![a-z])"
-DAY = rf"(?:(?<!\d)[0-3]?\d(?:st|nd|rd|th|er)?|\b(?:{'|'.join(_ORDINALS).replace('-', '[- ]')}))"
+_MONTH_NAMES = " ".join(_MONTHS).split()
+_SHORT = ("janv", "févr", "juil", "sept", "march")
+MONTH = rf"(?<![^\W\d_])(?:{'|'.join(_MONTH_NAMES)})(?![^\W\d_])"
+#: These are months even when they stand alone.
+WHOLE_MONTH = f"(?:mai|maj|{'|'.join(m for m in _MONTH_NAMES if len(m) > 3 and m not in _SHORT)})"
+_ORDINAL = "|".join(_ORDINALS).replace("-", "[- ]")
+DAY = rf"(?:(?<!\d)[0-3]?\d(?:st|nd|rd|th|er|:[ae]|º)?|\b(?:{_ORDINAL}))"
 YEAR = r"(?:19|20)\d\d"
-GAP = r"(?:[\s,./_-]{1,4}(?:(?:day )?(?:of|de|the)\s)?)?"
+GAP = r"(?:[\s,./_-]{1,4}(?:(?:day )?(?:of|del?|the)\s)?)?"
 #: The number in "L1 March 2019" or "grade 2 March 2019" is no day.
 UNGRADED = r"(?<!\b[CTLS])(?<!\b[CTLS]1)(?<!\d\.)(?<!grade |stage )(?<!type |zone )"
 _END = rf"(?!\d|[.:]\d\d?(?!\d)|{UNIT})"
@@ -54,6 +67,7 @@ _NAMED = [
         rf"{UNGRADED}(?P<day>{DAY})(?!\.?,){GAP}(?P<month>{MONTH}){GAP}{_ANY_YEAR}{_END}",
         rf"(?P<month>{MONTH}){GAP}(?P<day>{DAY})(?!\d){GAP}{_ANY_YEAR}{_END}",
         rf"(?P<day>{DAY})[ ./-]{{1,2}}(?P<month>[ivx]{{1,4}})[ ./-]{{1,2}}(?P<year>{YEAR}){_END}",
+        rf"(?P<day>{DAY})(?P<mark>[./-])(?P<month>[ivx]{{1,4}})(?P=mark)(?P<year>\d\d){_END}",
         rf"(?<!\d)(?P<year>{YEAR})(?:{_MARK}|[ 年])(?P<month>\d\d?)(?:{_MARK}|[ 月])"
         rf"(?P<day>\d\d?)(?!\d|{UNIT})日?",
     )
@@ -64,6 +78,7 @@ _NUMERIC = [
         rf"{_START}(?P<a>\d\d?)(?P<mark>{_MARK}| )(?P<b>\d\d?)(?:{_MARK}| )(?P<c>{YEAR})(?!\d)",
         rf"{_START}(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<c>\d\d)"
         rf"(?!/\d|th\b| ribs\b){_END}",
+        rf"{_START}(?P<a>\d\d?)(?P<mark>/)(?P<b>\d\d?) ?-(?P<c>\d\d){_END}",
     )
 ]
 _PACKED = re.compile(rf"(?<![\w#.-])(\d{{8}}){_CLOCK}(?!\w|[-+/.]\d)")
@@ -143,7 +158,7 @@ def _written(match: re.Match[str], parts: dict[str, tuple[str, str, str]]) -> Wr
 
 def _number(text: str) -> int:
     key = fold(text)
-    return _NUMBERS.get(key) or int(key.rstrip("stndrhe"))
+    return _NUMBERS.get(key) or int(key.rstrip("stndrheao"))
 
 
 def _year(number: int) -> int:

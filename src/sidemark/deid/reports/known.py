@@ -1,38 +1,55 @@
-"""Prepares what the images' headers say about a patient, to be looked for in text."""
+"""Prepares what the headers say of a patient, and a site's own words, to be looked for in text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 
 from sidemark.deid.identifiers import IdentifierKind, KnownPatient
-from sidemark.deid.reports.vocabulary import (
-    ANATOMY,
-    CREDENTIALS,
-    PARTICLES,
-    PLAIN,
-    PLAIN_SURNAMES,
-    TITLES,
-)
-from sidemark.deid.reports.words import (
-    NUMBER,
-    PLACE,
-    UNIT,
-    Edit,
-    ReportWord,
-    WordKind,
-    Words,
-    fold,
-    kind_of,
-    matches,
-    tidy,
-)
+from sidemark.deid.reports.cleaned import NUMBER, Edit
+from sidemark.deid.reports.dates import UNIT
+from sidemark.deid.reports.lexicon import Kind, fold, languages_with, look_up, vocabulary_of
+from sidemark.deid.reports.patterns import matches
+from sidemark.deid.reports.words import ReportWord, keys_of, spellings, tidy
 from sidemark.deid.timeline import parse_date
 
 _SPELT_OUT = re.compile(r"(?<=[aou])e|(?<=a)a|(?<=s)s")
-_NOT_NAMES = TITLES | CREDENTIALS - {"do"} | {"jr", "sr"}
-# The referring physician may be FRACTURE^CLINIC.
-_NOT_STAFF = _NOT_NAMES | PLAIN - PLAIN_SURNAMES
+_TOKEN = re.compile(r"[^\W\d_]++|\d++")
+_LONGEST_PHRASE = 12
 LONG_CODE = 5
+
+
+class Phrases:
+    """Finds any of many phrases in a text, whatever their case, accents and punctuation."""
+
+    def __init__(self, phrases: Iterable[str]) -> None:
+        tokens = (tuple(map(fold, _TOKEN.findall(tidy(phrase)))) for phrase in phrases)
+        self.phrases = {phrase[:_LONGEST_PHRASE] for phrase in tokens if phrase}
+        self._firsts = {phrase[0] for phrase in self.phrases}
+
+    def find(self, text: str, shortest: int = 1) -> Iterator[tuple[int, int]]:
+        tokens = list(_TOKEN.finditer(text)) if self.phrases else []
+        keys = tuple(fold(token[0]) for token in tokens)
+        for first in (index for index, key in enumerate(keys) if key in self._firsts):
+            for stop in range(first + shortest, min(first + _LONGEST_PHRASE, len(keys)) + 1):
+                if keys[first:stop] in self.phrases:
+                    yield tokens[first].start(), tokens[stop - 1].end()
+
+
+@lru_cache(maxsize=4)
+def site_phrases(listed: frozenset[str]) -> Phrases:
+    return Phrases(listed)
+
+
+@lru_cache(maxsize=4)
+def site_names(listed: frozenset[str]) -> frozenset[str]:
+    """Gives the words that a site removes, also from a phrase: Berg goes if Anna Berg does."""
+    return frozenset(
+        skeleton(key)
+        for keys in map(keys_of, map(tidy, listed))
+        for key in keys
+        if len(keys) == 1 or _tells_apart(key)
+    )
 
 
 class KnownIdentifiers:
@@ -42,27 +59,29 @@ class KnownIdentifiers:
         self.birth_dates = {patient.birth_date} if patient.birth_date else set()
         self.names: set[str] = set()
         self.initials: set[str] = set()
-        self.own_initials: set[str] = set()
         self.codes: set[str] = set()
-        self.phrases: set[tuple[str, ...]] = set()
+        self.places: list[str] = []
         for identifier in patient.identifiers:
             kind, text = identifier.kind, tidy(identifier.text)
-            if kind is IdentifierKind.NAME:
-                self._add_person(text, _NOT_NAMES)
-                self.own_initials.update(word.key[:1] for word in Words(text).all)
-            elif kind is IdentifierKind.PERSON:
-                self._add_person(text, _NOT_STAFF)
+            if kind in (IdentifierKind.NAME, IdentifierKind.PERSON):
+                self._add_person(text, own=kind is IdentifierKind.NAME)
             elif kind is IdentifierKind.BIRTH_DATE:
                 self.birth_dates.update(filter(None, [parse_date(text)]))
             elif kind is IdentifierKind.PLACE or not _describes_the_exam(text):
                 self._add_value(text)
-        self._skeletons = {_skeleton(name) for name in self.names}
+        self._skeletons = {skeleton(name) for name in self.names}
 
-    def _add_person(self, name: str, ignored: frozenset[str]) -> None:
-        parts = [word for word in Words(name).all if word.key not in ignored]
-        keys = [word.key for word in parts]
+    def _add_person(self, name: str, *, own: bool) -> None:
+        lists = vocabulary_of("en")
+        # The referring physician may be FRACTURE^CLINIC.
+        keys = [
+            key
+            for key in keys_of(name)
+            if key not in lists["titles"] and key not in lists["credentials"]
+            if own or len(key) == 1 or _tells_apart(key)
+        ]
         self.names.update(key for key in keys if len(key) > 1)
-        self.names.update(fold(word.text.rpartition("'")[2]) for word in parts if "'" in word.text)
+        self.names.update(fold(word.rpartition("'")[2]) for word in spellings(name) if "'" in word)
         # A staff member's name is often followed by their number.
         self.codes.update(re.findall(rf"\d{{{LONG_CODE},}}", name))
         if len(keys) > 1:
@@ -70,16 +89,14 @@ class KnownIdentifiers:
             self.initials |= {letters, letters[1:] + letters[:1], letters[1::-1]}
 
     def _add_value(self, value: str) -> None:
-        words = Words(value).all
         if any(character.isdigit() for character in value) and len(code := fold(value)) >= 3:
             self.codes.add(code)
             # Exports add and drop prefixes and leading zeros.
             self.codes.update(re.findall(rf"[1-9]\d{{{LONG_CODE - 1},}}", value))
         for part in re.split(r"[,^\n\\]", value):
-            keys = tuple(word.key for word in Words(part).all)
-            if any(kind_of(key) is not WordKind.PLAIN for key in keys) and len("".join(keys)) > 3:
-                self.phrases.add(keys)
-        self.names.update(word.key for word in words if word.foreign and len(word.key) > 3)
+            if any(len(key) > 3 and _tells_apart(key) for key in keys_of(part)):
+                self.places.append(part)
+        self.names.update(key for key in keys_of(value) if len(key) > 3 and not languages_with(key))
 
     def ages(self) -> set[int]:
         """Gives the patient's age in years at each exam."""
@@ -91,17 +108,17 @@ class KnownIdentifiers:
         """Tells a known name, taking Müller, Muller and Mueller, or JSmith and Smiht, for one."""
         if word.key in self.names:
             return True
-        if not word.foreign:
-            return word.kind is not WordKind.PLAIN and _skeleton(word.key) in self._skeletons
-        return (
-            _skeleton(word.key) in self._skeletons
-            or any(name in word.key for name in self.names if len(name) > 3 and len(word.key) < 40)
-            or (4 < len(word.key) < 40 and bool(get_close_matches(word.key, self.names, 1, 0.8)))
+        if word.kind in (Kind.CLINICAL, Kind.EVERYDAY):
+            return False
+        if skeleton(word.key) in self._skeletons or word.key.removesuffix("s") in self.names:
+            return True
+        if word.kind is not Kind.UNKNOWN or word.entry.eponym or not 4 < len(word.key) < 40:
+            return False
+        # With more letters round it, it may as well be a compound that holds a finding.
+        within = (name for name in self.names if len(name) > max(3, len(word.key) - 4))
+        return any(name in word.key for name in within) or bool(
+            get_close_matches(word.key, self.names, 1, 0.8)
         )
-
-    def has_full_name(self, first: ReportWord, second: ReportWord) -> bool:
-        pair = {first.key, second.key}
-        return len(pair) == 2 and pair <= self.names and not pair <= PARTICLES
 
     def find_codes(self, text: str, *, long: bool) -> Iterator[Edit]:
         """Finds known numbers, however grouped. A short one may be a measure or in a date."""
@@ -116,21 +133,19 @@ class KnownIdentifiers:
                 )
                 yield from matches(re.compile(pattern, re.IGNORECASE), text, NUMBER)
 
-    def find_phrases(self, words: Words) -> Iterator[Edit]:
-        keys = tuple(word.key for word in words.all)
-        present = set(keys)
-        for phrase in filter(present.issuperset, self.phrases):
-            for index, key in enumerate(keys):
-                alone = len(phrase) == 1 and key in self.names
-                if key == phrase[0] and keys[index : index + len(phrase)] == phrase and not alone:
-                    yield Edit(words[index].start, words[index + len(phrase) - 1].end, PLACE)
+
+def _tells_apart(key: str) -> bool:
+    """Tells a word that may be a name from those that any report has."""
+    entries = [look_up(key, language) for language in languages_with(key)]
+    return len(key) > 1 and all(e.kind is not Kind.CLINICAL or e.common for e in entries)
 
 
 def _describes_the_exam(text: str) -> bool:
     # Some sites put LEFT WRIST 2V where a procedure's ID belongs.
-    named = any(word.key in ANATOMY for word in Words(text).all)
+    named = any(len(key) > 2 and not _tells_apart(key) for key in keys_of(text))
     return named and not re.search(r"\d{3}", text)
 
 
-def _skeleton(key: str) -> str:
+def skeleton(key: str) -> str:
+    """Gives one spelling for Müller, Muller and Mueller."""
     return _SPELT_OUT.sub("", key)

@@ -1,284 +1,190 @@
-"""Finds people's names, and tells them from findings such as a Smith fracture."""
+"""Finds the people's names that are sure enough to replace.
+
+What these rules miss is not released: `doubts.py` finds it, so they can afford to be strict.
+"""
 
 import re
-from collections.abc import Iterator
 
-from sidemark.deid.reports import vocabulary
-from sidemark.deid.reports.known import KnownIdentifiers
-from sidemark.deid.reports.vocabulary import ARTICLES, CUES
-from sidemark.deid.reports.words import (
-    NAME,
-    UNIT,
-    Edit,
-    ReportWord,
-    WordKind,
-    Words,
-    after_handover,
-    after_label,
-    after_title,
-    is_misspelling,
-    leads_a_finding,
-)
+from sidemark.deid.reports.cleaned import NAME
+from sidemark.deid.reports.context import AND, LONGEST_NAME, Context
+from sidemark.deid.reports.lexicon import Kind, look_up
 
-_LISTED = vocabulary.EPONYMS | vocabulary.SURE_EPONYMS
-_CLEAR_GRADE = re.compile(r"[ -](?:(?:I{2,3}|IV|VI{0,2})[ABC]{0,2}|[1-6][ABC][1-3]?)(?!\w)", re.I)
-# These could also be an initial or a count.
-_SHORT_GRADE = re.compile(
-    rf"[ -]?(?P<grade>[1-6]|(?-i:I[ABC]?|A)|A[1-3]|[BC][1-3]?|#)(?!\w|[./:]\d|{UNIT})", re.I
-)
-
-_NEVER = CUES | vocabulary.CREDENTIALS
-_PARTS = vocabulary.ANATOMY - {"long", "little", "ray"}
-_DESCRIBING = vocabulary.FINDINGS | vocabulary.SIDES | {"the", "no"}
-_LONGEST = 6
+# Not a dash and a space, which starts a line of a list.
+_SIGNATURE_MARK = re.compile(r"(?:[.\n]|  ) *+(?:/{1,2} ?|-- ?|-)$")
+_SIGNING_LETTERS = re.compile(r"([A-Z])\.([A-Z])\.?(?= ?/|\n|$)")
+_USER_NUMBER = re.compile(r"\d{2,4}\b")
 
 
-def find_names(text: str, known: KnownIdentifiers) -> Iterator[Edit]:
-    words = Words(text)
-    eponyms = {i for i in range(len(words)) if is_eponym(words, i, text, known)}
-    clinical = eponyms | {i for i in range(len(words)) if _is_side(words, i, eponyms, known)}
-    found = {
-        index
-        for index in range(len(words))
-        if index not in clinical
-        and (_is_known(words, index, known) or _is_cued(words, index) or _is_odd(words, index))
-    }
-    _extend(words, found, clinical, known)
-    seen = {words[index].key for index in found if words[index].kind is not WordKind.PLAIN}
-    found |= {
-        index
-        for index, word in enumerate(words.all)
-        if word.key in seen and index not in eponyms and (word.foreign or word.text[0].isupper())
-    }
-    for index in sorted(found):
-        if index - 1 not in found or not _joined(words, index):
-            last = index
-            while last + 1 in found and _joined(words, last + 1):
-                last += 1
-            yield Edit(words[index].start, words[last].end, NAME)
+def find_titled_names(context: Context) -> None:
+    words = context.words
+    for index, word in enumerate(words.all):
+        if not context.after_title(index) or words.among(index, "titles", "roles"):
+            continue
+        after, entry = words[index + 1], word.entry
+        # MR Wrist is an exam, and the point in "told the Dr. Small effusion" a full stop.
+        goes_on = "." in word.gap and after.gap == " " and after.lower
+        goes_on = goes_on and not words.among(index + 1, "grammar", "connectors", "located")
+        sure = word.titled and not words[index - 1].text.isupper() and not goes_on
+        named = sure and (entry.listed or entry.derived or context.is_known(index))
+        in_any_case = entry.listed and entry.derived and (entry.common or not word.lower)
+        leads = _leads(context, index) and name_end(context, index) > index
+        if leads or (not entry.vital and (named or in_any_case or context.is_proper(index))):
+            _take(context, index)
 
 
-def is_eponym(words: Words, index: int, text: str, known: KnownIdentifiers) -> bool:
-    word = words[index]
-    if word.kind is WordKind.PLAIN or after_title(words, index):
-        return False
-    spellings = (word.key, word.key.removesuffix("s"))
-    if not vocabulary.SURE_EPONYMS.isdisjoint(spellings) and word.key not in known.names:
-        return True
-    if _follows_a_person(words, index, known):
-        return False
-    partners = (words[index + step * (1 + (words[index + step].key == "and"))] for step in (-1, 1))
-    if any(frozenset((word.key, partner.key)) in vocabulary.PAIRS for partner in partners):
-        return True
-    if not _LISTED.isdisjoint(spellings):
-        return _names_a_thing(words, index, text, known)
-    after = words[index + 1]
-    fracture = after.text == "fracture" and words[index + 2].key != "clinic"
-    named = (fracture or after.key in vocabulary.NAMED_SCALES) and after.gap == " "
-    return (named or bool(_CLEAR_GRADE.match(text, word.end))) and not known.is_name(word)
+def find_names(context: Context) -> None:
+    words = context.words
+    for index, word in enumerate(words.all):
+        if index in context.found or index in context.eponyms or word.entry.vital:
+            continue
+        if any(rule(context, index) for rule in (_is_known, _is_initials, _is_cued, _is_name)):
+            _take(context, index)
+    seen = {words[index].key for index in context.found if words[index].kind is Kind.UNKNOWN}
+    for index, word in enumerate(words.all):
+        if word.key in seen and index not in context.eponyms:
+            context.found.setdefault(index, NAME)
 
 
-def _names_a_thing(words: Words, index: int, text: str, known: KnownIdentifiers) -> bool:
-    theirs, last = words[index].key in known.names, index
-    while last - index < 3 and words[last + 1].gap in ("-", " ", "/"):
-        if words[last + 1].key not in _LISTED:
+def name_end(context: Context, index: int) -> int:
+    """Gives the last word of the name that this one is in."""
+    words, last = context.words, index
+    for at in range(index + 1, index + LONGEST_NAME):
+        word, after = words[at], words[at + 1]
+        given_name = word.gap == ", " and at == index + 1 and word.entry.common
+        if not (context.joined(at) or given_name) or at in context.found or after.gap[:1] == ":":
             break
-        last += 1
-    if _CLEAR_GRADE.match(text, words[last].end):
-        return True
-    if short := _SHORT_GRADE.match(text, words[last].end):
-        return not theirs or all(short["grade"].lower() not in own for own in known.initials)
-    if words[last + 1].key == "s" and words[last + 1].gap == "'":
-        # "Smith's fracture is healing" may be about his own.
-        if theirs and words[index - 1].key not in ARTICLES | vocabulary.SIDES:
-            return False
-        last += 1
-    thing = words[last + 1]
-    joined = thing.gap in (" ", "-", "' ") or (thing.gap == "\n" and thing.text.islower())
-    return joined and thing.key in vocabulary.NAMED_THINGS and words[last + 2].key != "clinic"
+        alike = word.titled or word.entry.listed or not words[index].titled
+        if (context.is_proper(at) and alike) or (is_surname(context, at) and not given_name):
+            last = at
+        elif len(word.key) == 1 and word.gap != "'" and not word.lower:
+            # An L or R may be a side, and one letter tells nobody apart.
+            alone = after.opens or after.gap[:1] in ",)"
+            last = at if alone and word.key not in "lr" and at == last + 1 else last
+        elif not words.among(at, "particles"):
+            break
+    return last
 
 
-def _follows_a_person(words: Words, index: int, known: KnownIdentifiers) -> bool:
-    word, before = words[index], words[index - 1]
-    if after_label(words, index):
-        return True
-    if after_handover(words, index) and words[index - 2].key not in ("seen", "confirmed"):
-        return True
-    if word.gap in (" ", ", ") and known.has_full_name(before, word):
-        return True
-    if word.gap == ". ":
-        return len(before.key) == 1 and after_title(words, index - 1)
-    named = before.kind is WordKind.NAME and before.key not in _LISTED
-    return word.gap == " " and (
-        named or before.key in vocabulary.RELATIVES or after_title(words, index - 1)
+def is_surname(context: Context, index: int) -> bool:
+    """Tells a clinical word that ends a name, as in Peter Long, but not Long Finger."""
+    words, word, after = context.words, context.words[index], context.words[index + 1]
+    entry = word.entry
+    if entry.vital or index in context.eponyms or words.among(index, "roles", "titles"):
+        return False
+    ends = after.gap != " " or context.is_proper(index + 1)
+    ends = ends or words.among(
+        index + 1, "grammar", "credentials", "connectors", "located", "deeds"
     )
+    signs = context.before(index, "roles", "credentials") or "\n" in after.gap
+    initialled = _leads(context, index - 1) and context.after_title(index - 1)
+    named = entry.common or initialled or (entry.listed and word.proper)
+    return word.titled and ends and (named or (entry.derived and (signs or entry.listed)))
 
 
-def _is_side(words: Words, index: int, eponyms: set[int], known: KnownIdentifiers) -> bool:
-    """Tells an L or R that is no initial: "on the R. Anna was told", "Ito L. Colles fracture"."""
-    word, after = words[index], words[index + 1]
-    if word.key not in ("l", "r") or _is_titled_name(words, index):
+def _is_known(context: Context, index: int) -> bool:
+    """Tells a name from the headers or the site's list, unless it may be meant as a word here."""
+    word = context.words[index]
+    if not context.is_known(index) or context.words.among(index, "particles"):
         return False
-    if words[index - 1].key in _PARTS | {"the", "on", "side", "laterality"}:
+    acts = context.words[index + 1].gap == "'" or context.before(index, "deeds")
+    described = context.words.among(index - 1, "sides", "articles") and not word.opens
+    plainly = word.kind is not Kind.CLINICAL or (word.titled and acts and not described)
+    if word.kind is Kind.UNKNOWN or (plainly and not word.lower):
         return True
-    if after.gap != " " and (after.gap != ". " or word.key in known.own_initials):
+    return context.beside_known(index) or context.after_label(index)
+
+
+def _is_initials(context: Context, index: int) -> bool:
+    """Tells letters such as KLM or jsmith01, where they sign the report or are the patient's."""
+    words, word, after = context.words, context.words[index], context.words[index + 1]
+    if word.opens and (letters := _SIGNING_LETTERS.match(words.text, word.start)):
+        key = "".join(letters.groups()).lower()
+        return look_up(key, words.vocabulary.language).kind is not Kind.CLINICAL
+    if word.kind is Kind.UNKNOWN and _USER_NUMBER.match(words.text, word.end):
+        return word.text.islower()
+    longest = {Kind.UNKNOWN: 4, Kind.DICTIONARY: 3}.get(word.kind, 0)
+    if len(word.key) > longest or word.titled:
         return False
-    surname = after.key in vocabulary.PLAIN_SURNAMES and after.titled
-    finding = after.key in vocabulary.ANATOMY | vocabulary.FINDINGS and not surname
-    return index + 1 in eponyms or finding or (after.kind is WordKind.ORDINARY and not after.titled)
-
-
-def _is_titled_name(words: Words, index: int) -> bool:
-    """Tells a name such as "Dr L Hand" from "DR L Hand", which is an exam."""
-    return after_title(words, index) and words[index - 1].titled and words[index + 1].titled
-
-
-def _is_known(words: Words, index: int, known: KnownIdentifiers) -> bool:
-    word, before, after = words[index], words[index - 1], words[index + 1]
-    if word.kind is not WordKind.PLAIN:
-        return known.is_name(word) or (word.text.isupper() and word.key in known.initials)
-    if _is_initial(word) and _is_initial(after) and after.gap in (".", ". "):
-        return word.key + after.key in known.initials - vocabulary.ABBREVIATIONS
-    if word.key not in known.names:
-        return False
-    # The patient is called Hand or Long.
-    if after_title(words, index) or (
-        after_label(words, index) and word.key not in vocabulary.SIDES
-    ):
+    if word.text.isupper() and word.key in context.known.initials:
         return True
-    for first, second in ((before, word), (word, after)):
-        if second.gap.strip(" ") in ("", ",", "^", "_", "-") and known.has_full_name(first, second):
-            return True
-    if _is_initial(before) and before.gap.endswith(" ") and word.gap in (".", ". ") and word.titled:
-        return words[index - 2].key not in vocabulary.NAMED_THINGS | vocabulary.EPONYMS
-    if word.text.islower() or (word.gap == " " and before.key in vocabulary.SIDES | ARTICLES):
-        return False
-    if after.gap == "'" or (after.gap == " " and after.key in vocabulary.PERSONAL_VERBS):
-        return True
-    if leads_a_finding(words, index):
-        return False
-    if word.gap == " " and before.text.islower():
-        return True
-    acts = after.key in ("is", "was", "has", "and") or after.key.endswith("ed")
-    return word.key not in _PARTS and (acts or after.gap[:1] in (",", "\n", ".", ")"))
-
-
-def _is_cued(words: Words, index: int) -> bool:
-    word, before, after = words[index], words[index - 1], words[index + 1]
-    if word.key in _NEVER or word.key in vocabulary.SIDES - {"l", "r"}:
-        return False
-    if word.key in ("l", "r") and after.gap == " " and after.kind is WordKind.PLAIN:
-        return _is_titled_name(words, index)
-    # "DR Chest" is an exam, and "Pt: hand pain" a history.
-    surely_titled = after_title(words, index) and before.titled
-    finding = leads_a_finding(words, index) or word.key in _PARTS
-    if word.kind is WordKind.PLAIN and len(word.key) > 1 and finding and not surely_titled:
-        return False
-    initial = _is_initial(word) and after.gap in (".", ". ", " ") and _may_be_name(after)
-    if after_title(words, index):
-        if before.text in ("MR", "MS", "mr", "ms", "miss"):
-            return initial or (_may_be_name(word) and word.key not in vocabulary.ANATOMY)
-        if before.key == "doctor":
-            return initial or word.titled or _may_be_name(word)
-        return initial or word.kind is not WordKind.PLAIN or word.titled or _may_be_name(word)
-    if after.key in vocabulary.CREDENTIALS and after.gap in (", ", " ") and after.key != "do":
-        return _may_be_name(word) or (word.titled and word.kind is not WordKind.PLAIN)
-    handed = after_handover(words, index)
-    if after_label(words, index):
-        return initial or _may_be_name(word) or _is_initials(word) or _is_pair(word, after)
-    if (handed or before.key in CUES) and word.gap in (" ", ", ", " (", ",\n"):
-        if word.titled or _is_initial(word):
-            return initial or _may_be_name(word) or _is_pair(word, after)
-        listed = word.foreign or (
-            word.kind is WordKind.EITHER and word.key not in vocabulary.PERSONAL_VERBS
-        )
-        person = handed or before.key not in ("patient", "pt") or word.foreign
-        return (listed and person) or (handed and before.key == "by" and _is_initials(word))
-    return False
-
-
-def _is_odd(words: Words, index: int) -> bool:
-    """Tells a word that is not English or medicine, or a name's capital within a sentence."""
-    word, before, after = words[index], words[index - 1], words[index + 1]
-    if word.key in _NEVER or word.key in vocabulary.PARTICLES:
-        return False
-    # The lists lack some words that are surnames too, and a name takes no article.
-    described = before.key in ("a", "an") or (before.key in _DESCRIBING and words.has_capitals)
-    common = word.text.islower() and word.text.isascii() and before.text.islower()
-    if common and described and word.gap == " " and after.key not in vocabulary.PERSONAL_VERBS:
-        return False
-    if word.kind is WordKind.NAME:
-        return word.titled or len(word.key) > 2 or not word.text.isascii()
-    mid_sentence = word.gap in (" ", ", ", " (") and before.text.islower()
-    if word.kind is WordKind.UNLISTED:
-        if word.titled:
-            return mid_sentence or not is_misspelling(word.key)
-        short = len(word.key) < 5 and (word.text.isascii() or len(word.text) < 3)
-        return not short and not is_misspelling(word.key)
-    if word.kind is WordKind.EITHER and word.titled:
-        paired = after.gap == " " and after.titled and _may_be_name(after)
-        acts = after.gap == "'" or (after.gap == " " and after.key in vocabulary.PERSONAL_VERBS)
-        return mid_sentence or paired or acts
-    return False
-
-
-def _extend(words: Words, found: set[int], clinical: set[int], known: KnownIdentifiers) -> None:
-    """Extends each name over its initials, particles and parts that are words as well."""
-    for seed in sorted(found):
-        for step in (1, -1):
-            for index in range(seed + step, seed + step * _LONGEST, step):
-                inner = max(index, index - step)
-                listed = words[inner].gap == ", " and after_label(words, inner - 1)
-                if index in found or index in clinical or not (_joined(words, inner) or listed):
-                    break
-                if not _continues(words, index, step, known):
-                    break
-                found.add(index)
-
-
-def _continues(words: Words, index: int, step: int, known: KnownIdentifiers) -> bool:
-    word, after, neighbour = words[index], words[index + 1], words[index - step]
-    if not word.key or word.key in _NEVER or (word.gap == "'" and word.key == "s"):
-        return False
-    if len(word.key) == 1:
-        dotted = after.gap.startswith(".") and not word.gap[-1:].isdigit()
-        return dotted or (word.text.isupper() and word.key not in ("a", "i", "l", "r", "x"))
-    if word.key in vocabulary.PARTICLES or _is_initial(neighbour):
-        return word.key in vocabulary.PARTICLES or _may_be_name(word)
-    if step == 1 and after.gap.startswith(":"):
-        return False
-    if word.kind is WordKind.PLAIN:
-        clinical = leads_a_finding(words, index)
-        surname = word.key in vocabulary.PLAIN_SURNAMES or word.key in known.names
-        if word.titled:
-            return surname and not clinical and word.key not in vocabulary.SIDES
-        return surname and not (clinical or neighbour.titled or word.key in vocabulary.GRAMMAR)
-    if word.titled:
-        return step == 1 or word.kind is not WordKind.ORDINARY or word.gap == " "
-    if neighbour.titled and word.text.islower():
-        return False
-    return word.foreign or (
-        word.kind is WordKind.EITHER and word.key not in vocabulary.PERSONAL_VERBS
+    typist = word.gap.strip(" ") in ("/", ":") and index - 1 in context.found
+    typist = typist or (
+        word.opens and after.gap == "/" and after.lower and not words[index + 2].key
     )
+    cued = context.after_label(index) or (context.after_role(index) and word.gap in (" ", ". "))
+    marked = cued or typist or bool(_SIGNATURE_MARK.search(word.gap))
+    return marked and (after.opens or after.gap.lstrip(" ")[:1] in ("/", ","))
 
 
-def _joined(words: Words, index: int) -> bool:
-    gap, before = words[index].gap, words[index - 1]
-    return gap in (" ", "-", "^", "_") or (gap in (".", ". ") and len(before.key) == 1)
+def _is_cued(context: Context, index: int) -> bool:
+    """Tells a name that is a word too, as in "discussed with Frank" or "Field FRCR"."""
+    words, word = context.words, context.words[index]
+    if not (word.titled and word.entry.common) or words.among(index, "roles", "titles"):
+        return False
+    if context.before(index, "credentials"):
+        return True
+    paired = words[index - 1].key in (*AND, "by") and index - 2 in context.found
+    cued = context.after_label(index) or (word.proper and (paired or context.after_role(index)))
+    return cued and is_surname(context, index)
 
 
-def _may_be_name(word: ReportWord) -> bool:
-    return word.foreign or word.kind is WordKind.EITHER or word.key in vocabulary.PLAIN_SURNAMES
+def _is_name(context: Context, index: int) -> bool:
+    """Tells a run of words that are no clinical ones, by the name lists and by where it stands."""
+    if not context.is_proper(index):
+        return False
+    words, word = context.words, context.words[index]
+    first, last = _name_start(context, index), name_end(context, index)
+    run, after = [words[at] for at in range(first, last + 1)], words[last + 1]
+    listed = any(each.entry.listed for each in run)
+    unknown = any(each.kind is Kind.UNKNOWN for each in run)
+    several, ends = len(run) > 1, after.opens or after.gap != " "
+    if context.before(last, "credentials"):
+        return listed or unknown
+    signs = after.gap != " " and context.before(last, "roles") and (run[0].opens or several)
+    if signs or context.after_label(first) or _SIGNATURE_MARK.search(run[0].gap):
+        return listed or (unknown and (ends or several))
+    if word.lower:
+        return word.entry.common and context.after_role(index)
+    if context.after_role(first):
+        return word.entry.common or (listed and word.proper) or (unknown and (listed or several))
+    if all(each.entry.eponym for each in run):
+        return False
+    if several:
+        return listed and (unknown or any(each.entry.common and each.titled for each in run))
+    beside = word.gap in (" ", "/") and index - 1 in context.found
+    agent = word.proper and words[index - 1].key == "by" and words[index - 2].lower
+    stands_out = listed and (word.proper or beside or context.before(index, "deeds"))
+    return len(word.key) > 2 and sum([unknown, word.entry.common, agent, stands_out]) > 1
 
 
-def _is_pair(word: ReportWord, after: ReportWord) -> bool:
-    both = word.titled and after.titled and after.gap in (" ", ", ")
-    return both and word.kind is not WordKind.PLAIN and _may_be_name(after)
+def _leads(context: Context, index: int) -> bool:
+    """Tells an initial or a particle, which more of a name follows."""
+    return len(context.words[index].key) == 1 or context.words.among(index, "particles")
 
 
-def _is_initial(word: ReportWord) -> bool:
-    return len(word.key) == 1 and word.gap != "'"
+def _take(context: Context, index: int) -> None:
+    for at in range(_name_start(context, index), name_end(context, index) + 1):
+        context.found.setdefault(at, NAME)
 
 
-def _is_initials(word: ReportWord) -> bool:
-    return len(word.key) <= 3 and not word.titled and word.kind is not WordKind.PLAIN
+def _name_start(context: Context, index: int) -> int:
+    words, first = context.words, index
+    for at in range(index - 1, index - LONGEST_NAME, -1):
+        word, cued = words[at], context.after_cue(at)
+        if not context.joined(at + 1) or at in context.found or at in context.eponyms:
+            break
+        if words.among(at, "titles", "roles", "relatives") or not word.key:
+            break
+        if len(word.key) == 1:
+            graded = word.gap[-1:].isdigit() or at - 1 in context.eponyms
+            dotted = words[at + 1].gap != " " or (word.opens and word.key not in "ai")
+            if word.lower or graded or not (dotted or cued):
+                break
+            first = at if cued or word.key not in "lr" else first
+        elif words.among(at, "particles"):
+            first = at if cued or word.proper else first
+        elif word.titled and word.entry.common and (cued or word.proper) and not word.entry.vital:
+            first = at
+        else:
+            break
+    return first

@@ -15,7 +15,7 @@ from sidemark.common.text import printable
 from sidemark.deid.identifiers import Identifier, identifiers_of, person_of
 from sidemark.deid.profile import listed
 from sidemark.deid.reports.cleaned import MAX_CHARACTERS, SiteWords, WithheldError
-from sidemark.deid.reports.words import fold
+from sidemark.deid.reports.lexicon import fold
 from sidemark.dicom.attributes import code, first, items, text
 from sidemark.dicom.files import read_header
 from sidemark.dicom.scope import sop_class

@@ -1,59 +1,30 @@
-"""Splits a report into words, says what each may be, and gathers the replacements in its text."""
+"""Splits a report into words, with what their spelling and their place in a sentence say."""
 
-import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
-from functools import cache, lru_cache
-from importlib.metadata import distribution
-from pathlib import Path
-from string import ascii_lowercase
 
-from anyascii import anyascii
+from sidemark.deid.reports.lexicon import Entry, Kind, fold, look_up, vocabulary_of
 
-from sidemark.deid.reports.cleaned import Edit as Edit
-from sidemark.deid.reports.vocabulary import ANATOMY, CUES, FINDINGS, HANDOVERS, PLAIN, TITLES
-
-# Vowel signs and accents are no letters to `re`.
-_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0e4e])"
-# An apostrophe joins O'Brien, and leaves a possessive outside.
-_WORD = re.compile(rf"{_LETTER}++(?:'(?![sS]\b){_LETTER}++)*+")
-OTHER_SCRIPT = re.compile(r"[\u0370-\u03ff]{3}|[\u0400-\u1dff\u2e80-\ud7ff]")
+# Vowel signs and accents are no letters to `re`, and the raised signs of 5º and cm² are.
+_LETTER = (
+    r"(?:[^\W\d_ªº²³¹¼½¾]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0e4e])"
+)
+# An apostrophe joins O'Brien, and leaves a possessive and a French article outside.
+_ELIDED = r"(?i:[cdjlmnst]|\w{0,5}qu|aujourd)(?=')"
+_WORD = re.compile(rf"{_ELIDED}|{_LETTER}++(?:'(?!(?i:s|sche[nmrs]?)\b){_LETTER}++)*+")
+_OTHER_SCRIPT = re.compile(r"[\u0370-\u03ff]{2}|[\u0400-\u1dff\u2e80-\ud7ff]")
+_OTHER_LETTER = re.compile(r"(?![œŒ])[\u0100-\u024f]|[ãõøðþÃÕØÐÞ]")
+"""None of the five languages has these."""
+_INVISIBLE = {"Cf": "", "Cc": " ", "Co": " ", "Zl": "\n", "Zp": "\n"}
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u02bc\u00b4`\u2212", "'''''-")
 _TYPOGRAPHY |= {full_width: full_width - 0xFEE0 for full_width in range(0xFF01, 0xFF5F)}
-_BY_CATEGORY = {"Cf": "", "Cc": " ", "Co": " ", "Zs": " ", "Zl": "\n", "Zp": "\n", "Pd": "-"}
-_MEDICAL = re.compile(
-    r"^(?:osteo|arthr|chondr|spondyl|peri(?=.{6})|intra|inter|extra|supra|infra|hyper|hypo|pseudo"
-    r"|antero|postero|supero|infero|dorso|radio|ulno|tibio|talo|carpo|meta|tarso|costo|cardio)"
-    r"|(?:itis|osis|oses|pathy|plasty|ectomy|otomy|desis|physis|physeal|graphy|graphic|algia|aemia"
-    r"|lysis|ation|ations|ised|ized|ically|opaenia|opaenic|icular|ulated)$"
-)
-_AFFIXES = re.compile(r"^(?:non|un|re|hemi|sub|pre|post|mid|multi|bi|tri)|(?:ing|i?e[ds]|ly|s)$")
-_AMERICAN = (("ae", "e"), ("oe", "e"), ("our", "or"), ("is", "iz"), ("tre", "ter"), ("ll", "l"))
-_LONGEST_WORD = 40
-_LONGER_FINDINGS = frozenset(word for word in ANATOMY | FINDINGS if len(word) >= 6)
+_VARIANTS = {"Zs": " ", "Pd": "-"}
+_OPENING = re.compile(r'[.:;!?\n"\u201c\u201e\u00ab\u00bf\u2022*~|>=]| - |  |\d\)')
 
-_FINDINGS = ANATOMY | FINDINGS | {"x", "xray", "radiograph", "radiographs", "clinic"}
-_LABEL_END = re.compile(r" ?[:=] {0,20}\n?")
-
-NAME, DATE, TIME, NUMBER = "[NAME]", "[DATE]", "[TIME]", "[NUMBER]"
-ADDRESS, PLACE, CONTACT, OLD_AGE = "[ADDRESS]", "[PLACE]", "[CONTACT]", "90+"
 TAKEN = "\ue000"
-#: After a number, shows that it is a measurement.
-UNIT = (
-    r" ?(?:[°%]|(?:[mc]m|mm2|mmhg|deg|degrees?|mg|mcg|kg|g|lbs?|ml|cc|iu|units|kvp?|mas|[mcu]?gy"
-    r"|hu|bpm|days?|weeks?|months?|hours?|minutes?|mins?|millimet\w{2,3}|centimet\w{2,3})\b)"
-)
-
-
-class WordKind(Enum):
-    PLAIN = auto()  # a word of radiology or of grammar
-    ORDINARY = auto()
-    EITHER = auto()  # both a word and a name: brown, walker, fell
-    NAME = auto()
-    UNLISTED = auto()
+"""This stands for each character that is already replaced."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +33,16 @@ class ReportWord:
     end: int
     text: str
     key: str
-    kind: WordKind
     gap: str  # what lies between the word before and this one
+    entry: Entry
+    lower: bool = False
+    """It is in lower case although the report uses capitals, so it is hardly a name."""
+    proper: bool = False
+    """It has a capital that only a name or a heading would have."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.entry.kind
 
     @property
     def titled(self) -> bool:
@@ -71,23 +50,39 @@ class ReportWord:
         return self.text[0].isupper() and not self.text.isupper()
 
     @property
-    def foreign(self) -> bool:
-        return self.kind in (WordKind.NAME, WordKind.UNLISTED)
+    def opens(self) -> bool:
+        """Tells whether it starts a sentence, a line or a field."""
+        return bool(_OPENING.search(self.gap))
 
 
 class Words:
     """Holds a text's words, and an empty one past either end so that rules can look around."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, language: str, kept: Collection[int] = ()) -> None:
+        """`kept` are the places in the text at which a word that the site keeps starts."""
+        self.text = text
+        self.vocabulary = vocabulary_of(language)
+        matches = list(_WORD.finditer(text))
+        cased = any(match[0][0].isupper() and match[0][-1].islower() for match in matches)
         self.all: list[ReportWord] = []
         end = 0
-        for match in _WORD.finditer(text):
-            key, gap = fold(match[0]), text[end : match.start()] if end else "\n"
-            kind = WordKind.NAME if OTHER_SCRIPT.search(match[0]) else kind_of(key)
-            self.all.append(ReportWord(match.start(), match.end(), match[0], key, kind, gap))
+        for match in matches:
+            word, gap = match[0], text[end : match.start()] if end else f"\n{text[: match.start()]}"
+            entry = Entry(Kind.UNKNOWN) if is_other_script(word) else look_up(fold(word), language)
+            if _OTHER_LETTER.search(word):
+                entry = entry._replace(kind=Kind.UNKNOWN)
+            if match.start() in kept:
+                entry = Entry(Kind.CLINICAL, vital=entry.vital)
+            titled = word[0].isupper() and not word.isupper()
+            proper = titled and language != "de" and not _OPENING.search(gap)
+            if proper and entry.common and fold(word) in self.vocabulary["short"]:
+                entry = entry._replace(kind=Kind.DICTIONARY)  # Åsa is not ASA
+            lower = cased and word.islower()
+            self.all.append(ReportWord(*match.span(), word, fold(word), gap, entry, lower, proper))
             end = match.end()
-        self.has_capitals = any(word.titled for word in self.all)
-        self._edge = ReportWord(len(text), len(text), " ", "", WordKind.PLAIN, text[end:] + "\n")
+        self._edge = ReportWord(
+            len(text), len(text), " ", "", f"{text[end:]}\n", Entry(Kind.CLINICAL)
+        )
 
     def __getitem__(self, index: int) -> ReportWord:
         return self.all[index] if 0 <= index < len(self.all) else self._edge
@@ -95,123 +90,40 @@ class Words:
     def __len__(self) -> int:
         return len(self.all)
 
+    def among(self, index: int, *lists: str) -> bool:
+        """Tells whether a word is in one of the language's lists, or is a compound of one."""
+        key = self[index].key
+        if any(key in self.vocabulary[name] for name in lists):
+            return True
+        if not self.vocabulary.compounds or len(key) < 7:
+            return False
+        heads = (
+            self.vocabulary[name] for name in lists if name in ("roles", "institutions", "named")
+        )
+        return any(key[cut:] in each for each in heads for cut in range(3, min(len(key) - 3, 40)))
 
-class Redaction:
-    """Gathers replacements. `rest` masks each replaced character, so that passes never overlap."""
 
-    def __init__(self, text: str) -> None:
-        self.rest = text
-        self.edits: list[Edit] = []
+def spellings(text: str) -> Iterator[str]:
+    return (match[0] for match in _WORD.finditer(text))
 
-    def apply(self, edits: Iterable[Edit]) -> None:
-        merged: list[Edit] = []
-        for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
-            if merged and edit.start < merged[-1].end:
-                merged[-1] = merged[-1]._replace(end=max(edit.end, merged[-1].end))
-            else:
-                merged.append(edit)
-        self.edits += merged
-        masks = (edit._replace(text=TAKEN * (edit.end - edit.start)) for edit in merged)
-        self.rest = _spliced(self.rest, masks)
 
-    def __str__(self) -> str:
-        return _spliced(self.rest, sorted(self.edits))
+def keys_of(text: str) -> list[str]:
+    return [fold(word) for word in spellings(text)]
+
+
+def is_other_script(word: str) -> bool:
+    return bool(_OTHER_SCRIPT.search(word))
+
+
+def visible(text: str) -> str:
+    """Removes the invisible characters that would hide a name or a date."""
+    text = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")
+    table = {ord(c): _INVISIBLE.get(unicodedata.category(c), c) for c in set(text) - {"\n"}}
+    return text.translate(table).strip()
 
 
 def tidy(text: str) -> str:
-    """Removes the invisible and typographic variants that would hide a name or a date."""
-    text = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")
-    table = {ord(c): _BY_CATEGORY.get(unicodedata.category(c), c) for c in set(text) - {"\n"}}
-    return text.translate(table).translate(_TYPOGRAPHY).strip()
-
-
-def fold(text: str) -> str:
-    """Gives the letters and digits alone, in lower-case ASCII."""
-    return re.sub(r"[^a-z0-9]", "", anyascii(text).lower())
-
-
-@lru_cache(maxsize=50_000)
-def kind_of(key: str) -> WordKind:
-    if key in PLAIN or len(key) < 2:
-        return WordKind.PLAIN
-    vocabulary, names = _lists()
-    if key in names:
-        return WordKind.EITHER if key in vocabulary else WordKind.NAME
-    spellings = (key.replace(british, american) for british, american in _AMERICAN)
-    if key in vocabulary or not vocabulary.isdisjoint(spellings):
-        return WordKind.ORDINARY
-    stem = _AFFIXES.sub("", key)
-    stems = (
-        {stem + ending for ending in ("", "e", "y", "is")} if 4 <= len(stem) < len(key) else set()
-    )
-    if (stems & vocabulary) - names:
-        return WordKind.ORDINARY
-    if len(key) > _LONGEST_WORD:
-        return WordKind.UNLISTED
-    run_together = any(key[:cut] in PLAIN and key[cut:] in PLAIN for cut in range(4, len(key) - 1))
-    return WordKind.ORDINARY if run_together or _MEDICAL.search(key) else WordKind.UNLISTED
-
-
-@lru_cache(maxsize=50_000)
-def is_misspelling(key: str) -> bool:
-    """Tells a word one slip away from another. Short names all are, so they do not count."""
-    if not 5 <= len(key) <= _LONGEST_WORD:
-        return False
-    vocabulary = _lists()[0] if len(key) >= 7 else _LONGER_FINDINGS
-    for cut in range(len(key) + 1):
-        head, tail = key[:cut], key[cut:]
-        slips = [tail[1:], tail[1:2] + tail[:1] + tail[2:]]
-        slips += [letter + rest for letter in ascii_lowercase for rest in (tail, tail[1:])]
-        if any(head + slip in vocabulary for slip in slips):
-            return True
-    return False
-
-
-def after_title(words: Words, index: int) -> bool:
-    title, gap = words[index - 1].key, words[index].gap
-    stops = (".", ". ", ".\n") if len(title) < 5 and title != "miss" else ()
-    return title in TITLES and (gap in (" ", "  ", "\n") or gap in stops)
-
-
-def after_handover(words: Words, index: int) -> bool:
-    return words[index - 1].key in ("by", "with", "to") and words[index - 2].key in HANDOVERS
-
-
-def after_label(words: Words, index: int) -> bool:
-    label = words[index - 1].key
-    labelled = label in CUES or (label == "by" and words[index - 2].key in HANDOVERS)
-    heading = words[index + 1].gap.startswith(":")
-    return labelled and not heading and bool(_LABEL_END.fullmatch(words[index].gap))
-
-
-def leads_a_finding(words: Words, index: int) -> bool:
-    after = words[index + 1]
-    return after.gap in (" ", "-") and after.key in _FINDINGS
-
-
-def matches(pattern: re.Pattern[str], text: str, replacement: str) -> Iterator[Edit]:
-    """Yields edits that replace the group `it` where the pattern has one, or the whole match."""
-    group = "it" if "it" in pattern.groupindex else 0
-    for match in pattern.finditer(text):
-        yield Edit(*match.span(group), replacement)
-
-
-@cache
-def _lists() -> tuple[frozenset[str], frozenset[str]]:
-    # Read as files, since importing the package needs NLTK, which its lists do not.
-
-    def read(name: str) -> frozenset[str]:
-        path = distribution("philter-ucsf").locate_file(f"philter_ucsf/filters/{name}.json")
-        return frozenset(json.loads(Path(str(path)).read_bytes()))
-
-    names = read("blacklists/firstnames_minus_fps") | read("blacklists/lastnames_minus_fps")
-    return read("whitelists/whitelist_plus_fps_091718_nonames"), names
-
-
-def _spliced(text: str, edits: Iterable[Edit]) -> str:
-    parts, done = [], 0
-    for edit in edits:
-        if edit.start >= done:
-            parts += [text[done : edit.start], edit.text]
-        done = max(done, edit.end)
-    return "".join(parts) + text[done:]
+    """Gives the visible text, with one plain character for each typographic variant."""
+    text = visible(text)
+    table = {ord(c): _VARIANTS.get(unicodedata.category(c), c) for c in set(text)}
+    return text.translate(table).translate(_TYPOGRAPHY)

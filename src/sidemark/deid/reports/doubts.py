@@ -1,0 +1,195 @@
+"""Finds what is left in a report that is not known to be safe, for a person to settle."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from sidemark.deid.reports.cleaned import DATE, NAME, NUMBER, Doubt
+from sidemark.deid.reports.context import Context
+from sidemark.deid.reports.dates import UNIT
+from sidemark.deid.reports.lexicon import Kind, fold, look_up
+from sidemark.deid.reports.words import TAKEN, Words
+
+_UNKNOWN = "it is in no list of safe words"
+_NAME_OR_WORD = "it may be a word or a name"
+_CAPITAL = "its capital or its place may make it a name or a place"
+_INITIALS = "it may be someone's initials"
+_IN_HEADERS = "it may be a clinical word, or a name from the headers or the site's list"
+
+_LETTERS = re.compile(
+    r"(?<![\w.'])[^\W\d_](?:(?:\.[^\W\d_]\b|\. [^\W\d_](?=\.))++\.?|(?:[ -][^\W\d_]\b){3,}+)"
+)
+_PAIR = re.compile(
+    rf"(?<![\w/.,+-])(?P<a>[0-3]?\d)(?P<mark>[/.-])(?P<b>[0-3]?\d)(?![\w/]|[.,-]\d|{UNIT})", re.I
+)
+_EXAMS = ("mr", "ms", "dr", "pr")
+_MEASURED = re.compile(UNIT, re.IGNORECASE)
+
+
+def find_doubts(context: Context) -> Iterator[Doubt]:
+    """Yields the doubts, which may overlap, in what `context` leaves."""
+    words = context.words
+    for index, word in enumerate(words.all):
+        if (
+            index in context.found
+            or index in context.eponyms
+            or (len(word.text) < 2 and word.kind is Kind.CLINICAL)
+        ):
+            continue
+        if word.kind is Kind.CLINICAL:
+            if reason := _clinical_doubt(context, index):
+                yield Doubt(word.start, word.end, reason, text=NAME)
+        elif reason := _doubt(context, index):
+            yield Doubt(word.start, word.end, reason, "" if context.is_known(index) else word.key)
+    yield from _letters(words)
+    yield from _spoken_numbers(words)
+    yield from _days_and_months(words)
+
+
+def _doubt(context: Context, index: int) -> str | None:
+    words, word, after = context.words, context.words[index], context.words[index + 1]
+    entry = word.entry
+    described = word.gap in (" ", "'") and words.among(index - 1, "articles")
+    if context.is_known(index):
+        return None if word.lower and (described or word.kind is Kind.EVERYDAY) else _IN_HEADERS
+    cued = context.after_cue(index)
+    if entry.eponym and not (entry.common or cued or _stands_alone(words, index)):
+        return None
+    if word.kind is Kind.UNKNOWN:
+        return _NAME_OR_WORD if entry.eponym else _UNKNOWN
+    trusted = word.kind is Kind.EVERYDAY
+    if not trusted and len(word.key) < (3 if word.lower else 4):
+        return _INITIALS
+    if word.lower:
+        related = cued and not words.among(index - 1, "roles")
+        return (
+            _NAME_OR_WORD if entry.common and not described and (related or not trusted) else None
+        )
+    if context.is_heading(index) and not entry.common:
+        return None  # a heading
+    if word.proper:
+        return _CAPITAL
+    beside = context.beside_found(index) or context.after_label(index) or context.after_title(index)
+    placed = words.among(index - 1, "located") or _stands_alone(words, index)
+    if trusted:
+        acts = words.among(index + 1, "deeds", "institutions") or word.gap == ", "
+        named = entry.common and (entry.derived or acts or (placed and after.gap != " "))
+        return (
+            _NAME_OR_WORD
+            if not described and (named or (entry.listed and (cued or beside)))
+            else None
+        )
+    if entry.listed and not described:
+        return _NAME_OR_WORD
+    headed = word.gap == " " and words.among(index - 1, "institutions", "streets")
+    return _CAPITAL if placed or beside or headed else None
+
+
+def _clinical_doubt(context: Context, index: int) -> str | None:
+    """Doubts a word of reports only where it stands as a name would, as in "told Long"."""
+    words, word = context.words, context.words[index]
+    after = words[index + 1]
+    if word.gap == " " and words.among(index - 1, "sides", "articles"):
+        return None
+    if context.is_known(index) and not words.among(index, "particles"):
+        bound = word.gap == "-" or (after.gap == " " and words.among(index + 1, "sides"))
+        plain = (word.lower and not context.beside_found(index)) or bound
+        return None if plain else _IN_HEADERS
+    if words.among(
+        index, "titles", "roles", "relatives", "institutions", "credentials", "products"
+    ):
+        return None
+    cued = context.after_title(index) or context.after_label(index)
+    if len(word.key) < 4 and words.among(index, "short") and not word.titled:
+        signs = (context.after_label(index) or word.gap.endswith((" /", "\n/"))) and after.opens
+        return _INITIALS if signs and not word.entry.vital else None
+    if word.lower or context.is_heading(index):
+        return None
+    if word.proper:
+        return _CAPITAL if _stands_out(context, index) else None
+    # MR and DR are exams too.
+    titled = context.after_title(index) and (word.gap != " " or words[index - 1].key not in _EXAMS)
+    if words.among(index, "grammar", "articles", "connectors", "located", "particles"):
+        return _NAME_OR_WORD if titled and word.entry.common and word.gap == " " else None
+    if not word.entry.common:
+        follows = index - 1 in context.found and word.gap in (" ", "-") and after.gap != " "
+        named = titled or (cued and word.titled) or follows
+        return _NAME_OR_WORD if named and (word.entry.listed or word.entry.derived) else None
+    ends = after.gap != " "
+    placed = ends and word.gap == " " and words.among(index - 1, "located") and not word.titled
+    addressed = after.gap.lstrip(" ,")[:1] == TAKEN and words.among(index - 1, "located")
+    related = context.after_role(index) and (ends or words.among(index - 1, "relatives"))
+    acts = not ends and words.among(index + 1, "deeds") and word.opens
+    signs = index > 0 and word.titled and _stands_alone(words, index) and after.gap in (".\n", "\n")
+    named = cued or placed or addressed or related or acts or signs
+    return _NAME_OR_WORD if named or context.beside_found(index) else None
+
+
+def _stands_out(context: Context, index: int) -> bool:
+    """Tells whether a clinical word's capital within a sentence is a name's, not a heading's."""
+    words, word = context.words, context.words[index]
+    before, after = words[index - 1], words[index + 1]
+    if word.entry.derived and index - 1 in context.found and word.gap in (" ", "-"):
+        return True
+    if word.entry.listed and (context.after_title(index) or context.after_label(index)):
+        return True
+    if word.entry.listed and (context.beside_found(index) or context.after_role(index)):
+        return before.text.islower() or index - 1 in context.found or word.entry.common
+    heading = (after.text[0].isupper() and after.gap in (" ", "-", "/")) or (
+        before.text[0].isupper() and (not before.opens or not word.entry.common or word.gap != " ")
+    )
+    # Swedish towns are compounds of plain words.
+    composed = words.vocabulary.compounds and word.entry.derived
+    return not heading and (word.entry.listed or composed) and not word.entry.eponym
+
+
+def _stands_alone(words: Words, index: int) -> bool:
+    word, after = words[index], words[index + 1]
+    return word.opens and ":" not in word.gap and (after.opens or after.gap.startswith(","))
+
+
+def _letters(words: Words) -> Iterator[Doubt]:
+    """Doubts J.P. and a name that is spelt out, but not p.a. or Z. n."""
+    for match in _LETTERS.finditer(words.text):
+        key = fold(match[0])
+        if look_up(key, words.vocabulary.language).kind is not Kind.CLINICAL:
+            yield Doubt(*match.span(), _INITIALS, key, NAME)
+
+
+def _spoken_numbers(words: Words) -> Iterator[Doubt]:
+    first = 0
+    for index in range(len(words) + 1):
+        joined = words[index].gap in (" ", "-", ", ")
+        if words.among(index, "numbers") and words.among(first, "numbers") and joined and index:
+            continue
+        run = range(first, index) if words.among(first, "numbers") else range(0)
+        if run and not _MEASURED.match(words.text, words[run[-1]].end):
+            # A month beside it has been replaced, and this may be its day or its year.
+            dated = words[first].gap.endswith(f"{TAKEN} ") or words[index].gap.startswith(
+                f" {TAKEN}"
+            )
+            if len(run) > 1 or dated:
+                reason = "it may be a number or a date in words"
+                yield Doubt(words[first].start, words[run[-1]].end, reason, text=NUMBER)
+        first = index
+
+
+def _days_and_months(words: Words) -> Iterator[Doubt]:
+    """Doubts two numbers that can be a day and a month, unless they read as a measure."""
+    starts = [word.start for word in words.all]
+    for match in _PAIR.finditer(words.text):
+        a, b = int(match["a"]), int(match["b"])
+        index = bisect_left(starts, match.start())
+        if not (0 < min(a, b) <= 12 and max(a, b) <= 31):
+            continue
+        if any(words.among(at, "measured") for at in (index - 1, index)):
+            continue
+        measure = {
+            "/": b in (7, 10, 12) or a + 1 == b or a <= b <= 5,
+            "-": 0 < b - a <= 6,
+            ".": len(match["b"]) == 1 and words[index - 1].kind is Kind.CLINICAL,
+        }[match["mark"]]
+        described = words.among(index, "clinical") or words[index].key == "of"
+        counts = described and words[index].start == match.end() + 1
+        if not measure or (words.among(index - 1, "events") and not counts and b != 10):
+            yield Doubt(*match.span(), "it may be a day and a month", text=DATE)
