@@ -135,9 +135,10 @@ def _stands_out(context: Context, index: int) -> bool:
         return True
     if word.entry.listed and (context.beside_found(index) or context.after_role(index)):
         return before.text.islower() or index - 1 in context.found or word.entry.common
-    heading = (after.text[0].isupper() and after.gap in (" ", "-", "/")) or (
-        before.text[0].isupper() and (not before.opens or not word.entry.common or word.gap != " ")
-    )
+    joints = (" ", "-", "/")
+    heading = after.text[0].isupper() and after.gap in joints
+    if before.text[0].isupper() and word.gap in joints:
+        heading = heading or not (before.opens and word.entry.common and word.gap == " ")
     # Swedish towns are compounds of plain words.
     composed = words.vocabulary.compounds and word.entry.derived
     return not heading and (word.entry.listed or composed) and not word.entry.eponym
