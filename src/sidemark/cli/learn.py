@@ -160,6 +160,8 @@ def _learnt(result: "LearnResult", db: str) -> Iterator[str]:
             ("Would get the other side", before.disagreeing, after.disagreeing),
         ):
             yield f"  {label:<42}{then:>8,}{now:>8,}"
+    for station in result.lifted:
+        yield f"Station {station} is off hold: both of its markers are now read."
     automatic = f"{result.automatic_after:,} of {counted(result.missing, 'missing side')}"
     if result.changed:
         yield f"Now {automatic} are automatic, against {result.automatic_before:,} before."

@@ -10,13 +10,15 @@ from sidemark.laterality.evidence import Evidence
 from sidemark.laterality.marks import Features, Mark, markers_among
 from sidemark.laterality.sides import Side
 from sidemark.laterality.site import Profile, fold_of
-from sidemark.laterality.witnesses import Bones, Claim, HeaderFacts, Reading, Source
+from sidemark.laterality.witnesses import Bones, Claim, Doubt, HeaderFacts, Reading, Source
 
 ANSWERS_FROM = 2.2
 """The log odds, of nine to one, below which the bones show no side."""
 _PASSED_OVER = 4
 """The log odds that a mark which the reader passed over has to make up."""
-_LEAST_ODDS = -9
+_LEAST_ODDS = -7
+_NOISE = 1.2
+"""The log odds up to which a layer's answer may be no more than chance."""
 
 
 def with_profile(image: Evidence, features: Features | None, profile: Profile) -> Evidence:
@@ -56,18 +58,24 @@ def _with_markers(
     layer = profile.layer if features.model == profile.model else None
     if layer and header.station in layer.one_sided_stations:
         layer = None
-    if not (layer or profile.alphabets or profile.staff_codes):
+    if not (layer or profile.alphabets or profile.staff_codes or profile.corner_stations):
         return reading
     marks = []
     for mark in features.marks:
         odds = starting_odds(mark, features, profile)
         if layer:
             weights = _as_array(layer.weights[fold_of(header.study_instance_uid)])
-            odds = (odds + weights @ layer_input(mark)).tolist()
+            change = weights @ layer_input(mark)
+            # It costs more to undo a letter, or to make one of nothing, than to strengthen one.
+            costs = np.where(change < 0, _NOISE, np.clip(np.negative(odds) + _NOISE / 2, 0, _NOISE))
+            odds = (odds + np.sign(change) * (np.abs(change) - costs).clip(0)).tolist()
         elif mark.passed_over:
             continue
-        sure = replace(mark, may_be_initial=False) if profile.staff_codes else mark
-        marks.append((sure, dict(zip((Side.LEFT, Side.RIGHT), odds, strict=True))))
+        if mark.may_be_initial and profile.staff_codes:
+            mark = replace(mark, may_be_initial=False)
+        if mark.doubt is Doubt.IN_CORNER and header.station in profile.corner_stations:
+            mark = replace(mark, doubt=None)
+        marks.append((mark, dict(zip((Side.LEFT, Side.RIGHT), odds, strict=True))))
     markers, suspected = markers_among(marks, features.thresholds)
     markers += (each for each in reading.markers if each.source is Source.PRESENTATION_STATE)
     markers.sort(key=lambda marker: -marker.confidence)

@@ -87,6 +87,7 @@ class Profile:
     layer: MarkerLayer | None = None
     staff_codes: bool = False
     """Says whether the first of three letters, as in LJB, is the side and not an initial."""
+    corner_stations: tuple[str, ...] = ()  # at which a faint letter in a corner is a real marker
     views: tuple[TrustedView, ...] = ()
     phrases: tuple[Phrase, ...] = ()
     rules: tuple[tuple[SiteRule, str], ...] = ()

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.common.text import counted
 from sidemark.common.workers import Progress, unwatched
@@ -12,19 +14,21 @@ from sidemark.findings.judging import judge_all
 from sidemark.laterality.self_test import FEWEST_TO_LEARN_FROM, HEADER_ERRORS
 from sidemark.laterality.sides import Side
 from sidemark.laterality.site import Profile, ProposedRule
+from sidemark.laterality.witnesses import Doubt
 from sidemark.learning.comparison import Outcomes, Score, change_between, outcomes_of, score_of
 from sidemark.learning.examples import Study, draw_studies
 from sidemark.learning.headers import meaningful_phrases, proposed_rules
-from sidemark.learning.markers import alphabets_to_try, fit_layer
+from sidemark.learning.markers import alphabets_to_try, corner_stations, fit_layer
 from sidemark.learning.page import page_path, write_page
 from sidemark.learning.views import trusted_views
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import open_database
 from sidemark.store.profiles import latest_version, load_profile, note_learning, save_profile
 from sidemark.store.routes import count_repairable
+from sidemark.store.stations import load_stations, record_event
 
 _FEWEST_OF_A_SIDE = 4
-_LEAST_GAIN, _LEAST_GAIN_FOR_CODES = 2, 8
+_LEAST_GAIN, _LEAST_GAIN_FOR_CORNERS, _LEAST_GAIN_FOR_CODES = 2, 5, 8
 """Studies. Eight first letters that all match the side are initials by a chance of 1 in 256."""
 
 
@@ -47,6 +51,7 @@ class LearnResult:
     missing: int  # limb images in the database that record no side
     automatic_before: int
     automatic_after: int
+    lifted: tuple[str, ...]  # the stations whose holds came only from their markers being misread
     proposed: tuple[ProposedRule, ...]  # and not yet turned on
     report: Path | None
 
@@ -85,13 +90,13 @@ def learn(
         if not shortage:
             learner.learn()
         profile, after = (in_use, before) if shortage else (learner.profile, learner.outcomes)
+        lifted: list[str] = []
         if changed := profile != in_use:
             adopted = [each.subject.lower() for each in learner.lessons if each.adopted]
             change = f"Learnt from {known:,} studies: {', '.join(adopted) or 'nothing holds now'}."
             save_profile(connection, profile, change)
-            connection.commit()
             progress("Judging", 0, None)
-            judge_all(connection)
+            lifted = _judge_and_lift_holds(connection)
         proposed = tuple(proposed_rules(connection, studies, profile))
         note_learning(connection, proposed)
         connection.commit()
@@ -108,6 +113,7 @@ def learn(
             now.images,
             automatic,
             now.automatic.total(),
+            tuple(lifted),
             proposed,
             None if shortage else page,
         )
@@ -170,8 +176,22 @@ class _Learner:
             "they are told from this site's other marks",
             "the audit kept nothing to learn them from, so audit again with the shipped model",
         )
+        read = [
+            marker for study in self.outcomes for each in study for marker in each.evidence.markers
+        ]
+        if any(marker.doubt is Doubt.IN_CORNER for marker in read):
+            stations = corner_stations(self.outcomes)
+            self._adopt(
+                "Letters in a corner",
+                [replace(self.profile, corner_stations=stations)] * bool(stations),
+                f"they are markers at {counted(len(stations), 'station')}",
+                "they do not name both sides rightly, so may be a cassette's",
+                least_gain=_LEAST_GAIN_FOR_CORNERS,
+            )
         marks = (m for s in self._studies for e in s if e.features for m in e.features.marks)
-        if any(mark.may_be_initial and not mark.passed_over for mark in marks):
+        if any(
+            m.may_be_initial and not m.passed_over and max(m.logits.values()) > 0 for m in marks
+        ):
             self._adopt(
                 "Staff codes",
                 [replace(self.profile, staff_codes=True)],
@@ -213,6 +233,25 @@ class _Learner:
         if best:
             _, self.profile, self.outcomes = best
         self.lessons.append(Lesson(subject, bool(best), f"{outcome[0].upper()}{outcome[1:]}."))
+
+
+def _judge_and_lift_holds(db: Connection) -> list[str]:
+    """Applies the profile, and lifts each audit's hold on a station that it reads both sides at."""
+    before = load_stations(db)
+    judge_all(db)
+    lifted = [
+        station
+        for name, station in load_stations(db).items()
+        if station.held
+        and station.history[-1].person is None
+        and station.tally.shows_both_sides
+        and before.get(name, station).tally.implausible_side
+    ]
+    for station in lifted:
+        record_event(db, station, held=False, note="both sides are read since `sidemark learn`")
+    if lifted:
+        judge_all(db)
+    return [station.label for station in lifted]
 
 
 def _enough(studies: Sequence[Study]) -> tuple[int, str | None]:

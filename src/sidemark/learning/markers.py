@@ -4,7 +4,7 @@ No mark is labelled. An image's side is explained by whichever of its marks fits
 by a wrong header, and the layer makes the sides of all the images as likely as it can.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,23 +13,28 @@ from numpy.typing import NDArray
 from sidemark.findings.profile import layer_input, starting_odds
 from sidemark.laterality.sides import Alphabet, Side
 from sidemark.laterality.site import FOLDS, MarkerLayer, Profile, fold_of
+from sidemark.laterality.witnesses import Doubt
+from sidemark.learning.comparison import Outcomes
 from sidemark.learning.examples import Example, Study
 
 Array = NDArray[np.float32]
 
 _LEAST_IN_AN_ALPHABET = 3
+_RIGHT_FOR_A_WRONG = 5
 _MOST_IMAGES = 3_000
-_PLAIN = 5.0
-"""The log odds of a letter that needs no teaching."""
+_READ, _PLAIN = 1.5, 5.0
+"""The log odds of a letter that is read, and of one that needs no teaching."""
 _ONE_SIDED = 0.15
 """The rarer side's share of a station's images, below which its logo could pass for a marker."""
 _FEWEST_TO_BE_ONE_SIDED = 8
 
 # How likely an image's side is, beside 1 for an image whose only marker names it.
-_UNMARKED, _MARKED_TWICE, _MARKED_WRONGLY, _MARKED_BOTH = 0.25, 0.6, 0.03, 0.02
-_SPREAD_OF_MARKER, _SPREAD_OF_SIDE = 3.0, 2.0
-"""The log odds by which a layer is expected to change whether a mark is a marker, and its side."""
-_STEPS, _RATE = 150, 0.15
+_UNMARKED, _MARKED_TWICE, _MARKED_WRONGLY, _MARKED_BOTH = 0.15, 0.9, 0.03, 0.02
+_SPREADS = (2.5, 8.0)
+"""The log odds by which a layer is expected to change a mark: where all are read, and none is."""
+_SIDE_SPREAD = 0.8
+"""Beside that, by how much it may change which side a mark names."""
+_STEPS, _RATE = 150, 0.35
 
 
 def alphabets_to_try(studies: Sequence[Study]) -> Iterator[tuple[Alphabet, ...]]:
@@ -47,6 +52,21 @@ def alphabets_to_try(studies: Sequence[Study]) -> Iterator[tuple[Alphabet, ...]]
         if count >= _LEAST_IN_AN_ALPHABET:
             yield (alphabet,)
             yield from [(alphabet, Alphabet.L_R)] * (alphabet is not Alphabet.L_R)
+
+
+def corner_stations(outcomes: Outcomes) -> tuple[str, ...]:
+    """Gives the stations at which letters in a corner name the limb's side, whichever that is.
+
+    A cassette's own letter is always the same one.
+    """
+    named, against = defaultdict(list), Counter[str]()
+    for each in (each for study in outcomes for each in study if each.example.side and each.read):
+        if all(marker.doubt is Doubt.IN_CORNER for marker in each.evidence.markers):
+            named[each.example.station] += [each.read] * bool(each.right)
+            against[each.example.station] += bool(each.wrong and each.example.is_independent)
+    sound = [name for name, its in named.items() if len(its) > _RIGHT_FOR_A_WRONG * against[name]]
+    both_sides = len({side for name in sound for side in named[name]}) == 2
+    return tuple(sorted(sound)) if both_sides else ()
 
 
 def fit_layer(studies: Sequence[Study], profile: Profile) -> MarkerLayer | None:
@@ -120,7 +140,10 @@ def _fit(examples: list[Example], weights: Array, profile: Profile) -> Array:
     own, other = np.where(sign > 0, start.T[::-1], start.T)
     folds = np.array([fold_of(each.evidence.header.study_instance_uid) for each in examples])
     taught = (weights[:, None] * (folds[:, None] != np.arange(FOLDS)))[owner]
-    spreads = np.repeat(np.array([_SPREAD_OF_MARKER, _SPREAD_OF_SIDE], np.float32), FOLDS)
+    read = np.zeros(len(examples), bool)
+    read[owner[own > _READ]] = True
+    spread = np.interp(read.mean(), (0.4, 0.95), _SPREADS[::-1])
+    spreads = np.repeat(np.array([spread, _SIDE_SPREAD * spread], np.float32), FOLDS)
     # A side for every mark at once could only come from there being more of one side.
     free = np.ones((x.shape[1], 2 * FOLDS), np.float32)
     free[-3:, FOLDS:] = 0

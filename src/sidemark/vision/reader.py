@@ -156,10 +156,17 @@ def _worth_keeping(marks: list[Mark], most: int) -> tuple[Mark, ...]:
     """Keeps each place once, and the likeliest of those that were passed over up to `most`."""
     kept: list[Mark] = []
     for mark in sorted(marks, key=lambda mark: (mark.passed_over, -max(mark.logits.values()))):
-        seen = any(o.source is mark.source and overlap(o.box, mark.box) > 0.5 for o in kept)
+        seen = any(_repeats(mark, other) for other in kept)
         if not seen and (len(kept) < most or not mark.passed_over):
             kept.append(mark)
     return tuple(kept)
+
+
+def _repeats(mark: Mark, surer: Mark) -> bool:
+    """Says whether it is another look at the same thing, and not an initial tucked into it."""
+    letters = {max(each.logits, key=each.logits.__getitem__) for each in (mark, surer)}
+    least = 0.15 if mark.passed_over or len(letters) == 1 else 0.5
+    return mark.source is surer.source and overlap(mark.box, surer.box) > least
 
 
 def _guess(answer: Answer) -> Guess:
