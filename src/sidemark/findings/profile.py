@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from sidemark.laterality.evidence import Evidence
 from sidemark.laterality.marks import Features, Mark, markers_among
 from sidemark.laterality.sides import Side
-from sidemark.laterality.site import Profile, fold_of
+from sidemark.laterality.site import MarkerLayer, Profile, fold_of
 from sidemark.laterality.witnesses import Bones, Claim, Doubt, HeaderFacts, Reading, Source
 
 ANSWERS_FROM = 2.2
 """The log odds, of nine to one, below which the bones show no side."""
 _PASSED_OVER = 4
 """The log odds that a mark which the reader passed over has to make up."""
-_LEAST_ODDS = -7
+_LEAST_ODDS, _LEANS = -7, 1.5
+FLAGS = 3
+"""The number of a layer's inputs that are not features."""
 _NOISE = 1.2
 """The log odds up to which a layer's answer may be no more than chance."""
 
@@ -64,11 +66,7 @@ def _with_markers(
     for mark in features.marks:
         odds = starting_odds(mark, features, profile)
         if layer:
-            weights = _as_array(layer.weights[fold_of(header.study_instance_uid)])
-            change = weights @ layer_input(mark)
-            # It costs more to undo a letter, or to make one of nothing, than to strengthen one.
-            costs = np.where(change < 0, _NOISE, np.clip(np.negative(odds) + _NOISE / 2, 0, _NOISE))
-            odds = (odds + np.sign(change) * (np.abs(change) - costs).clip(0)).tolist()
+            odds = _with_layer(odds, mark, layer, fold_of(header.study_instance_uid))
         elif mark.passed_over:
             continue
         if mark.may_be_initial and profile.staff_codes:
@@ -80,6 +78,19 @@ def _with_markers(
     markers += (each for each in reading.markers if each.source is Source.PRESENTATION_STATE)
     markers.sort(key=lambda marker: -marker.confidence)
     return replace(reading, markers=tuple(markers), suspected=tuple(sorted(suspected)))
+
+
+def _with_layer(odds: list[float], mark: Mark, layer: MarkerLayer, fold: int) -> list[float]:
+    inputs = layer_input(mark)
+    change = _as_array(layer.weights[fold]) @ inputs
+    if (
+        max(odds) < _LEANS
+        and (_as_array(layer.typical) @ inputs[:-FLAGS]).max() < layer.least_likeness
+    ):
+        change = change.clip(max=0)
+    # It costs more to undo a letter, or to make one of nothing, than to strengthen one.
+    costs = np.where(change < 0, _NOISE, np.clip(_NOISE / 2 - np.array(odds), 0, _NOISE))
+    return list(map(float, odds + np.sign(change) * (np.abs(change) - costs).clip(0)))
 
 
 def _bones(

@@ -45,6 +45,11 @@ class MarkerLayer:
     """
 
     weights: tuple[tuple[tuple[float, ...], tuple[float, ...]], ...]
+    typical: tuple[
+        tuple[float, ...], ...
+    ]  # the mean features of each kind of marker that it learnt
+    least_likeness: float
+    """A mark that is less like all of those is made no likelier, or bone could become a letter."""
     one_sided_stations: tuple[str, ...] = ()
     """It is not used there, since it cannot tell such a room's logo from its marker."""
 

@@ -174,12 +174,10 @@ class _Learner:
             "Markers",
             [replace(self.profile, layer=layer) for layer in layers],
             "they are told from this site's other marks",
-            "the audit kept nothing to learn them from, so audit again with the shipped model",
+            "no mark that the audit kept predicts the side",
         )
-        read = [
-            marker for study in self.outcomes for each in study for marker in each.evidence.markers
-        ]
-        if any(marker.doubt is Doubt.IN_CORNER for marker in read):
+        images = (each.evidence for study in self.outcomes for each in study)
+        if any(marker.doubt is Doubt.IN_CORNER for image in images for marker in image.markers):
             stations = corner_stations(self.outcomes)
             self._adopt(
                 "Letters in a corner",
@@ -189,9 +187,7 @@ class _Learner:
                 least_gain=_LEAST_GAIN_FOR_CORNERS,
             )
         marks = (m for s in self._studies for e in s if e.features for m in e.features.marks)
-        if any(
-            m.may_be_initial and not m.passed_over and max(m.logits.values()) > 0 for m in marks
-        ):
+        if any(mark.may_be_initial and max(mark.logits.values()) > 0 for mark in marks):
             self._adopt(
                 "Staff codes",
                 [replace(self.profile, staff_codes=True)],

@@ -6,11 +6,13 @@ by a wrong header, and the layer makes the sides of all the images as likely as 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sidemark.findings.profile import layer_input, starting_odds
+from sidemark.findings.profile import FLAGS, layer_input, starting_odds
 from sidemark.laterality.sides import Alphabet, Side
 from sidemark.laterality.site import FOLDS, MarkerLayer, Profile, fold_of
 from sidemark.laterality.witnesses import Doubt
@@ -22,19 +24,22 @@ Array = NDArray[np.float32]
 _LEAST_IN_AN_ALPHABET = 3
 _RIGHT_FOR_A_WRONG = 5
 _MOST_IMAGES = 3_000
-_READ, _PLAIN = 1.5, 5.0
-"""The log odds of a letter that is read, and of one that needs no teaching."""
+_READ, _SURE, _PLAIN = 1.5, 3.0, 5.0
+"""The log odds of a letter that is read, that is sure, and that needs no teaching."""
 _ONE_SIDED = 0.15
 """The rarer side's share of a station's images, below which its logo could pass for a marker."""
 _FEWEST_TO_BE_ONE_SIDED = 8
 
 # How likely an image's side is, beside 1 for an image whose only marker names it.
-_UNMARKED, _MARKED_TWICE, _MARKED_WRONGLY, _MARKED_BOTH = 0.15, 0.9, 0.03, 0.02
-_SPREADS = (2.5, 8.0)
+_MARKED_TWICE, _MARKED_WRONGLY, _MARKED_BOTH = 0.9, 0.03, 0.02
+_UNMARKED = (0.1, 0.25)
+"""The same, for one with no marker. It starts low, so that an unread convention is found."""
+_SPREADS = (2.5, 10.0)
 """The log odds by which a layer is expected to change a mark: where all are read, and none is."""
 _SIDE_SPREAD = 0.8
 """Beside that, by how much it may change which side a mark names."""
-_STEPS, _RATE = 150, 0.35
+_STEPS, _RATE, _FLAG_SCALE = 150, 0.4, 0.3
+_A_KIND, _MOST_KINDS, _SLACK = 6, 12, 1.5
 
 
 def alphabets_to_try(studies: Sequence[Study]) -> Iterator[tuple[Alphabet, ...]]:
@@ -83,17 +88,46 @@ def fit_layer(studies: Sequence[Study], profile: Profile) -> MarkerLayer | None:
     examples = [each for each in examples if rarer[each.station] and each.station not in one_sided]
     if not examples:
         return None
-    examples = _hardest(examples, profile)
-    # Each station's sides weigh the same, so that nothing of the room itself predicts a side.
-    counts = Counter((each.station, each.side) for each in examples)
-    weights = [
-        min(counts[each.station, side] for side in (Side.LEFT, Side.RIGHT))
-        / counts[each.station, each.side]
-        for each in examples
-    ]
-    fitted = _fit(examples, np.array(weights, np.float32), profile)
-    rounded = np.round(fitted.astype(float), 3).tolist()
-    return MarkerLayer(tuple((tuple(left), tuple(right)) for left, right in rounded), (*one_sided,))
+    marks = _Marks.of(_hardest(examples, profile), profile)
+    weights = _fit(marks)
+    changes = np.einsum("msf,mf->ms", weights[marks.fold], marks.inputs)
+    own_change = np.where(marks.sign > 0, changes[:, 1], changes[:, 0])
+    markers = marks.own + own_change > _SURE
+    if not markers.any():
+        return None
+    taught = markers & (marks.own < _SURE)
+    typical, least = _kinds(marks.inputs[taught if taught.sum() >= _A_KIND else markers, :-FLAGS])
+    by_fold = tuple((left, right) for left, right in map(_as_tuples, weights))
+    return MarkerLayer(by_fold, _as_tuples(typical), least, (*one_sided,))
+
+
+@dataclass(frozen=True)
+class _Marks:
+    """Holds the marks of images whose side is known, one in each row."""
+
+    inputs: Array
+    own: Array  # the starting odds that it names its image's side
+    other: Array
+    sign: Array  # 1 if that side is right, and else -1
+    image: NDArray[np.int_]
+    fold: NDArray[np.int_]
+    weight: Array
+
+    @classmethod
+    def of(cls, examples: list[Example], profile: Profile) -> Self:
+        counts = Counter((each.station, each.side) for each in examples)
+        rows = []
+        for number, each in enumerate(examples):
+            assert each.features and each.side
+            sign = 1 if each.side is Side.RIGHT else -1
+            # Each station's sides weigh the same, so that nothing of the room predicts a side.
+            weight = min(1, counts[each.station, each.side.other] / counts[each.station, each.side])
+            fold = fold_of(each.evidence.header.study_instance_uid)
+            for mark in each.features.marks:
+                other, own = starting_odds(mark, each.features, profile)[::sign]
+                rows.append((layer_input(mark), own, other, sign, number, fold, weight))
+        kinds = (np.float32, np.float32, np.float32, np.float32, int, int, np.float32)
+        return cls(*map(np.array, zip(*rows, strict=True), kinds))  # type: ignore[arg-type]
 
 
 def _can_teach(example: Example, profile: Profile) -> bool:
@@ -118,45 +152,33 @@ def _hardest(examples: list[Example], profile: Profile) -> list[Example]:
     return [each for kind in kinds for each in kind[:: 1 + 2 * len(kind) // _MOST_IMAGES]]
 
 
-def _fit(examples: list[Example], weights: Array, profile: Profile) -> Array:
+def _fit(marks: _Marks) -> Array:
     """Gives, for each fold, the weights that add to the odds of left and of right."""
-    inputs, odds, image = [], [], []
-    for number, example in enumerate(examples):
-        assert example.features
-        for mark in example.features.marks:
-            inputs.append(layer_input(mark))
-            odds.append(starting_odds(mark, example.features, profile))
-            image.append(number)
-    x, start, owner = np.stack(inputs), np.array(odds, np.float32), np.array(image)
     # Features share a large common part, which would make every mark seem alike.
-    mean = x.mean(0)
-    mean[-3:] = 0
-    x -= mean
-    scale = np.ones_like(mean)
-    scale[:-3], scale[-3:] = 1 / (np.linalg.norm(x[:, :-3], axis=1).mean() + 1e-6), 0.3
+    mean = marks.inputs.mean(0)
+    mean[-FLAGS:] = 0
+    x = marks.inputs - mean
+    scale = np.full_like(mean, _FLAG_SCALE)
+    scale[:-FLAGS] = 1 / (np.linalg.norm(x[:, :-FLAGS], axis=1).mean() + 1e-6)
     x *= scale
 
-    sign = np.array([1 if each.side is Side.RIGHT else -1 for each in examples], np.float32)[owner]
-    own, other = np.where(sign > 0, start.T[::-1], start.T)
-    folds = np.array([fold_of(each.evidence.header.study_instance_uid) for each in examples])
-    taught = (weights[:, None] * (folds[:, None] != np.arange(FOLDS)))[owner]
-    read = np.zeros(len(examples), bool)
-    read[owner[own > _READ]] = True
-    spread = np.interp(read.mean(), (0.4, 0.95), _SPREADS[::-1])
+    # The columns say for each fold whether a mark is a marker, and then which side it names.
+    read = len(set(marks.image[marks.own > _READ])) / len(set(marks.image))
+    spread = np.interp(read, (0.4, 0.95), _SPREADS[::-1])
     spreads = np.repeat(np.array([spread, _SIDE_SPREAD * spread], np.float32), FOLDS)
-    # A side for every mark at once could only come from there being more of one side.
+    taught = marks.weight[:, None] * (marks.fold[:, None] != np.arange(FOLDS))
+    own, other, sign = marks.own[:, None], marks.other[:, None], marks.sign[:, None]
     free = np.ones((x.shape[1], 2 * FOLDS), np.float32)
-    free[-3:, FOLDS:] = 0
+    free[-FLAGS:, FOLDS:] = 0  # a side for every mark could only come from there being more of it
 
     w, momentum, squares = (np.zeros_like(free) for _ in range(3))
     for step in range(1, _STEPS + 1):  # Adam, with one rate for all the weights of a column
         marker, side = np.split(x @ w, 2, axis=1)
-        side *= sign[:, None]
-        to_own, to_other = _pull(
-            own[:, None] + marker + side, other[:, None] + marker - side, owner
-        )
-        pulls = [taught * (to_own + to_other), taught * (to_own - to_other) * sign[:, None]]
-        gradient = (x.T @ np.hstack(pulls) - w / spreads**2) * free
+        unmarked = float(np.interp(step, (0, _STEPS / 2), _UNMARKED))
+        odds = own + marker + sign * side, other + marker - sign * side
+        to_own, to_other = _pull(*odds, marks.image, unmarked)
+        pulls = np.hstack([taught * (to_own + to_other), taught * (to_own - to_other) * sign])
+        gradient = (x.T @ pulls - w / spreads**2) * free
         momentum = 0.8 * momentum + 0.2 * gradient
         squares = 0.95 * squares + 0.05 * (gradient**2).mean(0)
         rate = _RATE * (1 - step / (_STEPS + 1))
@@ -168,7 +190,27 @@ def _fit(examples: list[Example], weights: Array, profile: Profile) -> Array:
     return np.stack([marker - side, marker + side], axis=1)
 
 
-def _pull(own: Array, other: Array, owner: NDArray[np.int_]) -> tuple[Array, Array]:
+def _kinds(markers: Array) -> tuple[Array, float]:
+    """Groups markers by k-means. Gives each group's mean, and the likeness that nearly all reach."""
+    count = int(np.clip(len(markers) // (3 * _A_KIND), 1, _MOST_KINDS))
+    means = markers[:: len(markers) // count][:count]
+    for _ in range(10):
+        nearest = (markers @ means.T).argmax(1)
+        sizes = np.bincount(nearest)
+        common = np.flatnonzero(sizes >= min(_A_KIND, sizes.max()))
+        means = np.stack([markers[nearest == kind].mean(0) for kind in common])
+        means /= np.linalg.norm(means, axis=1, keepdims=True)
+    low, middle = np.percentile((markers @ means.T).max(1), (10, 50))
+    return means, round(float(low - _SLACK * (middle - low)), 4)
+
+
+def _as_tuples(rows: Array) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, np.round(rows.astype(float), 4).tolist()))
+
+
+def _pull(
+    own: Array, other: Array, owner: NDArray[np.int_], unmarked: float
+) -> tuple[Array, Array]:
     """Gives the slope of each image's log likelihood in each mark's odds of its side and the other.
 
     Marks are independent, so the chances of none, one or several markers are sums and products of
@@ -181,7 +223,7 @@ def _pull(own: Array, other: Array, owner: NDArray[np.int_]) -> tuple[Array, Arr
     )
     one_own, one_other = (np.add.reduceat(each, firsts)[owner] for each in (named, against))
     likelihood = (
-        _UNMARKED
+        unmarked
         + one_own
         + _MARKED_TWICE * (only_own - 1 - one_own)
         + _MARKED_WRONGLY * one_other
