@@ -11,13 +11,13 @@ from sidemark.errors import SidemarkError as SidemarkError
 
 if TYPE_CHECKING:
     from sidemark.audit.archive import audit_archive as audit_archive
-    from sidemark.audit.committee import self_test as self_test
     from sidemark.audit.committee import write_committee_page as write_committee_page
     from sidemark.audit.exports import export_findings as export_findings
     from sidemark.audit.exports import list_findings as list_findings
     from sidemark.audit.folder import audit_folder as audit_folder
     from sidemark.audit.moves import forget_folder as forget_folder
     from sidemark.audit.read import read_images as read_images
+    from sidemark.audit.self_test import self_test as self_test
     from sidemark.dataset.exchange import export_boxes as export_boxes
     from sidemark.dataset.exchange import import_boxes as import_boxes
     from sidemark.dataset.job import build_dataset as build_dataset
@@ -96,7 +96,7 @@ _JOBS = {
     "restore_profile": "learning.profiles",
     "revoke_access": "web.accounts",
     "run_demo": "demo.job",
-    "self_test": "audit.committee",
+    "self_test": "audit.self_test",
     "serving": "web.serving",
     "set_rule": "learning.profiles",
     "show_profile": "learning.profiles",

@@ -28,6 +28,7 @@ from sidemark.store.scans import (
     audited_roots,
     stored_names,
 )
+from sidemark.store.self_test import count_self_test
 
 if TYPE_CHECKING:
     from sidemark.archives.remote import Archive
@@ -68,7 +69,7 @@ class Exports:
             from sidemark.audit.report import full_page, summary_page  # slow to load
 
             if self.summary_only:
-                page = summary_page(totals)
+                page = summary_page(totals, count_self_test(db))
             else:
                 page = full_page(db, root, totals, pool, self.pictures, progress, archive)
             with atomic_write(Path(self.report)) as stream:

@@ -11,23 +11,26 @@ from sidemark.audit.previews import (
     fetch_images,
     render_cards,
 )
+from sidemark.audit.self_test import self_test_view
 from sidemark.audit.summary import changes_notice, gap_notices, hold_notice, omissions, outcomes_of
 from sidemark.common.templates import templates_of
 from sidemark.common.text import part_name, percentage
 from sidemark.common.workers import Progress, Workers
 from sidemark.laterality.findings import Status, Verdict
+from sidemark.laterality.self_test import SelfTest
 from sidemark.laterality.wording import SIDE_WORDS
 from sidemark.store.counts import Counts, Totals, unlisted_places
 from sidemark.store.findings import stream_findings
 from sidemark.store.scans import Root
+from sidemark.store.self_test import count_self_test
 
 LISTED = 500  # the most rows in one list of images
 _MOST_COMPARED = 200  # the most rows in one table of rates
 
 
-def summary_page(totals: Totals) -> Iterator[str]:
+def summary_page(totals: Totals, test: SelfTest) -> Iterator[str]:
     """Makes the summary. It is given only counts, so it cannot show patient data."""
-    return _render("summary.html", totals)
+    return _render("summary.html", totals, test)
 
 
 def full_page(
@@ -45,6 +48,7 @@ def full_page(
     return _render(
         "full.html",
         totals,
+        count_self_test(db),
         pictured=pictured,
         cards=render_cards(
             fetch_images(islice(conflicts, pictured), archive), pictured, pool, progress
@@ -62,7 +66,7 @@ def full_page(
     )
 
 
-def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
+def _render(template: str, totals: Totals, test: SelfTest, **details: object) -> Iterator[str]:
     environment = templates_of("sidemark.audit")
     environment.filters.update(
         share_of=percentage,
@@ -74,6 +78,7 @@ def _render(template: str, totals: Totals, **details: object) -> Iterator[str]:
         details,
         totals=totals,
         counts=totals.counts,
+        self_test=self_test_view(test),
         outcomes=outcomes_of(totals.counts),
         changes=changes_notice(totals),
         omissions=omissions(totals),

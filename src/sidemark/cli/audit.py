@@ -217,7 +217,7 @@ def present_totals(
     again: Sequence[str] = (),
 ) -> None:
     """Prints the totals and the next command, which gets the options in `again` too."""
-    from sidemark.audit.committee import closing_lines
+    from sidemark.audit.self_test import closing_lines
 
     if json:
         for finding in sidemark.list_findings(db, source=source):

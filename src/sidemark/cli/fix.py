@@ -215,6 +215,7 @@ def _list_runs(db: str, json: bool) -> None:
             f"Run {run.id}, {run.started_at:%Y-%m-%d %H:%M} UTC, "
             f"{_destination_in_words(run.destination)}: "
             f"{counted(run.written, 'file')} changed, {run.undone:,} undone"
+            f"{f', with version {run.profile} of the profile' if run.profile else ''}"
             f"{'' if run.finished else '; it did not finish'}"
         )
     if not runs:

@@ -61,7 +61,7 @@ def self_test(db: options.Database = options.DATABASE, json: options.JsonObject 
     Every audit hides each study's recorded sides and judges it again. This counts the outcomes,
     with the decisions that people have made since.
     """
-    from sidemark.audit.committee import bound, caveats, group_name, self_test_lines
+    from sidemark.audit.self_test import bound, caveats, group_name, self_test_lines
 
     test = sidemark.self_test(db)
     if json:

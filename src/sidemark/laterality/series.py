@@ -33,6 +33,9 @@ class SideAttributes:
         """Says whether writing `side` would overwrite a value, even one that means nothing here."""
         return any(value and value != LETTERS[side] for value in vars(self).values())
 
+    def hold_only(self, letter: str) -> bool:
+        return all(value in (None, "", letter) for value in vars(self).values())
+
 
 @dataclass(frozen=True)
 class Member:

@@ -64,7 +64,7 @@ def corner_stations(outcomes: Outcomes) -> tuple[str, ...]:
 
     A cassette's own letter is always the same one.
     """
-    named, against = defaultdict(list), Counter[str]()
+    named, against = defaultdict[str, list[Side | None]](list), Counter[str]()
     for each in (each for study in outcomes for each in study if each.example.side and each.read):
         if all(marker.doubt is Doubt.IN_CORNER for marker in each.evidence.markers):
             named[each.example.station] += [each.read] * bool(each.right)
@@ -127,7 +127,7 @@ class _Marks:
                 other, own = starting_odds(mark, each.features, profile)[::sign]
                 rows.append((layer_input(mark), own, other, sign, number, fold, weight))
         kinds = (np.float32, np.float32, np.float32, np.float32, int, int, np.float32)
-        return cls(*map(np.array, zip(*rows, strict=True), kinds))  # type: ignore[arg-type]
+        return cls(*map(np.array, zip(*rows, strict=True), kinds))
 
 
 def _can_teach(example: Example, profile: Profile) -> bool:
@@ -191,7 +191,7 @@ def _fit(marks: _Marks) -> Array:
 
 
 def _kinds(markers: Array) -> tuple[Array, float]:
-    """Groups markers by k-means. Gives each group's mean, and the likeness that nearly all reach."""
+    """Groups markers by k-means. Gives the means, and a likeness that nearly all of them reach."""
     count = int(np.clip(len(markers) // (3 * _A_KIND), 1, _MOST_KINDS))
     means = markers[:: len(markers) // count][:count]
     for _ in range(10):

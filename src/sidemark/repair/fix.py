@@ -29,6 +29,7 @@ from sidemark.store.connections import take_write_lock
 from sidemark.store.database import open_database
 from sidemark.store.filters import Filters
 from sidemark.store.journal import JournalEntry, StartedRun, WriteState
+from sidemark.store.staleness import mark_for_self_test
 from sidemark.store.stations import load_stations
 
 _OUTDATED = "the rules, evidence or holds have changed since its study was judged: audit again"
@@ -106,6 +107,7 @@ def apply_fix(
             destination.attribute = Attribute(attribute)
             journal.choose_attribute(connection, destination.attribute)
             connection.commit()
+        mark_for_self_test(connection)  # people may have found a route wrong since the audit
         run = journal.begin_run(
             connection, "fix", filters.as_request() | {"limit": limit}, destination=recorded
         )

@@ -218,7 +218,9 @@ def _misrecords(target: Target, side: Side | None) -> bool:
 
 def _member(image: Proposal, target: Target, side: Side | None, destination: Destination) -> Member:
     obstacle = target.obstacle
-    if side and target.attributes.contradict(side) and not _has_reason(image):
+    # Only a site's rule makes an image automatic that records "unpaired".
+    by_rule = image.status is Status.AUTOMATIC and target.attributes.hold_only("U")
+    if side and target.attributes.contradict(side) and not (by_rule or _has_reason(image)):
         obstacle = (
             "it already holds another value for its side: "
             "a person must approve overwriting that, with a reason"
