@@ -157,7 +157,8 @@ def _decided(db: Connection, root: Root | None) -> _GroupCounts:
     query = select(*keys, func.count()).where(findings.c.status.in_(list(Status)))
     if root is not None:
         query = query.where(findings.c.file_id == files.c.id, under(root))
-    for station, part, verdict, automatic, status, number in db.execute(query.group_by(*keys)):
+    for row in db.execute(query.group_by(*keys)):
+        station, part, verdict, automatic, status, number = row._asdict().values()
         change = Counter[str]()
         if verdict == Verdict.MISSING:
             change["automatic" if automatic else "to_confirm"] -= number

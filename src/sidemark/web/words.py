@@ -159,7 +159,7 @@ def upper_limit(share: float) -> str:
 
 
 def stands_for(filters: Filters) -> str:
-    station = filters.station is not None and f"from {filters.station or NO_NAME}"
+    station = None if filters.station is None else f"from {filters.station or NO_NAME}"
     part = filters.body_part and f"of the {part_name(filters.body_part).lower()}"
     days = (filters.since and f"since {filters.since}", filters.until and f"until {filters.until}")
     return " ".join(filter(None, ("all automatic proposals", part, station, *days)))
