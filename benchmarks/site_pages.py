@@ -1,6 +1,6 @@
 """Times the exports and the review site's pages, for `speed.py`, on a million made-up findings.
 
-The database takes 1.2 GB, and a later run uses it again.
+The database takes 1.5 GB, and a later run uses it again.
 """
 
 import sys
@@ -20,6 +20,8 @@ from sidemark.service.status import ServiceStatus
 from sidemark.store.connections import after_changing, on_a_server
 from sidemark.store.database import share_database
 from sidemark.store.evidence import encode
+from sidemark.store.people import operator_code
+from sidemark.store.rated import recount_rates
 from sidemark.store.scans import audited_roots, begin_scan, finish_scan
 from sidemark.store.schema import Fact, save_fact
 from sidemark.web.app import serve_site
@@ -51,6 +53,17 @@ APPROVALS = """
     SELECT location, study_instance_uid, sop_instance_uid, stamp, '', 'approve', 'L', 'QA', '',
         CURRENT_TIMESTAMP FROM files JOIN findings ON file_id = id WHERE status = 'approved'
 """
+# 47 technologists, each at every station, which makes the most monthly sums.
+RATED = """
+    INSERT INTO rated (image, study, file_id, stamp, recorded, study_date, operator, station,
+        body_part, checked, studies, conflicts, missing, no_marker, mirrored)
+    SELECT '' || (:count + file_id), '' || (:count + file_id / 2), file_id, '1', '', study_date,
+        'NAME' || (file_id / 2 % 47), station, body_part, 1, file_id % 2,
+        CASE verdict WHEN 'conflict' THEN 1 ELSE 0 END,
+        CASE verdict WHEN 'missing' THEN 1 ELSE 0 END, 0, 0 FROM findings
+"""
+KEY = b"benchmark"
+ONE = f"technologist={operator_code(KEY, 'NAME5')}"
 PAGES = {
     "The worklist, as it opens": ["/"],
     "The worklist, with the slowest of six filters": [
@@ -61,17 +74,27 @@ PAGES = {
         "/?since=2019-03-15&until=2019-04-15",
         "/?accession=A300",
     ],
-    "The slowest of a case, the next case, the alerts and the history": [
+    "The slowest of a case, the next case, the alerts, the samples and the history": [
         "/cases/200",
         "/cases/200/next",
         "/alerts",
+        "/samples",
         "/history",
         "/history?of=repairs",
     ],
-    "The dashboard, with the slowest of three filters": [
+    "The dashboard, with the slowest of six filters": [
         "/dashboard",
         "/dashboard?station=ROOM3",
         "/dashboard?since=2016-01-15&until=2025-12-15",
+        "/dashboard?station=ROOM3&body_part=PART2",
+        f"/dashboard?{ONE}",
+        f"/dashboard?{ONE}&station=ROOM3&body_part=PART2",
+    ],
+    "The images of a figure, with the slowest of four": [
+        "/dashboard/images?fault=conflicting",
+        "/dashboard/images?fault=unmarked",
+        "/dashboard/images?fault=missing&month=2018-03",
+        f"/dashboard/images?fault=conflicting&{ONE}&station=ROOM3&body_part=PART2",
     ],
     "The slowest of 1,000 cases, the rates and the metrics from the API": [
         "/api/cases?limit=1000",
@@ -92,9 +115,11 @@ def fill(db, count):
         "reason": "No side is recorded, and the marker reads left.",
     }
     files = FILES.format(bytes="bytea" if on_a_server(db) else "BLOB")
-    for statement in (files, FINDINGS, APPROVALS, "DELETE FROM changes"):
+    for statement in (files, FINDINGS, APPROVALS, RATED, "DELETE FROM changes"):
         db.execute(text(statement), values)
+    recount_rates(db)
     save_fact(db, Fact.STATUSES, b"")
+    save_fact(db, Fact.PEOPLE_KEY, KEY)
     after_changing(db, count)
 
 

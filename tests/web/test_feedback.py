@@ -130,6 +130,18 @@ def test_past_rates_stay_however_the_images_are_mended(site, api, archive):
     assert total(api) == (0, 0, 0, 0, 0)
 
 
+def test_a_late_order_counts_and_changing_it_afterwards_does_not_hide_that(db, archive, tmp_path):
+    put(archive, "a", Laterality="R", BodyPartExamined="WRIST")
+    counted = []
+    for side in ("", "LEFT", "RIGHT"):
+        (tmp_path / "orders.csv").write_text(f"accession_number,description\nACC-a,WRIST {side}")
+        sidemark.audit_folder(archive, db=db, orders=tmp_path / "orders.csv", workers=1)
+        with open_database(db) as connection:
+            rates = load_feedback(connection, Selection(Filters()), with_names=False)
+        counted.append((next(sidemark.list_findings(db)).verdict, rates.total.tally.conflicts))
+    assert counted == [("unmarked", 0), ("conflict", 1), ("unmarked", 1)]
+
+
 def test_a_misjudged_image_blames_nobody_and_a_copy_counts_once(site, api, archive):
     misread, unread, chest = limb(L, recorded=R), limb(recorded=R, study=2), limb(L, study=3)
     chest = replace(chest, header=replace(chest.header, paired=None))

@@ -18,7 +18,7 @@ from sidemark.store.evidence import FileFilter
 from sidemark.store.journal import WriteState
 from sidemark.store.samples import Sampled
 from sidemark.store.schema import decisions, files, findings, journal, runs, superseded, write_backs
-from sidemark.store.sql import AnyRow, now
+from sidemark.store.sql import AnyRow, JsonText, now
 
 
 class Action(StrEnum):
@@ -69,6 +69,7 @@ class PastRepair(_Past):
     run: int
     state: str
     approved_by: str | None  # None where it was automatic
+    to_archive: bool  # or else to a file, which may be only the service's copy
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,7 @@ def past_repairs(db: Connection, before: int | None, limit: int) -> list[PastRep
         runs.c.started_at.label("at"),
         runs.c.id.label("run"),
         journal.c.state,
+        JsonText(runs.c.destination, "archive").is_not(None).label("to_archive"),
         decisions.c.person.label("approved_by"),
     )
     made = query.where(journal.c.state.not_in([WriteState.DROPPED, WriteState.AWAY]))

@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, literal, or_,
 
 from sidemark.laterality.evidence import REJECTED
 from sidemark.laterality.findings import Finding, Verdict
+from sidemark.laterality.orders import THE_ORDER
 from sidemark.store.evidence import FileFilter
 from sidemark.store.schema import DIMENSIONS, RECEIVED, SUMMED, files, rate_counts, rated
 from sidemark.store.sql import AnyRow, insert
@@ -115,11 +116,12 @@ def _as_rated(file: AnyRow, finding: Finding) -> _Rated:
     if (evidence.uid_reused and file.scan_id != RECEIVED) or not header.sop_instance_uid:
         name = os.fsdecode(file.location).rpartition("/")[2]
         image = uid_digest(header.study_instance_uid, header.sop_instance_uid, name)
+    ordered = (f" {each.side}" for each in header.described if each.field == THE_ORDER)
     return _Rated(
         image=image,
         study=uid_digest(header.study_instance_uid) if header.study_instance_uid else image,
         file_id=file.id,
-        stamp=file.stamp,
+        stamp=file.stamp + "".join(ordered),
         recorded=evidence.recorded or "",
         study_date=header.study_date,
         station=header.station,
@@ -139,7 +141,7 @@ def _is_no_limb(finding: Finding) -> bool:
 
 
 def _merged(earlier: _Rated | None, now: _Rated) -> _Rated:
-    """Keeps the faults that a change to the image mended, but not those that were misjudged."""
+    """Keeps the faults that a change to the image or its order mended, but no misjudged one."""
     if earlier is None:
         return now
     now = replace(now, operator=now.operator or earlier.operator)
@@ -149,6 +151,7 @@ def _merged(earlier: _Rated | None, now: _Rated) -> _Rated:
         now,
         stamp=earlier.stamp,
         recorded=earlier.recorded,
+        operator=earlier.operator or now.operator,  # and not whoever corrected it
         conflicts=max(earlier.conflicts, now.conflicts),
         missing=max(earlier.missing, now.missing),
     )

@@ -12,13 +12,14 @@ from sidemark.store.accounts import AccessEvent
 from sidemark.store.alerts import count_open_alerts, list_alerts
 from sidemark.store.decisions import past_decisions, past_repairs, queued_decisions
 from sidemark.store.samples import holding_samples
-from sidemark.store.worklist import choices
+from sidemark.store.worklist import choices, failed_writes
 from sidemark.web.cases import last_decided
 from sidemark.web.context import Anyone, Before, FormFilters, TheSite
 from sidemark.web.rendering import page
 
 router = APIRouter()
 ROWS = 100
+_MOST_NAMED = 10
 
 
 @router.get("/")
@@ -45,6 +46,8 @@ def worklist(
             waiting=count_waiting(db, filters) if filters else 0,
             open_alerts=count_open_alerts(db),
             failed_samples=holding_samples(db),
+            failed_writes=failed_writes(db, _MOST_NAMED + 1),
+            most_named=_MOST_NAMED,
             choices=choices(db),
             last=last_decided(db, last, visitor),
         )

@@ -9,9 +9,10 @@ from sidemark.common.text import part_name
 from sidemark.dataset.labelling.journal import LabelReview
 from sidemark.dataset.labelling.rows import ReviewState
 from sidemark.dataset.labelling.session import LabellingQueue
+from sidemark.findings.statuses import Proposal
 from sidemark.laterality.alerts import Cause
 from sidemark.laterality.evidence import Evidence
-from sidemark.laterality.findings import Status, Verdict
+from sidemark.laterality.findings import OPEN_VERDICTS, Status, Verdict
 from sidemark.laterality.witnesses import Anatomy, Box, Claim, Doubt, Limbs, Reading, Source
 from sidemark.review.story import PacsState
 from sidemark.review.worklist import MOST_COUNTED, Queue
@@ -33,7 +34,7 @@ VERDICTS = {
 DECIDED = {Status.APPROVED: "Approved", Status.RECORDED: "Approved", Status.REJECTED: "Rejected"}
 QUEUES = {
     Queue.REVIEW: ("To review", "No conflict or doubtful side is waiting."),
-    Queue.UNMARKED: ("Side unchecked", "No image is left with neither a marker nor a proposal."),
+    Queue.UNMARKED: ("Unchecked", "No image is left with neither a marker nor a proposal."),
     Queue.AUTOMATIC: ("Automatic", "No side is waiting to be filled in automatically."),
     Queue.UNREADABLE: ("Unreadable", "No unreadable image is waiting."),
     Queue.ALL: ("All", "No image has been received or audited."),
@@ -143,6 +144,14 @@ def side(value: str | None) -> str:
 
 def sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:].removesuffix('.')}."
+
+
+def reason(image: Proposal) -> str:
+    """Gives a finding's reason, less its call for a person once one has decided."""
+    ruling = image.case.ruling
+    grounds = ruling.reason.rpartition("; ")[0]
+    answered = grounds and image.status in DECIDED and ruling.verdict in OPEN_VERDICTS
+    return f"{grounds}." if answered else ruling.reason
 
 
 def filter_problem(cause: str) -> str:
