@@ -1,6 +1,7 @@
 """The site as a reviewer uses it, in Chromium."""
 
 import pytest
+from hospital import Hospital, until
 from playwright.sync_api import expect
 from pydicom import dcmread
 from samples import L, R, limb, radiograph, store, write
@@ -203,6 +204,33 @@ def test_one_key_decides_a_study_unless_one_image_is_asked_for(site, visit, arch
     page.route(f"**/cases/{site.ids()['c']}/thumbnail/*", lambda route: route.abort())
     page.goto(f"/cases/{site.ids()['b']}")
     expect(page.get_by_role("button", name="Left L this image")).to_be_enabled()
+
+
+def test_a_study_that_was_written_keeps_its_side_when_withdrawn_until_it_is_undone(
+    tmp_path, pacs, browser
+):
+    with Hospital(tmp_path, pacs, browser) as hospital:
+        hospital.start()
+        for view in (1, 2):
+            header = {"SeriesInstanceUID": f"1.2.{view}", "PatientName": "Roe^Ann"}
+            hospital.send(trimmed(left_leg()), instance=view, Laterality="R", **header)
+        page = hospital.phone
+        hospital.open(hospital.pager.next())
+        before = until(lambda: len(found := pacs.objects()) == 2 and found)
+        until(lambda: page.reload() and page.locator(".strip a").count() == 2)
+        expect(page.locator("#patient")).to_contain_text("Roe, Ann")
+        hospital.decide("Left")
+        hospital.shows("written")
+        until(lambda: set(before.values()).isdisjoint(pacs.objects().values()))
+        until(lambda: page.reload() and "Approved" in page.inner_text(".strip a >> nth=1"))
+
+        page.get_by_role("button", name="Withdraw").click()
+        expect(page.locator("#delivery")).to_contain_text("keeps that side")
+        hospital.undo()
+        hospital.shows("undone")
+        until(lambda: pacs.objects() == before)
+        page.goto(hospital.url + "/history?of=repairs")
+        expect(page.locator("tbody tr")).to_contain_text(["in the PACS"] * 2)
 
 
 def test_a_sample_is_checked_and_signed(site, visit, archive):

@@ -6,7 +6,10 @@ import io
 import logging
 import random
 import re
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from postgres import on_both_databases
@@ -128,6 +131,19 @@ def test_past_rates_stay_however_the_images_are_mended(site, api, archive):
     assert (listed.count('" data-row='), listed.count("No longer kept")) == (2, 1)
     sidemark.purge(site.db, older_than=0, apply=True)
     assert total(api) == (0, 0, 0, 0, 0)
+
+
+def test_an_upgrade_counts_what_was_fixed_before_it_as_it_was_made(db):
+    with closing(sqlite3.connect(db)) as old:
+        old.executescript((Path(__file__).parents[1] / "store/format-3.sql").read_text())
+        query = "select verdict, count(*) from findings group by 1"
+        verdicts = dict(old.execute(query))
+        [(fixed,)] = old.execute("select count(*) from journal where state = 'written'")
+    with open_database(db) as connection:
+        tally = load_feedback(connection, Selection(Filters()), with_names=False).total.tally
+    assert fixed
+    assert tally.checked == sum(verdicts.values())
+    assert tally.conflicts + tally.missing == tally.checked - verdicts["ok"] + fixed
 
 
 def test_a_late_order_counts_and_changing_it_afterwards_does_not_hide_that(db, archive, tmp_path):

@@ -178,7 +178,7 @@ def _meant(opened: CaseView, request: DecisionRequest) -> list[Proposal]:
         return [image]
     if side:
         return [image, *taken_along(image, opened.images, side)]
-    return [image, *decided_together(image, opened.images)]
+    return [image, *filter(can_withdraw, decided_together(image, opened.images))]
 
 
 def _require_unchanged(opened: CaseView, request: UndoRequest) -> None:

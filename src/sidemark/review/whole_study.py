@@ -15,6 +15,7 @@ from sidemark.store.cases import Case
 
 MOST_IMAGES = 12
 """Nobody takes in more thumbnails than this at a glance, so a larger study goes image by image."""
+_APPROVED = (Status.APPROVED, Status.RECORDED)
 
 
 def taken_along(current: Proposal, study: Sequence[Proposal], side: Side) -> list[Proposal]:
@@ -25,7 +26,7 @@ def taken_along(current: Proposal, study: Sequence[Proposal], side: Side) -> lis
     one_limb = len({each.case.evidence.marker for each in limbs} - {None}) < 2 and not any(
         each.case.evidence.described_as_bilateral for each in limbs
     )
-    together = decided_together(current, study)
+    together = [each for each in decided_together(current, study) if each.status in _APPROVED]
     return [
         each
         for each in limbs
@@ -43,14 +44,13 @@ def decided_together(current: Proposal, study: Sequence[Proposal]) -> list[Propo
         each
         for each in study
         if each is not current
-        and each.status
         and each.decision
         and (each.decision.person, each.decision.at) == (ours.person, ours.at)
     ]
 
 
 def _is_open(image: Proposal, side: Side) -> bool:
-    if image.status in (Status.APPROVED, Status.RECORDED, Status.REJECTED):
+    if image.status in (*_APPROVED, Status.REJECTED):
         return False
     return image.case.evidence.recorded is not side or image.case.ruling.verdict is Verdict.CONFLICT
 
