@@ -78,6 +78,7 @@ def _exam(name: str, station: str, fault: Fault, taken: datetime, chance: random
     picture = unmarked_leg if unmarked else left_leg if side == "L" else right
     image = cr_image(trimmed(picture()), name, 1)
     image.AccessionNumber, image.StationName = name, station
+    image.OperatorsName = f"Technologist^{'ABCD'[sum(name.encode()) % 4]}"
     image.StudyDate, image.StudyTime = f"{taken:%Y%m%d}", f"{taken:%H%M%S}"
     image.BodyPartExamined, image.StudyDescription = chance.choice(list(_PARTS.items()))
     image.Laterality = {Fault.NO_SIDE: "", Fault.WRONG_SIDE: other}.get(fault, side)
