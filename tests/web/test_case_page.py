@@ -231,12 +231,12 @@ def test_an_image_that_was_written_says_that_it_keeps_the_side(site, api, archiv
     assert api.post(f"/api/cases/{case_id}/undo", json={"seen": seen}).status_code == 409
 
 
-def test_the_worklist_names_a_case_whose_write_has_failed(site, api, study):
-    assert "has failed in the PACS" not in api.get("/").text
+def test_the_worklist_says_when_a_write_has_failed(site, api, study):
+    assert "could not be carried out" not in api.get("/").text
     site.execute(
         "insert into write_backs select study_instance_uid, sop_instance_uid, 1, 0, "
         f"'2100-01-01 00:00:00', 1, 'refused' from files where id = {study['b']}"
     )
     page = api.get("/").text
     site.execute("delete from write_backs")
-    assert re.findall(r">case (\d+)<", page) == [str(study["b"])]
+    assert "1 decision could not be carried out in the PACS" in page

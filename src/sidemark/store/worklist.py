@@ -1,6 +1,6 @@
 """Lists findings by tier, newest study first, a page at a time from an index."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sqlalchemy import (
@@ -14,7 +14,7 @@ from sqlalchemy import (
 
 from sidemark.laterality.findings import Status, Tier
 from sidemark.store.filters import Filters
-from sidemark.store.schema import files, findings, write_backs
+from sidemark.store.schema import files, findings
 
 _PAGE = 200
 _MOST_CHOICES = 500
@@ -69,13 +69,6 @@ def count_tier(db: Connection, tier: Tier, filters: Filters, most: int) -> int:
     """Counts a tier's findings that no decision has settled, no further than `most`."""
     ids = _ids(tier, filters, with_settled=False).order_by(findings.c.study_date.desc())
     return db.execute(select(func.count()).select_from(ids.limit(most).subquery())).scalar_one()
-
-
-def failed_writes(db: Connection, most: int) -> Sequence[int]:
-    """Gives the cases whose write or undo has failed in the PACS."""
-    failed = select(write_backs.c.sop_instance_uid).where(write_backs.c.failures > 0)
-    cases = select(files.c.id).join(findings).where(files.c.sop_instance_uid.in_(failed))
-    return db.scalars(cases.limit(most)).all()
 
 
 def choices(db: Connection) -> tuple[list[str], list[str]]:

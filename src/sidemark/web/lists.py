@@ -12,14 +12,14 @@ from sidemark.store.accounts import AccessEvent
 from sidemark.store.alerts import count_open_alerts, list_alerts
 from sidemark.store.decisions import past_decisions, past_repairs, queued_decisions
 from sidemark.store.samples import holding_samples
-from sidemark.store.worklist import choices, failed_writes
+from sidemark.store.worklist import choices
+from sidemark.store.write_backs import count_queued
 from sidemark.web.cases import last_decided
 from sidemark.web.context import Anyone, Before, FormFilters, TheSite
 from sidemark.web.rendering import page
 
 router = APIRouter()
 ROWS = 100
-_MOST_NAMED = 10
 
 
 @router.get("/")
@@ -46,8 +46,7 @@ def worklist(
             waiting=count_waiting(db, filters) if filters else 0,
             open_alerts=count_open_alerts(db),
             failed_samples=holding_samples(db),
-            failed_writes=failed_writes(db, _MOST_NAMED + 1),
-            most_named=_MOST_NAMED,
+            failed_writes=count_queued(db)[1],
             choices=choices(db),
             last=last_decided(db, last, visitor),
         )
