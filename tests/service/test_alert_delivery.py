@@ -28,7 +28,7 @@ from sidemark.store.alerts import (
     count_undelivered,
     list_alerts,
 )
-from sidemark.store.arrivals import record_arrival, set_storage_folder
+from sidemark.store.arrivals import Exposure, record_arrival, set_storage_folder
 from sidemark.store.database import share_database
 
 SITE = "https://sidemark.example"
@@ -49,7 +49,7 @@ class Ward:
     def judge(self, *images):
         with self.database.writing() as db:
             paths = (Path("/received", i.header.sop_instance_uid) for i in images)
-            ids = [record_arrival(db, path, "1", self.now) for path in paths]
+            ids = [record_arrival(db, path, "1", self.now, Exposure())[0] for path in paths]
             judged = list(zip(ids, judge_study(images), strict=True))
             AlertQueue(db, self.settings, self.now).raise_alerts(judged)
         return judged

@@ -62,7 +62,7 @@ def test_a_person_is_told_each_time_that_a_correction_is_overwritten(db, pacs):
     alert, _ = pass_on(db, url, wrong)
     with share_database(db) as database, database.writing() as connection:
         close_alert(connection, alert.id, Closure.ANNOTATED, "QA")
-    assert [each.closed_as for each in pass_on(db, url, wrong)] == [None, "annotated", None]
+    assert [each.closed_as for each in pass_on(db, url, wrong)] == [None, "annotated", "decided"]
 
 
 @pytest.mark.parametrize("change", [{"PixelData": bytes(48 * 64)}, {"StudyInstanceUID": "1.2.3"}])

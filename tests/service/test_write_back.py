@@ -162,6 +162,26 @@ def test_undoing_one_image_of_a_series_leaves_the_other_its_side(db, pacs):
     assert (side_in(pacs, first), side_in(pacs, second)) == ((None, "R"), (None, "L"))
 
 
+@pytest.mark.parametrize("recorded", [{}, {"Laterality": "R"}])
+def test_an_undo_reaches_past_a_later_runs_write_to_the_same_series(db, pacs, recorded):
+    first, second = (image("a", number, "L", **recorded) for number in (1, 2))
+    pacs.add(first, second)
+    sidemark.audit_archive(pacs.url(), db=db)
+    sidemark.reject_proposals(second.SOPInstanceUID, by="QA", db=db)
+    sidemark.approve_proposals(first.SOPInstanceUID, by="QA", reason="seen", db=db)
+    sidemark.apply_fix(db, archive=pacs.url(), in_place=True)
+    with writing(db, pacs.url()) as service:
+        answer(service, second)
+        reaches(service, second, "written")
+        undo(service, first)
+        reaches(service, first, "undone")
+        until(lambda: service.status().written == 1 + bool(recorded))
+    assert (side_in(pacs, first), side_in(pacs, second)) == (
+        (None, recorded.get("Laterality")),
+        (None, "L"),
+    )
+
+
 def test_a_fill_is_undone_from_the_page_and_rejected(db, pacs):
     forward = {"to": pacs.url("c-get"), "fill": True, "fill_wait_seconds": 0}
     with writing(db, pacs.url(), forward) as service:

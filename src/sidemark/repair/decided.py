@@ -78,26 +78,20 @@ def undo_writes(
 ) -> Iterator[FileOutcome]:
     """Restore these images of one study, newest write first.
 
-    A later write that changed their series' Laterality rests on theirs, and is undone first. The
-    approvals that it was for still stand, and so are queued again.
+    A later write that builds on theirs is undone first. Any other image's approval still stands,
+    and so is queued again.
     """
     assert destinations.named
     study, uids = due[0].study_instance_uid, {entry.sop_instance_uid for entry in due}
     written = list(journal.written_batches(db, None, study))
     chosen: list[list[JournalEntry]] = []
     for batch in (each for each in reversed(written) if _went_to(db, each[0], destinations.named)):
-        touched = {entry.series_instance_uid for earlier in chosen for entry in earlier}
         theirs = any(entry.sop_instance_uid in uids and entry.side for entry in batch)
-        rests = any(
-            entry.series_instance_uid in touched
-            and entry.before.laterality != entry.after.laterality
-            for entry in batch
-        )
-        if theirs or rests:
+        if theirs or any(_builds_on(batch, earlier) for earlier in chosen):
             chosen.append(batch)
     for batch in reversed(chosen):
         run_id = journal.todays_run(db, journal.UNDO_ASKED, None)
-        yield from undo_batch(db, run_id, destinations, batch)
+        yield from undo_batch(db, run_id, destinations, batch, in_order=True)
     for case in cases_of(db, study):  # undoing a fill goes past the archive's audited copy
         if case.header.sop_instance_uid in uids and not case.received:
             examine_again(db, case.location)
@@ -117,6 +111,20 @@ def _judge(db: Connection, study: str) -> None:
 def _rests_on(proposal: Proposal, decisions: Collection[int]) -> bool:
     approval = proposal.decision if proposal.status is Status.APPROVED else None
     return approval is not None and approval.id in decisions
+
+
+def _builds_on(later: Sequence[JournalEntry], earlier: Sequence[JournalEntry]) -> bool:
+    """Say whether a batch changed one of the same images, or their series' Laterality."""
+    images = {entry.sop_instance_uid for entry in earlier}
+    series = {entry.series_instance_uid for entry in earlier}
+    return any(
+        entry.sop_instance_uid in images
+        or (
+            entry.series_instance_uid in series
+            and entry.before.laterality != entry.after.laterality
+        )
+        for entry in later
+    )
 
 
 def _went_to(db: Connection, entry: JournalEntry, url: str) -> bool:

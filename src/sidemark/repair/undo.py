@@ -135,12 +135,18 @@ def _why_not(db: Connection, run_id: int, named: str | None) -> str | None:
 
 
 def undo_batch(
-    db: Connection, undo_id: int, destinations: DestinationFactory, batch: Sequence[JournalEntry]
+    db: Connection,
+    undo_id: int,
+    destinations: DestinationFactory,
+    batch: Sequence[JournalEntry],
+    *,
+    in_order: bool = False,
 ) -> Iterator[FileOutcome]:
+    """Restore a batch. `in_order` says that the caller has undone all that rests on it."""
     written_to = destinations.of_run(batch[0].run_id)
     try:
         destination = written_to.for_undo(batch[0].run_id)
-        if later := _later_run(db, batch[0]):
+        if not in_order and (later := _later_run(db, batch[0])):
             raise EditError(f"run {later} has changed its series since: undo that first")
         found = [destination.examine(entry) for entry in batch]
     except FAILURES as error:

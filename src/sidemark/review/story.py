@@ -18,12 +18,12 @@ from sidemark.laterality.wording import SIDE_WORDS
 from sidemark.review.decisions import decide
 from sidemark.store import write_backs
 from sidemark.store.alerts import BY_HAND, Closure, list_alerts, study_key
-from sidemark.store.arrivals import arrivals_among
 from sidemark.store.cases import Case
 from sidemark.store.copies import copies_of
 from sidemark.store.decisions import Action, Decision, decisions_on, record_decision
-from sidemark.store.journal import PastWrite, WriteState, past_writes, undone_by_command
+from sidemark.store.journal import WriteState, undone_by_command
 from sidemark.store.scans import in_archive
+from sidemark.store.stories import PastWrite, arrivals_among, past_writes
 from sidemark.store.write_backs import WriteBack, WriteBackTarget
 
 _CLOSED = {

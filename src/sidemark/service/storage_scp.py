@@ -34,7 +34,8 @@ from sidemark.archives.spool import Draft, Spool, Task
 from sidemark.archives.tls import receiving_context
 from sidemark.errors import SidemarkError
 from sidemark.service.connections import Connections
-from sidemark.service.settings import DicomSettings, Sender
+from sidemark.service.setting_values import Sender
+from sidemark.service.settings import DicomSettings
 from sidemark.service.status import Monitor
 
 _log = logging.getLogger("sidemark")

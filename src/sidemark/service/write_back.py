@@ -107,10 +107,8 @@ class WriteBackWorker:
         try:
             turn.take()
         except Exception as error:
-            outage = isinstance(error, ArchiveError | StoreError) and not isinstance(
-                error, HaltedError
-            )
-            if outage or stopping.is_set():
+            stops_all = isinstance(error, ArchiveError | StoreError)
+            if (stops_all and not isinstance(error, HaltedError)) or stopping.is_set():
                 raise
             turn.fail(cause_for_log(error))
         finally:

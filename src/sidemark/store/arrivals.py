@@ -4,17 +4,15 @@ The digest is salted with the study, so it does not even show that two studies a
 """
 
 import hashlib
-import json
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Connection, exists, false, func, or_, select
 
 from sidemark.laterality.evidence import Evidence
-from sidemark.laterality.series import LETTERS
 from sidemark.laterality.sides import Side
 from sidemark.laterality.witnesses import HeaderFacts
 from sidemark.store.evidence import FileFilter, decode_header, decode_reading
@@ -47,16 +45,6 @@ class Exposure:
 
     pixels: str | None = None
     identity: str | None = None  # of when and how it was made, if the header says enough
-
-
-@dataclass(frozen=True)
-class PastArrival:
-    at: datetime
-    latest_at: datetime
-    station: str
-    recorded: str | None
-    replaced_by: int | None
-    replaced_at: datetime | None  # when the console sent it corrected, under a new UID
 
 
 @dataclass(frozen=True)
@@ -125,29 +113,6 @@ def same_exposure_as(db: Connection, file_id: int, header: HeaderFacts) -> dict[
 def record_replacement(db: Connection, old: Collection[int], new: int) -> None:
     unreplaced = arrivals.c.file_id.in_(old), arrivals.c.replaced_by.is_(None)
     db.execute(arrivals.update().where(*unreplaced), {"replaced_by": new})
-
-
-def arrivals_among(db: Connection, file_ids: Collection[int]) -> list[PastArrival]:
-    """Gives those of these files that were received, in the order of their arrival."""
-    query = select(arrivals, files.c.header, _LATER.c.received_at.label("replaced_at"))
-    query = query.join_from(arrivals, files).where(files.c.id.in_(file_ids))
-    query = query.outerjoin(_LATER, _LATER.c.file_id == arrivals.c.replaced_by)
-    found = []
-    for row in db.execute(
-        query.where(files.c.header.is_not(None)).order_by(arrivals.c.received_at)
-    ):
-        header, first = decode_header(row.header), row.received_at.replace(tzinfo=UTC)
-        found.append(
-            PastArrival(
-                first,
-                row.latest_at.replace(tzinfo=UTC) if row.latest_at else first,
-                header.station,
-                _arrived_with(db, row.file_id, header),
-                row.replaced_by,
-                row.replaced_at and row.replaced_at.replace(tzinfo=UTC),
-            )
-        )
-    return found
 
 
 def received_paths(db: Connection, uid: str) -> list[Path]:
@@ -252,14 +217,3 @@ def studies_noted_for(db: Connection, patient_id: str) -> set[str]:
 def _digest(study_instance_uid: str, patient_id: str) -> str:
     salted = f"{study_instance_uid}\0{patient_id.strip()}"
     return hashlib.sha256(salted.encode(errors="replace")).hexdigest()[:32]
-
-
-def _arrived_with(db: Connection, file_id: int, header: HeaderFacts) -> str | None:
-    """Gives the side that a received file recorded before Sidemark wrote into it."""
-    written = journal.join(files, files.c.location == journal.c.source)
-    first = select(journal.c.before).select_from(written).where(files.c.id == file_id)
-    if before := db.scalar(first.order_by(journal.c.id).limit(1)):
-        letters = json.loads(before)
-        letter = letters["image_laterality"] or letters["laterality"]
-        return next((side for side, its in LETTERS.items() if its == letter), None)
-    return next((claim.side for claim in header.recorded), None)

@@ -85,7 +85,7 @@ def settle_copies(db: Connection, which: FileFilter) -> None:
         ours = select(files.c.id).where(which | files.c.sop_instance_uid.in_(uids))
     stored = db.execute(select(superseded).where(superseded.c.file_id.in_(ours)))
     before: dict[int, int] = {row.file_id: row.by_id for row in stored}
-    old_id = bindparam("old")
+    old_id = bindparam("old", type_=files.c.id.type)
     if ended := [{"old": old} for old, _ in before.items() - now.items()]:
         db.execute(superseded.delete().where(superseded.c.file_id == old_id), ended)
     if begun := [{"old": old, "new": new} for old, new in now.items() - before.items()]:
@@ -164,7 +164,7 @@ def _hand_on(
     db: Connection, uids: Select[str], images: Iterable[Sequence[AnyRow]], by: Mapping[int, int]
 ) -> None:
     """Moves decisions and places in samples from superseded copies to their cases."""
-    heirs = {}
+    heirs: dict[bytes, tuple[AnyRow, AnyRow, Sequence[AnyRow]]] = {}
     for copies in images:
         by_id = {copy.id: copy for copy in copies}
         heirs |= {c.location: (c, by_id[by[c.id]], copies) for c in copies if by.get(c.id) in by_id}

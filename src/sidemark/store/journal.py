@@ -77,22 +77,6 @@ class JournalEntry(Write):
 
 
 @dataclass(frozen=True)
-class PastWrite:
-    """Describes a write that was made, for an image's story."""
-
-    run_id: int
-    state: WriteState
-    location: str
-    side: Side | None
-    approved: bool  # whether a person gave the side
-    archive: str | None  # None in a folder
-    filled: bool
-    new_uid: bool
-    written_at: datetime
-    undone_at: datetime | None
-
-
-@dataclass(frozen=True)
 class StartedRun:
     id: int
     undoes: int | None
@@ -182,27 +166,6 @@ def entries_for_image(db: Connection, studies: Collection[str], uid: str) -> lis
     return _entries(
         db, journal.c.study_instance_uid.in_(studies), journal.c.sop_instance_uid == uid
     )
-
-
-def past_writes(db: Connection, study: str, uid: str, location: str) -> list[PastWrite]:
-    """Gives the writes to any copy of an image, oldest first, even those that were undone."""
-    here, undo = journal.c.location == os.fsencode(location), runs.alias()
-    ours = (journal.c.sop_instance_uid == uid) | here if uid else here
-    made = journal.c.state.in_([WriteState.WRITTEN, WriteState.UNDOING, WriteState.UNDONE])
-    # Entries from before format 6 have only their runs' times.
-    times = (
-        func.coalesce(journal.c.written_at, runs.c.started_at).label("written"),
-        func.coalesce(journal.c.undone_at, undo.c.started_at).label("undone"),
-    )
-    rows = db.execute(
-        select(*journal.c["run_id", "state", "location", "side", "decision_id"], *times)
-        .add_columns(runs.c.destination)
-        .join_from(journal, runs, runs.c.id == journal.c.run_id)
-        .outerjoin(undo, undo.c.id == journal.c.undone_by)
-        .where(journal.c.study_instance_uid == study, ours, made)
-        .order_by(journal.c.id)
-    )
-    return list(map(_past_write, rows))
 
 
 def undone_by_command(db: Connection, decision_id: int) -> bool:
@@ -380,22 +343,6 @@ def _written(run_id: int | None, study: str | None) -> list[ColumnElement[bool]]
 
 def _entries(db: Connection, *which: ColumnElement[bool]) -> list[JournalEntry]:
     return [_entry(row) for row in db.execute(select(journal).where(*which).order_by(journal.c.id))]
-
-
-def _past_write(row: AnyRow) -> PastWrite:
-    where, undone = json.loads(row.destination), row.state == WriteState.UNDONE
-    return PastWrite(
-        row.run_id,
-        WriteState(row.state) if undone else WriteState.WRITTEN,
-        os.fsdecode(row.location),
-        row.side and Side(row.side),
-        approved=row.decision_id is not None,
-        archive=where.get("archive"),
-        filled=where["kind"] == "forwarded",
-        new_uid=where.get("new_uid", False),
-        written_at=row.written.replace(tzinfo=UTC),
-        undone_at=row.undone.replace(tzinfo=UTC) if undone and row.undone else None,
-    )
 
 
 def _row(write: Write) -> dict[str, object]:

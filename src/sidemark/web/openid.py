@@ -24,7 +24,8 @@ from authlib.integrations.base_client import (
 from authlib.integrations.requests_client import OAuth2Session
 
 from sidemark.errors import SidemarkError
-from sidemark.service.settings import SsoSettings, is_private_url
+from sidemark.service.setting_values import is_private_url
+from sidemark.service.settings import SsoSettings
 from sidemark.store.accounts import Role
 
 _log = logging.getLogger("sidemark")
