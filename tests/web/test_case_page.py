@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from samples import TWO_HANDS, L, R, limb, store
+from samples import ONE_HAND, TWO_HANDS, L, R, limb, store
 from site_samples import MARKUP, audit, decide, put, serving
 
 import sidemark
@@ -176,6 +176,26 @@ def test_an_alert_stays_open_until_its_last_conflict_is_decided_by_any_path(
     assert alert_state(api) == (None, None)
     sidemark.approve_proposals(archive / "b", by="QA", reason="seen", db=site.db)
     assert alert_state(api) == ("decided", "QA")
+
+
+def test_an_unmarked_image_of_another_series_is_taken_along_only_when_confirmed(site, api, archive):
+    put(archive, "a", L, study="s", SeriesInstanceUID="1.1")
+    put(archive, "b", study="s", SeriesInstanceUID="1.2")
+    audit(site.db, archive)
+    assert "has no marker" in decide_study(api, site.ids()["a"], "L").json()["error"]
+    decide_study(api, site.ids()["a"], "L", confirmed=True).raise_for_status()
+    assert statuses(site, api) == {"a": "approved", "b": "approved"}
+
+
+def test_bones_that_look_like_the_other_limb_keep_an_image_apart(site, archive):
+    left, right = (replace(ONE_HAND, side=side) for side in (L, R))
+    found = {"a": limb(L, anatomy=left), "same": limb(anatomy=left), "other": limb(anatomy=right)}
+    store(site.db, archive, found)
+    with site.database.reading() as db:
+        opened = open_study(db, site.ids()["a"])
+    assert [e.case.id for e in taken_along(opened.current, opened.images, L)] == [
+        site.ids()["same"]
+    ]
 
 
 @pytest.mark.parametrize("change", ["arrived", "decided", "gone"])

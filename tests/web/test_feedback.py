@@ -180,7 +180,7 @@ def test_only_approvers_are_given_names(site, api, archive, tmp_path, caplog):
         "b": "ZWICKY^ANN^^",
         "c": "=Quist^Bo\\Zwicky^Ann",
     }.items():
-        put(archive, name, L, Laterality="R", OperatorsName=operator)
+        put(archive, name, L, Laterality="R", OperatorsName=operator, ImageComments="by Zwicky")
     put(archive, "d", L, OperatorsName="UNKNOWN")
     audit(site.db, archive)
     site.alert(case_id := site.ids()["a"])

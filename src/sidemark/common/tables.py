@@ -123,6 +123,12 @@ def write_rows(
     writer.writerows((map(cell, row) for row in rows) if cell else rows)
 
 
+def csv_text(rows: Rows, *, first: bool = False) -> str:
+    """Give rows as a piece of a download. The `first` has the byte order mark that Excel needs."""
+    write_rows(text := io.StringIO(), rows)
+    return "\ufeff" * first + text.getvalue()
+
+
 def column_name(heading: str) -> str:
     return "_".join(heading.lower().replace("-", " ").split())
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydicom import Dataset
 
@@ -39,6 +39,13 @@ class ExamDetails:
     sex: str = ""
     texts: dict[str, str] = field(default_factory=dict)
     """Maps each distinct text of the order and the exam to what its field is called."""
+
+    def without(self, name: str) -> "ExamDetails":
+        """Takes a technologist's name out of the texts, where they have signed a comment."""
+        if not (words := re.findall(r"\w{2,}", name)):
+            return self
+        named = re.compile(rf"\b({'|'.join(words)})\b", re.IGNORECASE)
+        return replace(self, texts={named.sub("…", t): label for t, label in self.texts.items()})
 
 
 def people_of(ds: Dataset) -> People:

@@ -1,6 +1,6 @@
 """Opens one image within its study, and records what a reviewer decides on either."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -109,11 +109,19 @@ def to_confirm(case: Case, side: Side) -> str | None:
     return why_confirm(case.evidence, case.ruling, side)
 
 
-def question_on(images: Iterable[Proposal], side: Side) -> str | None:
-    """Gives what must be confirmed for the first of these images that needs it."""
-    for place, image in enumerate(images):
-        if question := to_confirm(image.case, side):
-            return f"on another of these images, {question}" if place else question
+def question_on(images: Sequence[Proposal], side: Side) -> str | None:
+    """Gives what must be confirmed before the first image, and those taken along, get a side."""
+    first, *others = (each.case for each in images)
+    if question := to_confirm(first, side):
+        return question
+    for case in others:
+        if question := to_confirm(case, side):
+            return f"on another of these images, {question}"
+        series = case.header.series_instance_uid
+        if case.evidence.shown is not side and not (
+            series and series == first.header.series_instance_uid
+        ):
+            return "another of these images has no marker to show that it is the same limb"
     return None
 
 

@@ -4,7 +4,6 @@ A technologist is known everywhere by a code. Names leave this module only where
 given, which is for approvers.
 """
 
-import io
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from statistics import NormalDist
 
 from sqlalchemy import Connection
 
-from sidemark.common.tables import write_rows
+from sidemark.common.tables import csv_text
 from sidemark.errors import SettingError
 from sidemark.laterality.approval import CONFIDENCE, binomial_chance
 from sidemark.store.database import Database
@@ -140,7 +139,7 @@ def rates_csv(feedback: Feedback) -> str:
                 shares = (each.share(fault), *each.interval(fault))
                 row += [each.tally[fault], *(f"{share:.6f}" for share in shares)]
             rows.append([*row, " ".join(FIELD_NAMES[fault] for fault in each.stands_out)])
-    return _csv(rows, first=True)
+    return csv_text(rows, first=True)
 
 
 def stream_images_csv(
@@ -148,12 +147,12 @@ def stream_images_csv(
 ) -> Iterator[str]:
     """Yields the text in pieces. No transaction stays open while the reader takes its time."""
     own = ("case_id", "study_date", "accession_number", "station", "body_part")
-    yield _csv([(*own, "technologist", "name", *FIELD_NAMES.values(), "verdict")], first=True)
+    yield csv_text([(*own, "technologist", "name", *FIELD_NAMES.values(), "verdict")], first=True)
     after = None
     while True:
         with database.reading() as db:
             page = images_of(db, chosen, fault, after, _PAGE, with_names=with_names)
-        yield _csv(
+        yield csv_text(
             (
                 *(getattr(image, name) for name in own),
                 *(code, image.operator),
@@ -192,8 +191,3 @@ def _stands_out(group: Group, total: Tally, fault: Fault, chance: float) -> bool
     count = int(group.share(fault) * trials)
     tail = range(count, min(trials, count + _TAIL_TERMS) + 1)
     return binomial_chance(tail, trials, usual) < chance
-
-
-def _csv(rows: Iterable[Iterable[object]], *, first: bool = False) -> str:
-    write_rows(text := io.StringIO(), rows)
-    return "\ufeff" * first + text.getvalue()  # the byte order mark is how Excel knows UTF-8

@@ -4,14 +4,13 @@ A reviewer gives the limb's side, and a label is the letter on the image. They a
 where the reviewer agreed with a letter in the pixels, so only there is a letter given.
 """
 
-import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from sidemark.common.tables import write_rows
+from sidemark.common.tables import csv_text
 from sidemark.deid.identifiers import person_of
 from sidemark.deid.keys import Key, open_key
 from sidemark.dicom.files import read_header
@@ -43,7 +42,7 @@ def stream_labels(database: Database) -> Iterator[str]:
 
 
 def _stream(database: Database, key: Key) -> Iterator[str]:
-    yield "\ufeff" + _lines([COLUMNS])  # the byte order mark is how Excel knows UTF-8
+    yield csv_text([COLUMNS], first=True)
     after: str | None = None
     while True:
         with database.reading() as db:
@@ -59,7 +58,7 @@ def _stream(database: Database, key: Key) -> Iterator[str]:
         for each in images:
             if not patients.get(study := _study_of(each.case)):
                 patients[study] = _patient_id(each.case)
-        yield _lines(_row(each, patients[_study_of(each.case)], key) for each in kept)
+        yield csv_text(_row(each, patients[_study_of(each.case)], key) for each in kept)
 
 
 def _as_a_file(db: Connection, image: Proposal) -> Proposal:
@@ -104,8 +103,3 @@ def _row(image: Proposal, patient_id: str, key: Key) -> tuple[object, ...]:
         case.header.sop_instance_uid,
         "patient" if patient_id else "study",
     )
-
-
-def _lines(rows: Iterable[Iterable[object]]) -> str:
-    write_rows(text := io.StringIO(), rows)
-    return text.getvalue()

@@ -63,6 +63,10 @@ def _alike(case: Case, decided: Case, side: Side) -> bool:
     """Says whether each of its witnesses is silent, gives the side, or errs as the other's does."""
     if (case.body_part, case.evidence.two_limbs) != (decided.body_part, decided.evidence.two_limbs):
         return False
+    # However the site hangs its views, two that look like opposite limbs may be just that.
+    readings = (each.evidence.reading for each in (case, decided))
+    if len({reading.anatomy.side for reading in readings if reading} - {None}) > 1:
+        return False
     ours, theirs = _witnesses(case, side), _witnesses(decided, side)
     return all(own <= {None, side, *other} for own, other in zip(ours, theirs, strict=True))
 

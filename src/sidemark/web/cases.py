@@ -215,11 +215,12 @@ def _study_page(
             "pacs": state_in_pacs(db, image),
             "story": story_of(db, case),
             "earlier": earlier_sides(db, case),
-            "operator": operator_of(db, case.id) if visitor.approves else "",
         }
+        operator = operator_of(db, case.id)
     site.authenticator.log_view(visitor, AccessEvent.VIEWED_CASE, case)
     shown = site.previews.shown(case)
-    if shown.details:
+    if details := shown.details:
+        details = details if visitor.approves else details.without(operator)
         site.authenticator.log_view(visitor, AccessEvent.VIEWED_PATIENT, case)
     site.previews.prepare_cases(coming)
     views, no_side = shown.preview, why_no_side(case)
@@ -238,8 +239,9 @@ def _study_page(
         views=None if isinstance(views, Failure) else views,
         no_picture=views.cause if isinstance(views, Failure) else None,
         no_side=no_side,
-        details=shown.details,
-        viewer_link=viewer_link(site.settings.viewer_url, case, shown.details),
+        details=details,
+        operator=operator if visitor.approves else "",
+        viewer_link=viewer_link(site.settings.viewer_url, case, details),
         refusal=refusal,
         rules=cases,
         **stored,
