@@ -98,6 +98,28 @@ def test_private_and_unknown_attributes_curves_icons_and_the_preamble_go():
     assert [e.tag for e in out.iterall() if not e.keyword] == []
 
 
+@pytest.mark.parametrize("number", [20210304, 210304, 4032021, 30421, 2021030401, 101500])
+@pytest.mark.parametrize("keyword", ["SeriesNumber", "InstanceNumber", "AcquisitionNumber"])
+def test_a_count_that_may_be_a_date_or_a_time_is_emptied(keyword, number):
+    assert released(exam(**{keyword: number})).get(keyword) is None
+    assert released(exam(**{keyword: 1001})).get(keyword) == 1001
+
+
+@pytest.mark.parametrize(
+    "keyword", ["SoftwareVersions", "Manufacturer", "ManufacturerModelName", "PlateType"]
+)
+def test_only_the_words_of_equipment_are_kept_and_a_pseudonym_tells_the_rest_apart(keyword):
+    def kept(value):
+        return released(exam(**{keyword: value})).get(keyword)
+
+    for value in ["GE Healthcare", "DRX-Revolution", "VB20A 5.7.412", "Optima XR220amx"]:
+        assert kept(value) == value
+    strangers = ["v2.1 Tavik Wuson", "Lee", "wuson2", "0701234567"]
+    assert len({kept(value) for value in strangers * 2}) == len(strangers)
+    assert all(kept(value) == KEY.pseudonym("C", value) for value in strangers)
+    assert kept("04.03.2021") == "REMOVED"
+
+
 def test_an_identifier_is_taken_out_of_what_is_otherwise_kept():
     out = released(
         exam(

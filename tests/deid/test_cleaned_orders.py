@@ -25,6 +25,10 @@ def cleaned(**attributes):
         ("XANKR", "RIGHT ANKLE"),
         ("XR EXT LWR RT INFANT", "RIGHT LOWERLIMB"),
         ("KNEE L->R", "KNEE"),
+        ("HIP RT POST OP FROG LEG", "RIGHT HIP POST OP FROG LEG"),
+        ("Knee L cross table lateral, pre-op", "LEFT KNEE CROSS TABLE LATERAL PRE OP"),
+        ("Wrist left out of cast, Dr Post", "LEFT WRIST OUT OF CAST"),
+        ("Frog leg pelvis", "FROG LEG PELVIS"),
     ],
 )
 def test_descriptions_are_written_anew_in_english(given, written):

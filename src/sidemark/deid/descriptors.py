@@ -3,6 +3,8 @@
 A site's own code, and any code's meaning, is free text.
 """
 
+import re
+
 from pydicom import Dataset
 from pydicom.datadict import keyword_for_tag
 
@@ -41,8 +43,34 @@ _SYNONYMS = {
 _VIEWS = {view: view for view in _PLAIN_VIEWS} | {
     word: view for view, words in _SYNONYMS.items() for word in (view, *words.split())
 }
+_PHRASES = {
+    tuple(spelling.split()): phrase
+    for phrase, spellings in {
+        "FROG LEG": "FROG LEG, FROG LEGS, FROGLEG",
+        "POST OP": "POST OP, POSTOP, POST OPERATIVE, POSTOPERATIVE, POSTOPERATIV",
+        "PRE OP": "PRE OP, PREOP, PRE OPERATIVE, PREOPERATIVE, PREOPERATIV, PRAEOP",
+        "INTRA OP": "INTRA OP, INTRAOP, INTRAOPERATIVE, INTRAOPERATIV",
+        "POST REDUCTION": "POST REDUCTION, POSTREDUCTION, POST MANIPULATION",
+        "PRE REDUCTION": "PRE REDUCTION, PREREDUCTION",
+        "IN CAST": "IN CAST, IN PLASTER, IN POP, WITH CAST, IM GIPS, I GIPS",
+        "OUT OF CAST": "OUT OF CAST, OUT OF PLASTER, WITHOUT CAST, OHNE GIPS, UTAN GIPS",
+        "IN SPLINT": "IN SPLINT, WITH SPLINT",
+        "IN BRACE": "IN BRACE, WITH BRACE",
+        "FOLLOW UP": "FOLLOW UP, FOLLOWUP",
+        "CROSS TABLE": "CROSS TABLE, CROSSTABLE, XTABLE, X TABLE",
+        "HORIZONTAL BEAM": "HORIZONTAL BEAM",
+        "FOREIGN BODY": "FOREIGN BODY",
+        "BONE AGE": "BONE_AGE",
+        "TRAUMA": "TRAUMA",
+        "INSPIRATION": "INSPIRATION",
+        "EXPIRATION": "EXPIRATION",
+    }.items()
+    for spelling in spellings.split(", ")
+}
+"""What else a description keeps. A word such as Post or Cast, on its own, may be a surname."""
 VOCABULARY = frozenset(
     [
+        *" ".join(_PHRASES.values()).split(),
         *(*vocabulary.PAIRED, *vocabulary.UNPAIRED, *_VIEWS.values()),
         *(*_SHORT_SIDES, *_SHORT_SIDES.values(), "AND", "XR", "Y"),
     ]
@@ -72,6 +100,24 @@ _DEFINED_TERMS = listed(
 )
 _MAX_MARKER = 64
 
+_EQUIPMENT = listed(
+    """AGFA GEVAERT CANON CARESTREAM KODAK EASTMAN FUJI FUJIFILM HITACHI HOLOGIC IDC KONICA MINOLTA
+    MINDRAY PHILIPS SAMSUNG SEDECAL SHIMADZU SIEMENS SWISSRAY TOSHIBA VAREX VARIAN VIEWORKS RAYENCE
+    DRGEM DRTECH EOS IRAY TRIXELL THALES ARCOMA UIH UNITED ZIEHM OEC DEL LUMISYS CMT GEMS
+    AND COMPANY CORP CORPORATION ELECTRIC ELECTRONICS GENERAL GMBH HEALTH HEALTHCARE HEALTHINEERS
+    IMAGING INC LTD MEDICAL MEDIZINSYSTEME PHOTO SYSTEM SYSTEMS TECHNOLOGY
+    ACE ADC ADVANCE AERO AERODR AMX ARISTOS AXIOM BRIVO BUCKY CAPSULA CLASSIC COMBIDIAGNOST COMPACT
+    CONSOLE CONTROL CXDI DEFINIUM DIAGNOST DIGITAL DIGITALDIAGNOST DIRECTVIEW DISCOVERY DRX
+    DURADIAGNOST ELARA ELEVA ELITE ESSENTA EVO EVOLUTION FCR FDR FLUOROSPOT FUSION IMPACT LUMINOS
+    MAX MIRA MOBILE MOBILEDART MOBILEDIAGNOST MOBILETT MULTITOM MULTIX NOVA OPTIMA PCR PIXIUM PLUS
+    PRO PROFECT PROTEUS PROXIDIAGNOST RAD RADREX RADSPEED RAX RAY REGIUS REVOLUTION SOFTWARE SOLO
+    THUNDER PLATFORM VITA WIRELESS WORKSTATION XGEO YSIO
+    ADS APPLICATION BETA BUILD PACKAGE REL RELEASE REV VER VERSION
+    ALUMINIUM ALUMINUM BUTTERFLY COPPER FLAT MULTIPLE STRIP WEDGE MGML PCT VALUES UNSPECIFIED"""
+)
+"""The words of makers, models, versions, filters and units."""
+_LONGEST_ABBREVIATION, _LONGEST_MODEL_NUMBER = 2, 5
+
 
 class Describer:
     """Rewrites one header's descriptions, since the rest of it tells what a short word means."""
@@ -83,8 +129,17 @@ class Describer:
     def description(self, text: str) -> str:
         """Gives words such as "LEFT WRIST PA", or none without a part, side or view."""
         words = split(text)
-        named = self._parts(words)
         views = self._views(words)
+        # The leg of "frog leg" is no part.
+        pairs = zip([None, *words], words, strict=False)
+        others = [word for before, word in pairs if not _is_frog_leg(before, word)]
+        named = self._parts(others)
+        first = next((word for word in words if word.part), None)
+        if first and first not in others and "FROG LEG" in views:
+            # An audit goes by the first part that is named, so this stays in front.
+            return _fitted(
+                ["FROG LEG", *named, *(v for v in views if v != "FROG LEG")], _LONG_STRING
+            )
         if views and len(named) == 1 and named[0] in _SHORT_SIDES:
             named.append("XR")  # "left lateral" would be a position
         return _fitted(named + views, _LONG_STRING)
@@ -117,12 +172,13 @@ class Describer:
         return described_side(words, paired=context.paired, part=part, languages=context.languages)
 
     def _views(self, words: list[Word]) -> list[str]:
-        """Lists the views, with AND where it stood: "AP and oblique" is two, "AP oblique" one."""
+        """Lists views and phrases, with AND where it stood: "AP oblique" is one view."""
         found = ["", *(word.text for word in words), ""]
         views: list[str] = []
         joined = False
-        for before, word, after in zip(found, found[1:], found[2:], strict=False):
-            view = _VIEWS.get(word)
+        for at, (before, word, after) in enumerate(zip(found, found[1:], found[2:], strict=False)):
+            phrases = (_PHRASES.get(tuple(found[at + 1 : at + 1 + n])) for n in (3, 2, 1))
+            view = next(filter(None, phrases), None) or _VIEWS.get(word)
             if word == "Y" and (before.startswith("SCAP") or after in ("", "VIEW", "VW")):
                 view = word
             elif word == "L" and joined and before in vocabulary.AND and views[-1:] == ["AP"]:
@@ -133,6 +189,16 @@ class Describer:
                 views += ["AND", view] if joined and views else [view]
             joined = not view and (joined or word in vocabulary.AND)
         return views
+
+
+def is_equipment(text: str) -> bool:
+    """Tells a text that holds only what equipment is called, and so no name, date or number."""
+    return all(
+        len(run) <= (_LONGEST_MODEL_NUMBER if run.isdigit() else _LONGEST_ABBREVIATION)
+        or run in _EQUIPMENT
+        or run in _DEFINED_TERMS
+        for run in re.findall(r"[A-Z]+|\d+", text.upper())
+    )
 
 
 def drop_names(ds: Dataset, secrets: IdentifierSearch) -> None:
@@ -178,6 +244,10 @@ def side_text(text: str) -> str:
     plain = " ".join(text.upper().replace("É", "E").replace("Á", "A").split())
     fits = len(plain) <= _MAX_MARKER and plain.isascii()
     return plain if fits and any(marker_side(plain, alphabet) for alphabet in Alphabet) else ""
+
+
+def _is_frog_leg(before: Word | None, word: Word) -> bool:
+    return bool(before and _PHRASES.get((before.text, word.text)) == "FROG LEG")
 
 
 def _fitted(words: list[str], length: int) -> str:

@@ -19,6 +19,7 @@ from sidemark.deid.descriptors import (
     cleaned_code,
     drop_names,
     is_code,
+    is_equipment,
     is_term,
     side_text,
 )
@@ -36,6 +37,7 @@ _MAKER = f"{METHOD} {version('sidemark')}"
 _CODE_STRING = re.compile(r"[A-Z0-9 _]{0,16}")
 _PLAIN_TEXT = re.compile(r"[ -~]{0,64}")
 _UID = re.compile(r"[0-9.]{1,64}")
+_LARGEST_COUNT = 9999  # a larger series or instance number may be a date, a time or an ID
 _OVERLAY_LAYERS = range(0x6000_1001, 0x6020_1001, 0x2_0000)
 
 
@@ -160,11 +162,13 @@ class _Cleaner:
         if vr == "CS":
             return [self._code_string(keyword, str(value).strip(" \0").upper()) for value in found]
         if vr in profile.TEXT_VRS:
-            return [value if self._is_plain(value) else DUMMY for value in texts(item, tag)]
+            return [self._equipment(value) for value in texts(item, tag)]
         if vr == "OW":
             return [self._little_endian(value) for value in found if isinstance(value, bytes)]
         parsed = numbers(item, tag)
         if not parsed or any(map(self._secrets.is_number, found)):
+            return []
+        if vr == "IS" and keyword.endswith("Number") and max(map(abs, parsed)) > _LARGEST_COUNT:
             return []
         if vr != item[tag].VR:
             found = parsed if vr in ("DS", "FD", "FL") else list(map(int, parsed))
@@ -181,10 +185,13 @@ class _Cleaner:
             return self._describer.body_part(value)
         return self._describer.view_position(value) if keyword == "ViewPosition" else ""
 
-    def _is_plain(self, value: str) -> bool:
+    def _equipment(self, value: str) -> str:
         if is_term(value):
-            return True
-        return bool(_PLAIN_TEXT.fullmatch(value)) and not self._secrets.found_in(value)
+            return value
+        if not _PLAIN_TEXT.fullmatch(value) or self._secrets.found_in(value):
+            return DUMMY
+        # A pseudonym still tells one model or version from another.
+        return value if is_equipment(value) else self._key.pseudonym("C", value)
 
     def _little_endian(self, words: bytes) -> bytes:
         if self._ds.original_encoding[1] is not False:

@@ -26,6 +26,7 @@ _NUMBERS = re.compile(r"IDs?$|Numbers?(Imaging|$)|Locator|Identifi(er|cation)$|T
 _PLACES = re.compile(r"Address|Institution|Station|Location|Residence|Organization|^Issuer")
 _MAX_CHARACTERS = 256
 _SHORTEST_WORD, _SHORTEST_NUMBER, _SHORTEST_FRAGMENT, _SHORTEST_REMARK = 3, 4, 6, 8
+_DATE_ORDERS = ("%Y%m%d", "%d%m%Y", "%m%d%Y")
 _TITLES = r"MRS?|MS|MISS|DR|PROF|HERRN?|FRAU|MME|SRA?|SIG|PT|PATIENT"
 
 
@@ -159,7 +160,7 @@ class IdentifierSearch:
                 days = (
                     parse_date(value[:8] if vr == "DT" else value) for value in texts(item, tag)
                 )
-                yield from (f"{day:%Y%m%d}" for day in days if day)
+                yield from (f"{day:{order}}" for day in days if day for order in _DATE_ORDERS)
             elif vr == "UI" and is_listed(tag):
                 self.uids.update(texts(item, tag))
             elif vr in TEXT_VRS and is_listed(tag) and keyword_for_tag(tag) not in DESCRIPTORS:

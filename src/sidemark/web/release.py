@@ -90,7 +90,8 @@ def picture(
     frame: After = 0,
 ) -> Response:
     site.authenticator.log_view_of(visitor, AccessEvent.VIEWED_RELEASE_ITEM, number, "")
-    _shown(review, number)
+    if isinstance(_shown(review, number).item, ReportItem):
+        raise HTTPException(404, "a report has no picture")
     if isinstance(drawn := review.picture(number, frame, before=stage == "before"), Failure):
         raise HTTPException(410, drawn.cause)
     return Response(drawn, media_type="image/jpeg")

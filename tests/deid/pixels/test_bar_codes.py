@@ -81,3 +81,21 @@ def test_a_code_as_bright_as_its_ground_goes_by_its_colour():
     ds = image(pixels, 8, "RGB")
     PixelCleaner().clean(ds).apply_to(ds)
     assert not np.ptp(ds.pixel_array[area], axis=0).any()
+
+
+@pytest.mark.parametrize("kind", ["QRCode", "DataMatrix", "PDF417", "Code128"])
+@pytest.mark.parametrize("damage", ["cut by the edge", "scrambled", "blurred"])
+def test_a_code_that_cannot_be_decoded_goes_too(kind, damage):
+    pixels = scaled(CHEST, 800) // 2
+    area = stamp(pixels, kind, (10 if damage == "cut by the edge" else 380, 300), module=4)
+    rows, columns = (slice(each.min(), each.max() + 1) for each in np.nonzero(area))
+    if damage == "scrambled":
+        code = pixels[rows, columns]
+        strips = np.random.default_rng(1).permutation(code.shape[1] // 4).repeat(4) * 4
+        code[:] = code[:, strips]
+    if damage == "blurred":
+        pixels = cv2.GaussianBlur(pixels, (0, 0), 1.5)
+    else:
+        assert not zxingcpp.read_barcodes(pixels)
+    found = mask_of((code.rect.corners for code in barcodes_in(pixels)), pixels.shape)
+    assert found[area].mean() > 0.99

@@ -61,14 +61,21 @@ def barcodes_in(pixels: Gray) -> list[Barcode]:
             closer = min(zoom, _CLOSER)
             is_a_code, crisp = _judged(core.cut(pixels, closer / zoom), closer)
             sure = crisp or core.length * core.height < _LARGE * pixels.size
-            # Otherwise, it is a code that was already found, with what lies round it.
-            if is_a_code and (sure or not any(code.rect.share_in(core) > 0.5 for code in found)):
+            # A coarser patch may be a code that was already found, with what lies round it.
+            within = [code.rect for code in found if code.rect.share_in(core) > 0.5]
+            again = within and (not sure or all(_is_far_round(core, code) for code in within))
+            if is_a_code and not again:
                 whole = _to_its_edges(patch, level)
                 # The angle of a short patch is a little off at the far end of a long code.
                 whole = whole.grown(_MARGIN + _SKEW * whole.height, _MARGIN + _SKEW * whole.length)
                 found.append(Barcode(whole.zoomed(zoom), sure))
         level = scaled(level, max(level.shape) // 2)
     return found
+
+
+def _is_far_round(patch: RotatedRect, code: RotatedRect) -> bool:
+    square = all(0.8 < rect.length / rect.height < 1.25 for rect in (patch, code))
+    return square and patch.length > 1.4 * code.length
 
 
 def _busy_parts(pixels: Gray) -> Iterator[Window]:
@@ -123,7 +130,7 @@ def _judged(crop: Gray, closer: float) -> tuple[bool, bool]:
     crisp = plainness >= np.interp(closer, (1, _CLOSER), (_PLAINLY_TWO_TONED, _CRISP))
     matrix = fewer >= (_LEAST_CELLS if crisp else _MANY_CELLS)
     bars = more >= _LEAST_BARS and _grain(255 * tones, np.ones_like(ink))[1] >= _PARALLEL
-    return bool(matrix or bars), bool(plainness >= _CRISP or more >= 2 * _LEAST_BARS)
+    return bool(matrix or bars), bool(plainness >= _CRISP or more >= 1.5 * _LEAST_BARS)
 
 
 def _to_its_edges(patch: RotatedRect, pixels: Gray) -> RotatedRect:
