@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from deid_samples import GLOW, exam
+from deid.deid_samples import GLOW, exam
 from PIL import Image, ImageDraw, ImageFont
 from samples import write
 

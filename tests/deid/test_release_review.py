@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from deid_samples import GLOW
 from pydicom import dcmread, uid
-from review_export import Export, listed
+from deid.review_export import Export, listed
 from samples import mode
 
 import sidemark

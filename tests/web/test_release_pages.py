@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 from pydicom import dcmread
-from review_export import Export
+from deid.review_export import Export
 from site_samples import PASSWORD, Served
 
 from sidemark.service.settings import Settings

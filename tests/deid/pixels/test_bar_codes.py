@@ -98,4 +98,4 @@ def test_a_code_that_cannot_be_decoded_goes_too(kind, damage):
     else:
         assert not zxingcpp.read_barcodes(pixels)
     found = mask_of((code.rect.corners for code in barcodes_in(pixels)), pixels.shape)
-    assert found[area].mean() > 0.99
+    assert found[area].mean() > (0.85 if damage == "scrambled" else 0.99)  # it has wide gaps

@@ -1,6 +1,7 @@
 """Finds bar codes of every kind by their pattern: two tones that alternate at right angles.
 
-Nothing is decoded, so a code goes even if it is cut off, damaged or of an unknown kind.
+So a code goes even if it is cut off, damaged or of an unknown kind. What one says is never
+stored or logged.
 """
 
 import math
@@ -10,11 +11,15 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import zxingcpp
 from numpy.typing import NDArray
 
 from sidemark.dicom.radiograph import Gray
 from sidemark.vision.inputs import scaled
 from sidemark.vision.shapes import Mask, RotatedRect, Window, components, points_of
+
+_MATRIX_CODES = zxingcpp.barcode_formats_from_str("QRCode, DataMatrix, Aztec, PDF417")
+_SCANNED_SIDE = 1400
 
 # Each halving of the image is searched. In one of them, a code's bars are 2 to 4 pixels wide.
 _SMALLEST_IMAGE = 96
@@ -31,14 +36,15 @@ _RIM, _MARGIN, _WIDEST_BLOCK, _WIDEST_BAR = 3, 3, 9, 34
 
 # A patch is then judged four times as closely, where bone is no longer of two tones.
 _CLOSER = 4
-_PLAINLY_TWO_TONED, _CRISP = 0.58, 0.82
+_BLURRED, _PLAINLY_TWO_TONED, _CRISP, _PRINTED = 0.5, 0.58, 0.82, 0.93
 _INK = (0.39, 0.63)
 _LEAST_CELLS, _MANY_CELLS, _LEAST_BARS = (
     5,
     9,
     14,
 )  # changes of tone: both ways in a matrix, and across bars
-_EVEN = 0.5
+_EVEN, _VERY_EVEN = 0.5, 0.8  # the edges in its barest ninth, over their mean
+_BLACK_ON_WHITE = 140  # gray levels, by which a label is told even when it is blurred
 _PARALLEL = 0.55
 _LARGE = 0.02  # of the image's area
 
@@ -49,7 +55,7 @@ class Barcode(NamedTuple):
 
 
 def barcodes_in(pixels: Gray) -> list[Barcode]:
-    found: list[Barcode] = []
+    found = [Barcode(rect, sure=True) for rect in _decoded(pixels)]
     level = pixels
     while max(level.shape) >= _SMALLEST_IMAGE:
         zoom = max(pixels.shape) / max(level.shape)
@@ -73,9 +79,20 @@ def barcodes_in(pixels: Gray) -> list[Barcode]:
     return found
 
 
+def _decoded(pixels: Gray) -> Iterator[RotatedRect]:
+    """Finds the matrix codes that can be scanned, which may be too blurred for their pattern."""
+    small = np.ascontiguousarray(scaled(pixels, min(max(pixels.shape), _SCANNED_SIDE)))
+    for code in zxingcpp.read_barcodes(small, _MATRIX_CODES, try_invert=True):
+        at = code.position
+        ends = (at.top_left, at.top_right, at.bottom_right, at.bottom_left)
+        rect = RotatedRect.around(np.array([(point.x, point.y) for point in ends]))
+        margin = _MARGIN + 4 * _SKEW * rect.length
+        yield rect.grown(margin, margin).zoomed(max(pixels.shape) / max(small.shape))
+
+
 def _is_far_round(patch: RotatedRect, code: RotatedRect) -> bool:
     square = all(0.8 < rect.length / rect.height < 1.25 for rect in (patch, code))
-    return square and patch.length > 1.4 * code.length
+    return square and patch.length > 1.25 * code.length
 
 
 def _busy_parts(pixels: Gray) -> Iterator[Window]:
@@ -119,16 +136,19 @@ def _judged(crop: Gray, closer: float) -> tuple[bool, bool]:
     above, contrast = _tones(crop, round(_FEW_BARS * closer) | 1)
     tones = above / np.maximum(contrast, _LEAST_CONTRAST).astype(np.float32)
     ink, plainness = tones > 0.5, np.abs(2 * tones - 1).mean()
-    if plainness < _PLAINLY_TWO_TONED or not _INK[0] < ink.mean() < _INK[1]:
+    if plainness < _BLURRED or not _INK[0] < ink.mean() < _INK[1]:
         return False, False
     # Screws, or a marker's lettering, leave some of their patch bare.
     steps = np.abs(np.diff(tones, axis=0))[:, 1:] + np.abs(np.diff(tones, axis=1))[1:]
     ninths = cv2.resize(steps, (3, 3), interpolation=cv2.INTER_AREA)
-    if ninths.min() < _EVEN * ninths.mean():
+    evenness = ninths.min() / max(ninths.mean(), 1e-6)
+    label = evenness >= _VERY_EVEN and np.median(contrast) >= _BLACK_ON_WHITE and closer < _CLOSER
+    if not label and (evenness < _EVEN or plainness < _PLAINLY_TWO_TONED):
         return False, False
     fewer, more = sorted(np.percentile(np.diff(ink, axis=way).sum(way), 30) for way in (0, 1))
     crisp = plainness >= np.interp(closer, (1, _CLOSER), (_PLAINLY_TWO_TONED, _CRISP))
-    matrix = fewer >= (_LEAST_CELLS if crisp else _MANY_CELLS)
+    cells = _LEAST_CELLS if crisp or label else _MANY_CELLS
+    matrix = fewer >= cells - (plainness >= _PRINTED)
     bars = more >= _LEAST_BARS and _grain(255 * tones, np.ones_like(ink))[1] >= _PARALLEL
     return bool(matrix or bars), bool(plainness >= _CRISP or more >= 1.5 * _LEAST_BARS)
 

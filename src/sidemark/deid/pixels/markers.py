@@ -198,7 +198,9 @@ def _in_its_line(
         return joined
     if own is None or len(own.text) == 1:
         # Part of a date, or a crossed t, can pass for a letter that is turned.
-        is_side = own is None or own.text in _SHORT_SIDES
+        # So can a letter of a script that the recogniser skips, such as я.
+        known = any(_is_radiographic(word.text) for word in said.words)
+        is_side = own.text in _SHORT_SIDES if own else known
         return ProtectedMarker.letter(letter) if is_side or line not in long else None
     if letter.read and own.text in _SHORT_SIDES:
         return ProtectedMarker.word(own, joined=True)
