@@ -28,6 +28,19 @@ def test_the_first_run_prints_what_its_page_shows(cli, tmp_path):
     assert before == {path: path.read_bytes() for path in before}
 
 
+def test_the_tutorial_goes_from_an_export_to_a_fracture_auroc(cli, tmp_path):
+    steps = list(transcript("docs/research/tutorial.md"))
+    assert [command[0] for command, _ in steps][-2:] == ["read", "evaluate"]
+    for command, shown in steps:
+        if ">" in command:
+            (tmp_path / command[-1]).write_text(cli(*command[:-2]).stdout)
+            continue
+        pattern = re.escape(shown).replace("…", ".*")
+        if command[0] == "evaluate":  # the last digits of a network's answers differ by processor
+            pattern = re.sub(r"\d+(\\\.\d+)?", "[0-9.]+", pattern)
+        assert re.fullmatch(pattern, cli(*command).stdout.strip(), re.DOTALL)
+
+
 def test_the_troubleshooting_page_quotes_real_messages():
     trees = (ast.parse(path.read_text()) for path in (ROOT / "src").rglob("*.py"))
     nodes = (node for tree in trees for node in ast.walk(tree))

@@ -21,6 +21,7 @@ from sidemark.service.settings import WebSettings
 from sidemark.service.status import ServiceStatus
 from sidemark.web.app import create_app
 from sidemark.web.context import Site
+from sidemark.web.guard import OPEN_PATHS
 
 expect.set_options(timeout=30_000)
 READS_R = {"proposed_marker": "R", "proposed_confidence": "0.9", "proposed_boxes": "R 9 9 49 49"}
@@ -251,7 +252,8 @@ def test_unsaved_work_outlasts_a_skip_and_the_end_of_a_session(browser, site):
 
 def test_the_reports_sentence_is_shown_as_text_and_its_doubts_have_a_queue(browser, site):
     with signed_in(browser, site, "/") as page:
-        page.get_by_role("link", name="Report in doubt 1").click()
+        with page.expect_navigation():
+            page.get_by_role("link", name="Report in doubt 1").click()
         press(page, "n")
         at_image(page, site.files[9])
         expect(page.locator("#report q")).to_have_text(f"Fraktur? {MARKUP}")
@@ -277,7 +279,7 @@ def test_the_guard_roles_and_access_log_cover_every_route(site):
     routes = [(m, route.path) for route in iter_route_contexts(app.routes) for m in route.methods]
     assert ("POST", "/images/{image}") in routes
     for method, path in routes:
-        if path not in ("/login", "/health"):
+        if path not in OPEN_PATHS:
             refusal = site.client().request(method, re.sub(r"\{\w+\}", "1", path))
             assert refusal.status_code == 401 or refusal.headers["location"].startswith("/login")
     viewer, path = site.person(site.account("viewer")), site.paths[4]

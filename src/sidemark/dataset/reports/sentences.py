@@ -13,7 +13,7 @@ _ABBREVIATION = re.compile(
     r"(?:(?<![\w/])(?:[^\W\d]|vs|ggf|bzw|evtl?|ca|approx|dist|prox|lat|inkl|os|proc|dig|dr|mrs?)"
     r"|\b[a-z]\.[a-z])\.$"
 )
-_ENDS_SENTENCE = re.compile(r"(?:\b(?:u\. ?a|o\. ?b)|\b[lrvi]|\d \w)\.$")
+_ENDS_SENTENCE = re.compile(r"(?:\b(?:u\. ?a|o\. ?(?:p\. ?)?b)|\b[lrvi]|\d \w)\.$")
 _UNFINISHED = re.compile(
     r"(?:,|\b(?:no|not|of|or|and|the|an?|is|be|for|acute|eller|ingen|oder|keine?|eine[rs]?|de|ni|ou))$"
 )

@@ -161,7 +161,7 @@ CUES = {
         no_(\w+_){0,4}(abnormalit\w+|findings?|pathology|disease)(?!_(of|to|for|sugg|susp|concern|consist))
         u\.?_?a utan_anm\w* intakt\w* inget_(akut|avvikande|patologiskt|anmarkningsvart)
         (inga|ingen|utan)_(patologiska_fynd|avvikelser|patologi)
-        o\._?p?\.?_?b ob unauffallig\w* regelrecht\w*
+        o\._?(p\._?)?b ob unauffallig\w* regelrecht\w*
         (ohne|kein\w*)_(patholog\w+|krankhafte\w+|auffallige\w+)_\w+ ohne_befund
         (sin|no_\w+(_\w+)?)_(hallazgos|alteraciones|anomalias)(?!_(de(?!_interes)|que|sug|compat|en_rel))
         integr[ao]s? conservad[ao]s sin_particularidades
@@ -240,7 +240,7 @@ CUES = {
     """,
     Cue.INJURY: r"""
         (bon[ey]|osseous|skeletal)_(or_\w+_)?(injur\w+|abnormalit\w+|pathology|trauma|findings?)
-        (signs?|evidence)_of_(acute_)?(injury|trauma)
+        (signs?|evidence)_of_(acute_)?(injury|trauma) (avulsed|osteochondral)_fragments?
         nbi
         skelett(forandring|patologi)\w* (traumatisk\w*_)?benskad\w+
         (knochern|ossar)\w*_(\w+_)?(verletzung|lasion|traumafolge|patholog)\w* \w*traumafolge\w*
@@ -258,11 +258,12 @@ CUES = {
         (?<!\d)#(?=\s*($|[.,?)]|nof|\d(st|nd|rd|th))|_[a-z]{2})
         avulsions? greenstick torus buckl(e|ing) bony_mallet salter(_harris)? colles'? weber_[abc]
         cortical_(break|breach|disruption|discontinuity)
-        \w*fissur(e[nrs]?)? \w*infraktion\w* skelettskad\w+ \w*(f|ph)ysiolys\w* avsprang\w+
-        \w*bruch(e|s|es|spalt|linie)? gebrochen \w*a(us|b)riss\w*
+        \w*fissur(e[nrs]?)? \w*infraktion\w* skelettskad\w+ kotkompression\w*
+        avslit\w+ \w*(f|ph)ysiolys\w* avsprang\w+
+        \w*bruch(e|s|es|spalt|linie)? gebrochen (deck|grund)plattenimpression\w* \w*a(us|b)riss\w*
         absprengung\w* \w*kortikalisunterbrechung\w*
-        fisuras? solucion(es)?_de_continuidad arrancamiento epifisiolisis
-        solutions?_de_continuite arrachements? decollement_epiphysaire felure
+        fisuras? solucion(es)?_de_continuidad arrancamiento epifisiolisis aplastamiento_vertebral
+        solutions?_de_continuite arrachements? decollement_epiphysaire felure tassement_vertebral
     """,
 }
 
