@@ -1,4 +1,4 @@
-"""What `learn` adopts and refuses, on sites whose marks are made up as the reader would give them."""
+"""What `learn` adopts and refuses, on sites with made-up marks."""
 
 import sqlite3
 from dataclasses import replace

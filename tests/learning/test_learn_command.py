@@ -1,4 +1,4 @@
-"""From DICOM files with a hospital's own letters and codes, through `learn`, to `fix` and `undo`."""
+"""From DICOM files with a hospital's own letters and codes through `learn` to `fix` and `undo`."""
 
 import json
 

@@ -117,7 +117,8 @@ def show(db: options.Database = options.DATABASE, json: options.JsonObject = Fal
 @profile.command()
 def restore(
     version: Annotated[
-        int, typer.Argument(help="As `profile show` lists it, or 0 for none.", min=0)
+        int,
+        typer.Argument(metavar="VERSION", help="As `profile show` lists it, or 0 for none.", min=0),
     ],
     by: options.Person,
     db: options.Database = options.DATABASE,

@@ -1,5 +1,6 @@
 """Applies a site's profile to an image's stored evidence, with no need of its pixels."""
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 
@@ -35,9 +36,10 @@ def with_profile(image: Evidence, features: Features | None, profile: Profile) -
 
 def layer_input(mark: Mark) -> NDArray[np.float32]:
     """Gives a mark's features at unit length, then what else a layer may weigh, and a bias."""
-    features = np.frombuffer(mark.features, np.int8).astype(np.float32)
-    flags = np.array([mark.passed_over, mark.may_be_initial, 1], np.float32)
-    return np.concatenate([features / (np.linalg.norm(features) + np.float32(1e-6)), flags])
+    inputs = np.frombuffer(mark.features + bytes(FLAGS), np.int8).astype(np.float32)
+    inputs /= math.sqrt(inputs @ inputs) + 1e-6
+    inputs[-FLAGS:] = mark.passed_over, mark.may_be_initial, 1
+    return inputs
 
 
 def starting_odds(mark: Mark, features: Features, profile: Profile) -> list[float]:
@@ -81,16 +83,19 @@ def _with_markers(
 
 
 def _with_layer(odds: list[float], mark: Mark, layer: MarkerLayer, fold: int) -> list[float]:
-    inputs = layer_input(mark)
-    change = _as_array(layer.weights[fold]) @ inputs
-    if (
-        max(odds) < _LEANS
-        and (_as_array(layer.typical) @ inputs[:-FLAGS]).max() < layer.least_likeness
-    ):
-        change = change.clip(max=0)
-    # It costs more to undo a letter, or to make one of nothing, than to strengthen one.
-    costs = np.where(change < 0, _NOISE, np.clip(_NOISE / 2 - np.array(odds), 0, _NOISE))
-    return list(map(float, odds + np.sign(change) * (np.abs(change) - costs).clip(0)))
+    (weights, typical), inputs = _arrays(layer), layer_input(mark)
+    changes = (weights[fold] @ inputs).tolist()
+    raises = max(changes) > 0 and max(odds) < _LEANS
+    if raises and (typical @ inputs[:-FLAGS]).max() < layer.least_likeness:
+        changes = [min(change, 0) for change in changes]
+    return list(map(_changed, odds, changes))
+
+
+def _changed(odds: float, change: float) -> float:
+    """It costs more to undo a letter, or to make one of nothing, than to strengthen one."""
+    if change < 0:
+        return odds + min(0, change + _NOISE)
+    return odds + max(0, change - min(max(_NOISE / 2 - odds, 0), _NOISE))
 
 
 def _bones(
@@ -105,6 +110,6 @@ def _bones(
     return Bones(side, *(limit is not None and odds >= limit for limit in limits))
 
 
-@lru_cache(64)
-def _as_array(weights: tuple[tuple[float, ...], ...]) -> NDArray[np.float32]:
-    return np.array(weights, np.float32)
+@lru_cache(4)
+def _arrays(layer: MarkerLayer) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    return np.array(layer.weights, np.float32), np.array(layer.typical, np.float32)

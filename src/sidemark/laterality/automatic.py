@@ -116,7 +116,7 @@ def _other_witnesses(image: Evidence, side: Side, study: StudyContext) -> Iterat
 def _of_the_part(image: Evidence, side: Side) -> Iterator[Refusal]:
     header = image.header
     if side is Side.BOTH:
-        yield Refusal(Obstacle.TWO_LIMBS, "only a single limb is given a side automatically")
+        yield Refusal(Obstacle.BOTH_LIMBS, "only a single limb is given a side automatically")
     if header.ordered_limb:
         because = "the order names a limb, but the image's own attributes name an unpaired part"
         yield Refusal(Obstacle.BODY_PART, because)

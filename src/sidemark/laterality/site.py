@@ -53,6 +53,9 @@ class MarkerLayer:
     one_sided_stations: tuple[str, ...] = ()
     """It is not used there, since it cannot tell such a room's logo from its marker."""
 
+    def __hash__(self) -> int:
+        return hash(self.least_likeness)  # it is looked up for each mark, and weights hash slowly
+
 
 @dataclass(frozen=True)
 class TrustedView:

@@ -86,7 +86,7 @@ class Marker:
     source: Source = Source.PIXELS
     doubt: Doubt | None = None
     typed: bool = False
-    """It looks as if a console drew it, so it may come from the same button as a recorded side."""
+    """It is upright, as a console draws one, so it may come from the recorded side's button."""
 
 
 @dataclass(frozen=True)

@@ -220,7 +220,10 @@ class _Learner:
             )
             refusal = change.objection(header_errors)
             if least_gain is not None and net < max(least_gain, change.lost):
-                refusal = refusal or f"it is {measured}, which is too little gain"
+                slight = f"it is {measured}, which is too little gain"
+                refusal = refusal or (
+                    slight if change.gained + change.lost else "nothing is gained"
+                )
             if not refusal and (best is None or net > best[0]):
                 best = net, candidate, outcomes
                 outcome = found + f"; it is {measured}" * (least_gain is not None)

@@ -26,7 +26,7 @@ _LARGEST_MARKER, _A_LIMB = 0.2, 0.3
 """Letter heights, as shares of the side of a square as large as the image. A bent elbow is an L."""
 _FAINT = 0.42
 _WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
-_WHITE, _LEAST_INK = 250, 0.02
+_UPRIGHT = math.radians(12)
 _SUREST = 30
 """Log odds."""
 
@@ -54,7 +54,8 @@ def marks_of(
             continue
         none, *letters = np.log(detection.chances(calibration) + 1e-30).tolist()
         logits = (round(min(each - none, _SUREST), 2) for each in letters)
-        drawn = not detection.passed_over and not detection.mirrored
+        # A console draws its letters upright, and a hand seldom lays one so.
+        upright = abs(detection.direction) < _UPRIGHT and not detection.mirrored
         marks.append(
             Mark(
                 _box(detection.place, pixels),
@@ -63,7 +64,7 @@ def marks_of(
                 source,
                 _doubt(detection, pixels),
                 detection.may_be_initial,
-                source is Source.OVERLAY or (drawn and _is_flat(detection.place, pixels)),
+                source is Source.OVERLAY or upright,
                 detection.passed_over,
                 _compacted(detection.features),
             )
@@ -161,12 +162,6 @@ def _size_of_an_l(detection: LetterDetection, pixels: Gray) -> float:
     """Gives an L's height as a share of the image, and 0 for a letter that no limb resembles."""
     is_l = LETTERS[1 + detection.logits[1:].argmax()] == "L"
     return is_l * detection.place.height / math.sqrt(pixels.size)
-
-
-def _is_flat(place: Candidate, pixels: Gray) -> bool:
-    """Says whether its strokes are pure white, as a console draws them. Lead seldom is."""
-    x0, y0, x1, y1 = _box(place, pixels)
-    return bool(np.mean(pixels[y0:y1, x0:x1] >= _WHITE) > _LEAST_INK)
 
 
 def _compacted(features: Floats) -> bytes:
