@@ -45,12 +45,12 @@ def test_a_whole_audit_is_enough_to_know_an_import_and_a_purged_study_stays_out(
     sidemark.purge(db, studies=old("a/1").StudyInstanceUID, apply=True)
     pacs.add(old("b/1"), old("c/1", Modality="MG"))
     assert audit(since="3d", modalities="CR") == "bn"
-    assert audit(since="3d") == "bcn"
 
 
-def test_more_modalities_do_not_make_the_past_look_imported(pacs, audit):
+def test_other_modalities_neither_hide_an_import_nor_make_the_past_look_like_one(pacs, audit):
     assert audit(since="yesterday", modalities="DX") == ""
-    assert audit(since="yesterday", modalities="CR,DX") == "n"
+    pacs.add(old("b/1"))
+    assert audit(since="yesterday") == "bn"
 
 
 def test_an_import_that_an_interrupted_audit_listed_is_taken_by_the_next(pacs, audit, monkeypatch):

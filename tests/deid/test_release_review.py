@@ -7,9 +7,9 @@ import sys
 
 import numpy as np
 import pytest
+from deid.review_export import Export, listed
 from deid_samples import GLOW
 from pydicom import dcmread, uid
-from deid.review_export import Export, listed
 from samples import mode
 
 import sidemark

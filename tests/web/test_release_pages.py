@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 import pytest
+from deid.review_export import Export
 from playwright.sync_api import expect
 from pydicom import dcmread
-from deid.review_export import Export
 from site_samples import PASSWORD, Served
 
 from sidemark.service.settings import Settings

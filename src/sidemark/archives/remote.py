@@ -139,11 +139,16 @@ class Archive:
         self._limiter.retrying(self._queries.check) if retry else self._queries.check()
 
     def studies(
-        self, selection: StudySelection, accessions: Iterable[str] | None = None
+        self,
+        selection: StudySelection,
+        accessions: Iterable[str] | None = None,
+        *,
+        any_modality: bool = False,
     ) -> Iterator[Study | Gap]:
         """List the chosen studies, some perhaps twice, and any whose modalities are not given.
 
         With `accessions`, the archive is asked for each number. It may take one for a pattern.
+        With `any_modality`, the caller is left to match those.
         """
         rows = find_studies(self._queries, selection.since, selection.until)
         for row in rows if accessions is None else self._numbered(accessions):
@@ -151,16 +156,12 @@ class Archive:
                 yield row
                 continue
             # Modalities are matched here, because some archives cap first and match them after.
-            day, named = day_of(row), row.get("ModalitiesInStudy", "").upper()
-            if (
-                selection.modalities
-                and named
-                and selection.modalities.isdisjoint(named.split("\\"))
-            ):
+            day, uid = day_of(row), row.get("StudyInstanceUID", "")
+            if not (selection.admits_modalities(row) or (any_modality and is_uid(uid))):
                 continue
             if day and not selection.since <= day <= selection.until:
                 continue
-            if is_uid(uid := row.get("StudyInstanceUID", "")):
+            if is_uid(uid):
                 yield Study(uid, row)
             else:
                 cause = "the archive lists a study whose UID is not valid"

@@ -1,7 +1,7 @@
 """Says how to reach an archive, and which of its studies to take. It loads no library."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -96,3 +96,8 @@ class StudySelection:
         if not all(re.fullmatch(r"[A-Z0-9_]{2,16}", code) for code in codes):
             raise SettingError("modalities are DICOM's codes, such as CR,DX")
         return cls(first, last, frozenset(codes))
+
+    def admits_modalities(self, listed: Mapping[str, str]) -> bool:
+        """Say whether a listed study has one of the modalities, or does not say which it has."""
+        named = listed.get("ModalitiesInStudy", "").upper()
+        return not (self.modalities and named and self.modalities.isdisjoint(named.split("\\")))

@@ -187,11 +187,11 @@ class _Audit:
 
     def _list(self) -> None:
         """Runs on its own thread."""
-        for found in self._archive.studies(self._selection):
+        for found in self._archive.studies(self._selection, any_modality=True):
             self._mailbox.post(self._add, found)
         if earlier := self._imports.earlier:
             with suppress(RefusedError):  # nobody asked for that period, so it has no gaps
-                for found in self._archive.studies(earlier):
+                for found in self._archive.studies(earlier, any_modality=True):
                     if isinstance(found, Study):
                         self._mailbox.post(self._imports.note, found, True)
 
@@ -200,7 +200,8 @@ class _Audit:
             self._scan.add_gap(found.since, found.until, self._selection.modalities, found.cause)
             self._db.commit()
         else:
-            self.intake.backlog.add(found)
+            if self._selection.admits_modalities(found.listed):
+                self.intake.backlog.add(found)
             self._imports.note(found)
 
     def _end_listing(self, _: None) -> None:

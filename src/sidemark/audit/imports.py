@@ -28,7 +28,7 @@ class Imports:
         take: Callable[[str], None],
     ) -> None:
         self._listed, self._selection = ListedStudies(db, url, scan_id), selection
-        self._take, self._can_tell = take, self._listed.were_whole(selection.modalities)
+        self._take, self._can_tell = take, self._listed.were_whole()
         self._page: dict[tuple[str, str], bool] = {}
 
     @property
@@ -40,14 +40,16 @@ class Imports:
         return replace(self._selection, since=date.min, until=since - timedelta(1))
 
     def note(self, study: Study, earlier: bool = False) -> None:
-        self._page[study.uid, study.listed.get("NumberOfStudyRelatedInstances", "")] = earlier
+        """Notes a study of any modality, so that a later audit may ask for other modalities."""
+        wanted = earlier and self._selection.admits_modalities(study.listed)
+        self._page[study.uid, study.listed.get("NumberOfStudyRelatedInstances", "")] = wanted
         if len(self._page) == _PAGE:
             self._flush()
 
     def end_listing(self) -> None:
         self._flush()
         if self._selection.until == date.max:
-            self._listed.record_whole(self._selection.modalities)
+            self._listed.record_whole()
 
     def _flush(self) -> None:
         for study in self._listed.record(self._page):

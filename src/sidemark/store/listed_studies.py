@@ -12,6 +12,8 @@ from sqlalchemy import Connection, select
 from sidemark.store.schema import listed_studies, scans
 from sidemark.store.sql import insert
 
+_ALL = ("all", "")  # stands for a whole listing, and can be no UID
+
 
 class ListedStudies:
     """Counts what a scan has listed only once it has finished, so an interruption loses none."""
@@ -30,16 +32,12 @@ class ListedStudies:
             self._db.commit()
         return {by_digest[digest] for digest in new}
 
-    def record_whole(self, modalities: Collection[str]) -> None:
-        """Records that studies of every date were listed. With no modalities, those of any."""
-        self.record(("all", code) for code in modalities or [""])
+    def record_whole(self) -> None:
+        """Records that the studies of every date have been listed."""
+        self.record([_ALL])
 
-    def were_whole(self, modalities: Collection[str]) -> bool:
-        """Says whether an earlier audit listed studies of every date, with these modalities."""
-        ways = (
-            {self._digest("all", code) for code in codes} for codes in ([""], modalities) if codes
-        )
-        return any(self._known(digests) == digests for digests in ways)
+    def were_whole(self) -> bool:
+        return bool(self._known([self._digest(*_ALL)]))
 
     def _known(self, digests: Collection[int]) -> set[int]:
         query = select(listed_studies.c.digest).join(scans, scans.c.id == listed_studies.c.scan_id)
