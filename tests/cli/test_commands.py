@@ -17,7 +17,8 @@ def lines(done):
 
 def test_the_demo_finds_the_faults_that_it_made(cli, tmp_path):
     report = tmp_path / "sidemark-demo" / "report.html"
-    assert f"Next: open {report}" in cli("demo").stdout
+    printed = cli("demo").stdout
+    assert f"Next: open {report}" in printed and "Self-test: " in printed
     assert report.read_text().count("<article>") == 2
     found = sidemark.list_findings(report.with_name("sidemark.db"))
     assert {each.location.parent.name: (each.verdict, each.proposal) for each in found} == {
@@ -27,6 +28,7 @@ def test_the_demo_finds_the_faults_that_it_made(cli, tmp_path):
         "missing-left": ("missing", "L"),
         "missing-right": ("missing", "R"),
         "only-described": ("missing", "L"),
+        "room-3": ("unmarked", None),
         "truncated": ("unreadable", None),
         "unmarked": ("unmarked", None),
         "wrong-description": ("conflict", "L"),

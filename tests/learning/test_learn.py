@@ -120,8 +120,10 @@ def test_no_image_is_read_by_weights_that_saw_its_own_header(site):
 
 def test_the_alphabet_is_learnt(site):
     site.add_studies(40, lambda side: [site.mark(side, {L: "E", R: "D"}[side], 7.0)])
+    wrong = site.add(R, site.plain(R), recorded=L, station="ROOM2")
     result = site.learn()
     assert (adopted(result), result.automatic_after) == (["Alphabet"], 20)
+    assert site.findings()[wrong].verdict == "conflict"
     assert "D/E" in result.lessons[0].outcome
 
 

@@ -87,6 +87,21 @@ def demo_files(first_day: date = date(2024, 3, 1)) -> Iterator[tuple[str, bytes]
             yield f"{study}/IM{instance}.dcm", content[:end]
 
 
+def other_alphabet(first_day: date = date(2024, 2, 1)) -> Iterator[tuple[str, bytes]]:
+    """Yields a room that marks D and E, for `learn`. Its last four studies record no side."""
+    for number in range(24):
+        side, letter, step = (("L", "E", 1), ("R", "D", -1))[number % 2]
+        picture = Image.fromarray(scaled(trimmed(unmarked_leg()), _SIZE // 2)[:, ::step])
+        font = ImageFont.load_default(30)
+        ImageDraw.Draw(picture).text((18, 130 + 5 * number), letter, 255, font, stroke_width=1)
+        image = cr_image(np.array(picture), study := f"room-3/{number + 1:02}", 1)
+        image.StationName, image.AccessionNumber = "ROOM 3", f"DEMO{number + 301}"
+        image.StudyDate = f"{first_day + timedelta(number):%Y%m%d}"
+        if number < 20:
+            image.Laterality = side
+        yield f"{study}.dcm", encoded(image)
+
+
 def encoded(image: Dataset) -> bytes:
     image.save_as(buffer := io.BytesIO(), enforce_file_format=True)
     return buffer.getvalue()

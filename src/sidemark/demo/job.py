@@ -9,7 +9,7 @@ from sidemark.audit.folder import AuditResult, audit_folder
 from sidemark.common.files import atomic_write, make_private_folder
 from sidemark.common.workers import Progress, unwatched
 from sidemark.demo import DEFAULT_FOLDER
-from sidemark.demo.archive import demo_files
+from sidemark.demo.archive import demo_files, other_alphabet
 from sidemark.demo.department import past_exams
 from sidemark.errors import OutputError
 from sidemark.store import DEFAULT_DATABASE
@@ -42,7 +42,10 @@ def run_demo(
         raise OutputError(f"{folder} holds other files: name a new or empty folder")
     archive, db, report = folder / "archive", folder / DEFAULT_DATABASE, folder / "report.html"
     today = date.today()
-    files = chain(demo_files(today - timedelta(30)), past_exams(today)) if history else demo_files()
+    if history:
+        files = chain(demo_files(today - timedelta(30)), past_exams(today))
+    else:
+        files = chain(demo_files(), other_alphabet())
     contents = {folder / _NOTE: _NOTE_TEXT} | {archive / name: data for name, data in files}
     for path, data in contents.items():
         make_private_folder(path.parent)

@@ -44,7 +44,7 @@ def layer_input(mark: Mark) -> NDArray[np.float32]:
 
 def starting_odds(mark: Mark, features: Features, profile: Profile) -> list[float]:
     """Gives the odds of left and of right to which a layer's answer is added."""
-    odds = mark.odds(profile.alphabets or [features.alphabet]).values()
+    odds = mark.odds([features.alphabet, *profile.alphabets]).values()
     return [max(each - _PASSED_OVER * mark.passed_over, _LEAST_ODDS) for each in odds]
 
 

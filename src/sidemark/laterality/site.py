@@ -91,7 +91,7 @@ class Profile:
     """Holds what `learn` adopted and what people turned on. It holds no pixels and no text."""
 
     model: str = ""  # the fingerprint of the model for whose features it holds
-    alphabets: tuple[Alphabet, ...] = ()  # none for that with which each image was audited
+    alphabets: tuple[Alphabet, ...] = ()  # beside that with which each image was audited
     layer: MarkerLayer | None = None
     staff_codes: bool = False
     """Says whether the first of three letters, as in LJB, is the side and not an initial."""

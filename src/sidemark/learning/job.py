@@ -18,7 +18,7 @@ from sidemark.laterality.witnesses import Doubt
 from sidemark.learning.comparison import Outcomes, Score, change_between, outcomes_of, score_of
 from sidemark.learning.examples import Study, draw_studies
 from sidemark.learning.headers import meaningful_phrases, proposed_rules
-from sidemark.learning.markers import alphabets_to_try, corner_stations, fit_layer
+from sidemark.learning.markers import corner_stations, fit_layer, other_alphabet
 from sidemark.learning.page import page_path, write_page
 from sidemark.learning.views import trusted_views
 from sidemark.store import DEFAULT_DATABASE
@@ -160,11 +160,11 @@ class _Learner:
             self.profile = Profile(rules=self.profile.rules)
 
     def _learn_reading(self) -> None:
-        alphabets = list(alphabets_to_try(self._studies))
+        alphabet = other_alphabet(self._studies)
         self._adopt(
             "Alphabet",
-            [replace(self.profile, alphabets=each) for each in alphabets],
-            f"this site writes {alphabets[0][0] if alphabets else ''}",
+            [replace(self.profile, alphabets=(alphabet,))] if alphabet else [],
+            f"this site writes {alphabet}",
             "it is the one that the audit used",
             header_errors=HEADER_ERRORS,  # nothing was read by which to measure them
         )

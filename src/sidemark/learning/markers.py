@@ -5,7 +5,7 @@ by a wrong header, and the layer makes the sides of all the images as likely as 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -42,8 +42,11 @@ _STEPS, _RATE, _FLAG_SCALE = 150, 0.4, 0.3
 _A_KIND, _MOST_KINDS, _SLACK = 6, 12, 1.5
 
 
-def alphabets_to_try(studies: Sequence[Study]) -> Iterator[tuple[Alphabet, ...]]:
-    """Yields the alphabet whose letters name the known side most often, alone and beside L/R."""
+def other_alphabet(studies: Sequence[Study]) -> Alphabet | None:
+    """Gives the alphabet, other than the audit's, whose letters name the known side most often.
+
+    It is read beside the audit's own, which another room may well be using.
+    """
     counts: Counter[Alphabet] = Counter()
     examples = [each for study in studies for each in study if each.side and each.features]
     for example in examples[:: 1 + len(examples) // _MOST_IMAGES]:
@@ -53,10 +56,8 @@ def alphabets_to_try(studies: Sequence[Study]) -> Iterator[tuple[Alphabet, ...]]
             for alphabet in Alphabet if mark.logits[letter] > 1 and not mark.passed_over else ():
                 if alphabet is not example.features.alphabet and (side := alphabet.side_of(letter)):
                     counts[alphabet] += 1 if side is example.side else -1
-    for alphabet, count in counts.most_common(1):
-        if count >= _LEAST_IN_AN_ALPHABET:
-            yield (alphabet,)
-            yield from [(alphabet, Alphabet.L_R)] * (alphabet is not Alphabet.L_R)
+    likeliest = (name for name, count in counts.most_common(1) if count >= _LEAST_IN_AN_ALPHABET)
+    return next(likeliest, None)
 
 
 def corner_stations(outcomes: Outcomes) -> tuple[str, ...]:
