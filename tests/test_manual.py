@@ -22,9 +22,11 @@ def test_the_first_run_prints_what_its_page_shows(cli, tmp_path):
     run_demo(tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.glob("archive/*/*")}
     steps = list(transcript("docs/start/first-run.md"))
-    assert {command[0] for command, _ in steps} == {"audit", "review", "fix", "undo"}
+    commands = list(dict.fromkeys(command[0] for command, _ in steps))
+    assert commands == ["audit", "learn", "self-test", "review", "fix", "undo"]
     for command, shown in steps:
-        assert cli(*command).stdout.strip().replace(str(tmp_path), "…/sidemark-demo") == shown
+        printed = cli(*command).stdout.strip().replace(str(tmp_path), "/sidemark-demo")
+        assert re.fullmatch(re.escape(shown).replace("…", ".*"), printed, re.DOTALL), printed
     assert before == {path: path.read_bytes() for path in before}
 
 

@@ -55,12 +55,23 @@ def picture_site(page: Page, db: Path) -> None:
         save(page, "dashboard", page.locator("table").nth(1))
 
 
+def picture_committee(page: Page, folder: Path) -> None:
+    db = sidemark.run_demo(folder).db
+    sidemark.learn(db)
+    sample = sidemark.draw_sample(60, db=db, page=folder / "sample.html")
+    sidemark.sign_off_sample(sample.id, by="YOUR NAME", db=db)
+    sidemark.write_committee_page(file := folder / "committee.html", db)
+    page.goto(file.as_uri())
+    save(page, "committee", page.locator("footer"))
+
+
 def take_pictures(report: Path, db: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport=WINDOW)
         picture_report(page, report)
         picture_site(page, db)
+        picture_committee(page, db.parent / "learnt")
 
 
 if __name__ == "__main__":
