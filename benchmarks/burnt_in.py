@@ -1,6 +1,7 @@
 """Burns made-up names and dates into radiographs, cleans them, and measures what is left.
 
-A string is judged by its own ink, which is known, and never by reading it again.
+A string is judged by its own ink, which is known, and never by reading it again. An image that
+is withheld, or held for a person, is counted as such and left out of the other figures.
 """
 
 import argparse
@@ -85,6 +86,8 @@ class Result:
     body_changed: float = 0
     seconds: float = 0
     withheld: str = ""
+    held: str = ""
+    """The first doubt, for which it waits for a person."""
 
     @property
     def uncovered(self) -> set[Side]:
@@ -98,7 +101,7 @@ class Result:
     def summary(self) -> str:
         sides = " to ".join("".join(sorted(each)) or "-" for each in (self.before, self.after))
         left = " ".join(f"{left:.2f}" for _, left in self.strings)
-        outcome = self.withheld or f"{sides}; body {self.body_changed:.2%}; left {left}"
+        outcome = self.withheld or f"{sides}; body {self.body_changed:.2%}; left {left} {self.held}"
         return f"{self.case.number} {self.case.file.name}: {outcome}"
 
 
@@ -209,12 +212,6 @@ def tools() -> tuple[Reader, PixelCleaner]:
     return reader, PixelCleaner(reader)
 
 
-def released(pixels: Gray) -> Gray:
-    ds = cr_image(pixels, "study", 1)
-    tools()[1].clean(ds).apply_to(ds)
-    return ds.pixel_array
-
-
 def markers_in(pixels: Gray) -> tuple[Marker, ...]:
     return tools()[0].read(Radiograph(pixels)).markers
 
@@ -237,10 +234,11 @@ def trial(case: Case, fonts: Fonts, seed: int, pictures: Path | None) -> Result:
         given, planted = with_strings(pixels, boxes, fonts, default_rng([seed, case.number]))
     start = time.process_time()
     try:
-        after = released(given)
+        cleaned = tools()[1].clean(cr_image(given, "study", 1))
     except UnreadableError as error:
         return Result(case, withheld=str(error))
-    seconds, changed = time.process_time() - start, after != given
+    seconds, after = time.process_time() - start, cleaned.after
+    changed = after != cleaned.before
     if pictures:
         name = f"{case.number}{'' if case.with_strings else '-plain'}.png"
         cv2.imwrite(str(pictures / name), np.hstack([given, after]))
@@ -251,6 +249,7 @@ def trial(case: Case, fonts: Fonts, seed: int, pictures: Path | None) -> Result:
         {marker.side for marker in markers_in(after)},
         float(changed[body(pixels)].mean()),
         seconds,
+        held=cleaned.doubts[0].kind if cleaned.doubts else "",
     )
 
 
@@ -264,7 +263,8 @@ def row(title: str, outcomes: list[bool]) -> None:
 def report(title: str, results: list[Result]) -> None:
     print(f"\n| {title} | Count | Share (95% interval) |\n|---|---|---|")
     row("Images withheld", [bool(result.withheld) for result in results])
-    results = [result for result in results if not result.withheld]
+    row("Images held for a person", [bool(result.held) for result in results])
+    results = [result for result in results if not result.withheld and not result.held]
     strings = [each for result in results for each in result.strings]
     row("Strings gone", [left <= MOST_INK_LEFT for _, left in strings])
     for trait in sorted({trait for traits, _ in strings for trait in traits}):
@@ -277,7 +277,7 @@ def report(title: str, results: list[Result]) -> None:
         row("Images with no pixel of the body changed", [share == 0 for share in shares])
         row("Images with under 1% of the body changed", [share < 0.01 for share in shares])
         print(f"\nOf the body's area: mean {np.mean(shares):.3%}, most {max(shares):.2%} changed.")
-    print(f"\nMedian time: {np.median([result.seconds for result in results]):.1f} s of one core.")
+    print(f"\nMedian time: {np.median([result.seconds for result in results]):.2f} s of one core.")
 
 
 def main() -> None:

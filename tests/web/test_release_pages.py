@@ -1,7 +1,5 @@
 """The review of a release, in Chromium."""
 
-import os
-
 import numpy as np
 import pytest
 from deid.review_export import Export
@@ -41,11 +39,6 @@ def press(page, key):
         page.keyboard.press(key)
 
 
-def shot(page, name):
-    if os.environ.get("SHOTS"):
-        page.screenshot(path=f"/tmp/rel/{name}.png")
-
-
 def test_an_image_and_two_reports_are_decided_by_keyboard(browser, served, export):
     page, faults = browser.new_page(base_url=served.url), []
     page.on("pageerror", faults.append)
@@ -55,7 +48,6 @@ def test_an_image_and_two_reports_are_decided_by_keyboard(browser, served, expor
     page.get_by_label("Password").fill(PASSWORD)
     press(page, "Enter")
     expect(page.locator("[data-row]")).to_have_text(["Image", "Report", "Report"])
-    shot(page, "list")
     press(page, "n")
 
     release = page.get_by_role("button", name="Release")
@@ -77,7 +69,6 @@ def test_an_image_and_two_reports_are_decided_by_keyboard(browser, served, expor
         page.mouse.up()
     page.keyboard.press("u")
     expect(release).to_be_enabled()
-    shot(page, "image")
     press(page, "Enter")
     (pixels,) = [each for f in export.images() if len(each := dcmread(f).pixel_array) == 400]
     assert (pixels[:80, :160] == 255).any()
@@ -90,7 +81,6 @@ def test_an_image_and_two_reports_are_decided_by_keyboard(browser, served, expor
     expect(after).to_contain_text("No [REMOVED] of the right tibia")
     expect(after).not_to_contain_text("Zorvath")
     expect(release).to_be_enabled()
-    shot(page, "report")
     shown = after.inner_text()
     press(page, "Enter")
     # The same word was all that held the other report.
@@ -102,7 +92,6 @@ def test_an_image_and_two_reports_are_decided_by_keyboard(browser, served, expor
     press(page, "w")
     assert len(export.rows()) == 1
     page.get_by_role("link", name="Words").click()
-    shot(page, "words")
     page.get_by_role("button", name="Keep it instead").click()
     expect(page.get_by_role("button", name="Remove it instead")).to_be_visible()
     assert "Zorvath splint is in place <b>" in export.rows()[0]
@@ -111,7 +100,6 @@ def test_an_image_and_two_reports_are_decided_by_keyboard(browser, served, expor
     page.get_by_label("Patient ID").fill("5001")
     press(page, "Enter")
     expect(page.get_by_role("status")).to_contain_text("deleted 1 file and 2 rows")
-    shot(page, "patients")
     assert (len(export.images()), export.rows(), faults) == (1, [], [])
     page.close()
 

@@ -24,6 +24,7 @@ from sidemark.vision.shapes import Mask, RotatedRect, mask_of, mask_within
 _MOST_REPAIRS = 3
 _WITH_ITS_EDGES = 0.15  # of a letter's box, all round
 _SMALLEST_LETTER = 12  # pixels. Smaller initials by it cannot be read
+_FAIR = 0.6  # the reader's chance
 _MOST_READ, _LEGIBLE = 3, 0.7
 
 
@@ -99,8 +100,12 @@ def possible_initials(
             continue
         whole = RotatedRect.around(np.vstack([mark.corners for mark in marks]))
         # What the reader is unsure of may be a plate, and the marks its screws.
-        if letter.read or _reads_as_letters(
-            [whole, *sorted(marks, key=lambda m: -m.height)], Transcriber(ocr, cleaned)
+        if (
+            (own and letter.chance >= _FAIR)
+            or letter.read
+            or _reads_as_letters(
+                [whole, *sorted(marks, key=lambda m: -m.height)], Transcriber(ocr, cleaned)
+            )
         ):
             yield PixelDoubt.at(DoubtKind.INITIALS, whole, cleaned.shape, holder.letter)
 

@@ -30,6 +30,8 @@ _SHARP, _BLUNT = 0.55, 0.3
 _MOST_IN_A_ROW = 3
 _UNTRACED, _NEAR = 28, 60  # the radius that stands for a letter's ink, and a gap from that ink
 
+_MOST_PAINT = 0.15  # of a mark. More is the corner of a patch, or the image's edge
+_DEEP_BAY = 7
 _ENGRAVED_STROKE, _ENGRAVED_WORD, _ENGRAVED_GAP, _TAG = 9, (21, 21), 35, 80
 _DEEPEST = 10  # gray levels. A bead's edge counts for no more than a faint stroke
 _ENGRAVED, _BUSIER = 2.5, 3.6
@@ -91,7 +93,7 @@ class Holder:
     def possible_initials(
         self, other_sides: Sequence[RotatedRect], blanked: Mask
     ) -> list[RotatedRect]:
-        """Finds what is left near the cleaned letter: sharp marks, or an engraved tag."""
+        """Finds what is left near the cleaned letter: sharp marks, a tag, or more of its ink."""
         unseen = blanked.view(np.uint8) * 255
         unseen[[0, -1]] = unseen[:, [0, -1]] = 255  # beyond the image, its edge is drawn out
         paint = self._rect.cut(unseen, self._zoom)
@@ -101,10 +103,24 @@ class Holder:
             for mark in self._marks
             if mark.sharp
             and gaps[mark.index].min() < _NEAR
-            and (paint[mark.index] > 0).mean() < 0.5
+            and (paint[mark.index] > 0).mean() < _MOST_PAINT
         )
         clear = (gaps > _EDGE) & (_filtered(paint, cv2.MORPH_DILATE, _ENGRAVED_STROKE) == 0)
-        return [*self._patches(marks, other_sides), *self._engraving(clear, gaps < _ENGRAVED_GAP)]
+        engraved = self._engraving(clear, gaps < _ENGRAVED_GAP)
+        return [*self._patches(marks, other_sides), *engraved, *self._run_together()]
+
+    def _run_together(self) -> Iterator[RotatedRect]:
+        """Finds initials that touch the letter. An L or an R has only one deep bay."""
+        [outline], _ = cv2.findContours(
+            self._own.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
+        )
+        hull = cv2.convexHull(outline)
+        depths = np.array([cv2.pointPolygonTest(hull, at, True) for at in outline[:, 0].tolist()])
+        bays = np.split(depths, np.flatnonzero(depths < 0.5))
+        wrapped = [np.concatenate([bays[-1], bays[0]]), *bays[1:-1]]
+        looped = cv2.contourArea(outline) > self._own.sum()  # as an R is, with a notch below that
+        if sum(bay.max(initial=0) > _DEEP_BAY * (1 + looped) for bay in wrapped) > 1:
+            yield RotatedRect.around(self._placed(outline[:, 0]))
 
     def _engraving(self, clear: Mask, near: Mask) -> Iterator[RotatedRect]:
         """Finds fine light and dark strokes side by side, which bone does not have."""

@@ -18,7 +18,7 @@ from sidemark.dicom.radiograph import Gray
 from sidemark.vision.shapes import RotatedRect, components
 
 _FAINT, WEAK, _FAIR, STRONG = 0.35, 0.45, 0.65, 0.8
-_NEARLY_SURE, _SURE, _CERTAIN = 0.86, 0.895, 0.92
+_NEARLY_STRONG, _SURE, _CERTAIN = 0.77, 0.895, 0.92
 """These are the detector's scores. Text scores about 0.94, and a plate with screws up to 0.88."""
 LARGE, _TALL, HUGE, _WHOLE_BODY = 0.04, 0.065, 0.125, 0.3
 """A line's height as a share of the image. The taller, the likelier it is an implant or a spine."""
@@ -55,7 +55,6 @@ class _Ink:
     """How much of it lies on the line's upper and lower edge, which text stays clear of."""
     unevenness: float  # the range of its tones, over its contrast
     longest_piece: float  # as a share of the line
-    dark: bool = False
 
     @property
     def strong(self) -> bool:
@@ -68,7 +67,7 @@ class _Ink:
     @classmethod
     def of(cls, line: RotatedRect, pixels: Gray) -> "_Ink":
         crop = line.cut(pixels, min(1.5, _INK_HEIGHT / line.height))
-        inks = (cls._lighter(crop), replace(cls._lighter(255 - crop), dark=True))
+        inks = (cls._lighter(tones) for tones in (crop, 255 - crop))
         return max(inks, key=lambda ink: ink.contrast * (1.2 - min(1, ink.spill)))
 
     @classmethod
@@ -107,8 +106,8 @@ def judged(line: TextLine, sighting: Sighting, read: Transcriber, pixels: Gray) 
         plain = whole and ink.strong and score >= (_SURE if ink.printed else _CERTAIN)
         plain &= not enlarged
     else:
-        # The holes in a plate are dark, as no marker and little text is.
-        least = _SURE if ink.dark else STRONG
+        # A row of screws scores nearly as high as a long line, and initials score lower.
+        least = _SURE if long else STRONG
         plain = (ink.printed or (long and not enlarged)) and score >= least
     if plain and long and ink.strong:
         return Finding.TEXT
@@ -133,7 +132,10 @@ def _is_doubtful(line: TextLine, sighting: Sighting, share: float, ink: _Ink) ->
     if line.score >= _SURE and share < HUGE:
         return ink.strong and sighting is not Sighting.CLOSE_UP
     if line.rect.length <= _LONG * line.rect.height:
-        return ink.printed and line.score >= _NEARLY_SURE and share < HUGE
+        # It may be a lead marker that the reader does not see, with its initials.
+        return ink.printed and line.score >= _NEARLY_STRONG and share < HUGE
+    if share < LARGE and sighting is Sighting.OVERVIEW and line.score >= STRONG:
+        return True
     # A plate and its screws are one piece, as a line of several words is not.
     return ink.printed and ink.longest_piece < _ONE_PIECE / (1 if line.score >= STRONG else 2)
 

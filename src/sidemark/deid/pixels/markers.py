@@ -84,6 +84,12 @@ def side_markers(
         for letter in letters
         if not letter.unlikely and (marker := _in_its_line(letter, lines, pixels, transcriber))
     ]
+    # A lead letter is larger or smaller than its initials, whatever the recogniser makes of them.
+    judged = judged or [
+        (letter, ProtectedMarker.letter(letter, joined=True))
+        for letter in unsure_markers(letters, lines, pixels, transcriber)
+        if letter.read and not any(_is_typeset(letter, line, pixels) for line in lines)
+    ]
     clear = [letter for letter, marker in judged if letter.read and not marker.joined]
     accepted = [
         (letter, marker)
@@ -141,6 +147,10 @@ def protected_mask(markers: Sequence[ProtectedMarker], shape: tuple[int, ...]) -
         text = initials | mask_of((line.corners for line in marker.under), shape)
         protected |= mask_of([marker.outline], shape) & ~text
     return protected
+
+
+def _is_typeset(letter: Letter, line: RotatedRect, pixels: Gray) -> bool:
+    return line.holds(letter.place.x, letter.place.y) and letter.is_typeset_in(line, pixels)
 
 
 def _begins_a_side(text: str) -> bool:
