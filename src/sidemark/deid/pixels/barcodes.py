@@ -36,7 +36,7 @@ _RIM, _MARGIN, _WIDEST_BLOCK, _WIDEST_BAR = 3, 3, 9, 34
 
 # A patch is then judged four times as closely, where bone is no longer of two tones.
 _CLOSER = 4
-_BLURRED, _PLAINLY_TWO_TONED, _CRISP, _PRINTED = 0.5, 0.58, 0.82, 0.93
+_BLURRED, _PLAINLY_TWO_TONED, _CRISP, _PRINTED = 0.5, 0.605, 0.82, 0.93
 _INK = (0.39, 0.63)
 _LEAST_CELLS, _MANY_CELLS, _LEAST_BARS = (
     5,
@@ -44,7 +44,7 @@ _LEAST_CELLS, _MANY_CELLS, _LEAST_BARS = (
     14,
 )  # changes of tone: both ways in a matrix, and across bars
 _EVEN, _VERY_EVEN = 0.5, 0.8  # the edges in its barest ninth, over their mean
-_BLACK_ON_WHITE = 140  # gray levels, by which a label is told even when it is blurred
+_BLACK_ON_WHITE = 170  # gray levels, by which a label is told even when it is blurred
 _PARALLEL = 0.55
 _LARGE = 0.02  # of the image's area
 
@@ -65,8 +65,8 @@ def barcodes_in(pixels: Gray) -> list[Barcode]:
             if too_thin or any(core.share_in(code.rect) > 0.99 for code in found):
                 continue
             closer = min(zoom, _CLOSER)
-            is_a_code, crisp = _judged(core.cut(pixels, closer / zoom), closer)
-            sure = crisp or core.length * core.height < _LARGE * pixels.size
+            small = core.length * core.height < _LARGE * pixels.size
+            is_a_code, sure = _judged(core.cut(pixels, closer / zoom), closer, small=small)
             # A coarser patch may be a code that was already found, with what lies round it.
             within = [code.rect for code in found if code.rect.share_in(core) > 0.5]
             again = within and (not sure or all(_is_far_round(core, code) for code in within))
@@ -131,8 +131,8 @@ def _closed(mask: Mask) -> Mask:
     return np.asarray(cv2.morphologyEx(closed, cv2.MORPH_OPEN, _GAP)).view(np.bool_)
 
 
-def _judged(crop: Gray, closer: float) -> tuple[bool, bool]:
-    """Tells whether a patch has a code's pattern, and whether that is as crisp as print."""
+def _judged(crop: Gray, closer: float, *, small: bool) -> tuple[bool, bool]:
+    """Tells whether a patch has a code's pattern, and whether it surely is no bone or implant."""
     above, contrast = _tones(crop, round(_FEW_BARS * closer) | 1)
     tones = above / np.maximum(contrast, _LEAST_CONTRAST).astype(np.float32)
     ink, plainness = tones > 0.5, np.abs(2 * tones - 1).mean()
@@ -142,15 +142,15 @@ def _judged(crop: Gray, closer: float) -> tuple[bool, bool]:
     steps = np.abs(np.diff(tones, axis=0))[:, 1:] + np.abs(np.diff(tones, axis=1))[1:]
     ninths = cv2.resize(steps, (3, 3), interpolation=cv2.INTER_AREA)
     evenness = ninths.min() / max(ninths.mean(), 1e-6)
-    label = evenness >= _VERY_EVEN and np.median(contrast) >= _BLACK_ON_WHITE and closer < _CLOSER
-    if not label and (evenness < _EVEN or plainness < _PLAINLY_TWO_TONED):
-        return False, False
     fewer, more = sorted(np.percentile(np.diff(ink, axis=way).sum(way), 30) for way in (0, 1))
+    if plainness < _PLAINLY_TWO_TONED or evenness < _EVEN:
+        label = evenness >= _VERY_EVEN and np.median(contrast) >= _BLACK_ON_WHITE
+        return bool(label and closer < _CLOSER and fewer >= _LEAST_CELLS), False
     crisp = plainness >= np.interp(closer, (1, _CLOSER), (_PLAINLY_TWO_TONED, _CRISP))
-    cells = _LEAST_CELLS if crisp or label else _MANY_CELLS
-    matrix = fewer >= cells - (plainness >= _PRINTED)
+    matrix = fewer >= (_LEAST_CELLS if crisp else _MANY_CELLS) - (plainness >= _PRINTED)
     bars = more >= _LEAST_BARS and _grain(255 * tones, np.ones_like(ink))[1] >= _PARALLEL
-    return bool(matrix or bars), bool(plainness >= _CRISP or more >= 1.5 * _LEAST_BARS)
+    sure = plainness >= _CRISP or more >= 1.5 * _LEAST_BARS or (small and crisp)
+    return bool(matrix or bars), bool(sure)
 
 
 def _to_its_edges(patch: RotatedRect, pixels: Gray) -> RotatedRect:

@@ -18,7 +18,7 @@ from sidemark.dicom.radiograph import Gray
 from sidemark.vision.shapes import RotatedRect, components
 
 _FAINT, WEAK, _FAIR, STRONG = 0.35, 0.45, 0.65, 0.8
-_NEARLY_STRONG, _SURE, _CERTAIN = 0.77, 0.895, 0.92
+_NEARLY_STRONG, _NEARLY_SURE, _SURE, _CERTAIN = 0.77, 0.86, 0.895, 0.92
 """These are the detector's scores. Text scores about 0.94, and a plate with screws up to 0.88."""
 LARGE, _TALL, HUGE, _WHOLE_BODY = 0.04, 0.065, 0.125, 0.3
 """A line's height as a share of the image. The taller, the likelier it is an implant or a spine."""
@@ -45,6 +45,7 @@ _WIDEST_SPACE, _WIDEST_BREAK = 0.7, 2.5
 class Finding(Enum):
     TEXT = auto()
     TEXT_OR_IMPLANT = auto()
+    PERHAPS_A_MARKER = auto()  # which the reader does not see, with its initials
     NO_TEXT = auto()
 
 
@@ -123,16 +124,17 @@ def judged(line: TextLine, sighting: Sighting, read: Transcriber, pixels: Gray) 
     single = narrow and len(said.text) == 1 and said.confidence >= _ONE_CHARACTER
     if single or (not ink.strong and said.text and not said.telling):  # the second is staples
         return Finding.NO_TEXT
-    return Finding.TEXT if plain else Finding.TEXT_OR_IMPLANT
+    if plain:
+        return Finding.TEXT
+    return Finding.TEXT_OR_IMPLANT if long or score >= _NEARLY_SURE else Finding.PERHAPS_A_MARKER
 
 
 def _is_doubtful(line: TextLine, sighting: Sighting, share: float, ink: _Ink) -> bool:
-    if share >= LARGE and sighting is Sighting.CLOSE_UP:
+    if share >= {Sighting.CLOSE_UP: LARGE, Sighting.CLOSE_UP_OF_A_LINE: _TALL}.get(sighting, 1):
         return False
     if line.score >= _SURE and share < HUGE:
         return ink.strong and sighting is not Sighting.CLOSE_UP
     if line.rect.length <= _LONG * line.rect.height:
-        # It may be a lead marker that the reader does not see, with its initials.
         return ink.printed and line.score >= _NEARLY_STRONG and share < HUGE
     if share < LARGE and sighting is Sighting.OVERVIEW and line.score >= STRONG:
         return True

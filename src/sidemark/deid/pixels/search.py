@@ -5,6 +5,7 @@ at a small size. A filter for strokes and Sidemark's own small detector say wher
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -68,7 +69,7 @@ class TextSearch:
         """Searches an image, in which the reader has made these `detections`."""
         read = Transcriber(self._ocr, pixels)
         text: list[RotatedRect] = []
-        doubtful: list[RotatedRect] = []
+        judgements: defaultdict[Finding, list[RotatedRect]] = defaultdict(list)
 
         def add(lines: Iterable[TextLine], sighting: Sighting) -> None:
             for line in sorted(lines, key=lambda line: -line.rect.length):
@@ -76,8 +77,7 @@ class TextSearch:
                     finding = judged(line, sighting, read, pixels)
                     if finding is Finding.TEXT:
                         text.append(to_its_ends(line.rect, pixels))
-                    elif finding is Finding.TEXT_OR_IMPLANT:
-                        doubtful.append(line.rect)
+                    judgements[finding].append(line.rect)
 
         lines = in_overview(self._ocr, pixels)
         add(lines, Sighting.OVERVIEW)
@@ -101,6 +101,9 @@ class TextSearch:
 
         letters = letters_in(self._reader, pixels, detections, list(filter(is_running, text)))
         markers = side_markers(letters, text, pixels, read)
+        doubtful = judgements[Finding.TEXT_OR_IMPLANT]
+        if not any(marker.read for marker in markers):
+            doubtful += judgements[Finding.PERHAPS_A_MARKER]
         # Initials are found best where the side letter does not draw the detector's eye.
         bare = without((marker.outline for marker in markers), pixels)
         beside = in_close_ups(self._ocr, bare, [_holder(marker) for marker in markers])
