@@ -1,8 +1,9 @@
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from report_samples import enrol, read, write
 
+from sidemark.deid.reports.cleaned import SiteWords
 from sidemark.deid.reports.table import release_table
 
 
@@ -57,6 +58,15 @@ def release(tmp_path, dest, lookup):
         ("years_to_diagnosis", "2", "55"),
         ("pack_years", "100", "20"),
         ("outcome", "united", "revised for infection"),
+        ("outcome", "Good", "Fair"),
+        ("fracture_type", "Smith", "Barton"),
+        ("Frakturtyp", "Bennett", "distal radiusfraktur"),
+        ("implant_name", "Smith & Nephew", "Austin Moore"),
+        ("hospital_stay_days", "3", "12"),
+        ("surgeon_years", "3", "12"),
+        ("discharged_home", "1", "0"),
+        ("pin_site_infection", "yes", "no"),
+        ("bmi", "23.456789", "30.1"),
     ],
     ids=lambda column: column[0],
 )
@@ -92,6 +102,14 @@ def test_safe_columns_stay_as_they_are(release, column):
         ("surgery_month", "3", "11"),
         ("Dr Brown", "1", "0"),
         ("", "1", "0"),
+        ("home_northing", "658.1", "640.2"),
+        ("Easting", "412", "377"),
+        ("home_n", "59.3", "57.7"),
+        ("pt2", "59.32932", "18.06858"),
+        ("hospital", "3", "12"),
+        ("treating surgeon", "Smith", "Barton"),
+        ("assessor", "Smith", "Barton"),
+        ("implant", "Anna Kowalski", "Marta Okonkwo"),
     ],
     ids="-".join,
 )
@@ -200,3 +218,66 @@ def test_later_tables_add_rows_or_files(tmp_path, dest, lookup):
         release_table(write(tmp_path / "t.csv", rows), dest, lookup)
     assert read(dest / "table.csv")[1:] == [[patient, "1"], [patient, "1"], [patient, "2"]]
     assert read(dest / "table-2.csv") == [["patient_id", "grip"], [patient, "5"]]
+
+
+@pytest.fixture
+def released(tmp_path, dest, lookup):
+    """Releases rows of one patient, whose exam was on 2021-06-25, and gives them and the notes."""
+    patient, _ = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
+
+    def released(headings, *rows, **lists):
+        rows = [["patient_id", *headings], *(["M1001", *row] for row in rows)]
+        result = release_table(write(tmp_path / "t.csv", rows), dest, lookup, **lists)
+        headings, *rows = read(result.path)
+        return [dict(zip(headings[1:], row[1:], strict=True)) for row in rows], result.notes
+
+    released.move = lookup.key.timeline(patient).move_date
+    return released
+
+
+def test_a_few_doubtful_cells_are_blanked_and_the_column_stays(released):
+    cells = ["plate", "Zorvex", "nail", "Marta", "cast", "plate"]
+    rows, notes = released(["implant"], *([cell] for cell in cells))
+    assert [row["implant"] for row in rows] == ["plate", "", "nail", "", "cast", "plate"]
+    assert notes == [
+        "Blanked 2 cells in the column 'implant', for holding what may identify someone, "
+        "as on line 3."
+    ]
+
+
+def test_a_site_chooses_its_own_words_and_columns(released):
+    lists = {
+        "site": SiteWords(keep=frozenset(["zorvex"])),
+        "columns": SiteWords(frozenset(["hospital", "note"]), frozenset(["pain"])),
+    }
+    rows, _ = released(["Hospital", "pain", "x", "note"], ["4012", "3", "Zorvex", "Marta"], **lists)
+    assert rows == [{"Hospital": "4012", "x": "Zorvex", "note": ""}]
+
+
+@pytest.mark.parametrize(
+    ("heading", "days_in_unit"), [("days_to_surgery", 1), ("delay", 1), ("wait_weeks", 7)]
+)
+def test_an_interval_agrees_with_the_moved_dates(released, heading, days_in_unit):
+    injured, operated = date(2019, 1, 10), date(2019, 1, 10) + timedelta(700)
+    (row,), notes = released(
+        ["injured", "operated", heading], [injured, operated, 700 // days_in_unit]
+    )
+    gap = (date.fromisoformat(row["operated"]) - date.fromisoformat(row["injured"])).days
+    assert gap > 700
+    assert int(row[heading]) == round(gap / days_in_unit)
+    assert notes == [
+        f"Stretched 1 cell in the column '{heading}', for agreement with the moved dates."
+    ]
+
+
+def test_an_interval_with_no_date_at_its_end_is_counted_from_the_exam(released):
+    exam = date(2021, 6, 25)
+    (row,), _ = released(["injured", "days_to_union", "cast_days"], [exam, 900, 800])
+    expected = released.move(exam + timedelta(900)) - released.move(exam)
+    assert (int(row["days_to_union"]), row["cast_days"]) == (expected.days, "800")
+
+
+def test_a_kept_interval_stays_as_typed(released):
+    keep = SiteWords(keep=frozenset(["days_to_surgery"]))
+    (row,), _ = released(["injured", "days_to_surgery"], ["2021-06-25", 900], columns=keep)
+    assert row["days_to_surgery"] == "900"

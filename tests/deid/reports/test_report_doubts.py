@@ -47,7 +47,7 @@ def test_what_is_not_known_to_be_safe_waits_for_a_person(marked):
         ("Mercy Hospital Left wrist", "[PLACE] Left wrist"),
         ("Dr Osei Colles fracture", "Dr [NAME] Colles fracture"),
         ("Wrist 77120345-gauche-2", "Wrist «77120345-gauche-2»"),
-        ("Findings in the hand:\n- Zorvexitis", "Findings in the hand:\n- «Zorvexitis»"),
+        ("Findings in the hand:\n- Zorvex", "Findings in the hand:\n- «Zorvex»"),
     ],
 )
 def test_a_negation_a_side_or_a_finding_is_never_replaced(text, expected):

@@ -1,7 +1,11 @@
+import tracemalloc
+
 import pytest
+from pydicom import Dataset, uid
 from report_samples import enrol, read, write
 
 from sidemark.common.tables import TableError
+from sidemark.deid.reports.cleaned import SiteWords
 from sidemark.deid.reports.files import release_reports
 from sidemark.deid.reports.sources import check_reports
 from sidemark.errors import OutputError
@@ -106,3 +110,100 @@ def test_a_bad_file_is_refused_beforehand(tmp_path, content, problem):
 def test_a_folder_without_reports_is_refused(dest):
     with pytest.raises(TableError, match=r"no \.txt files"):
         check_reports(dest)
+
+
+def test_a_report_in_doubt_is_not_released_unless_someone_decides(tmp_path, dest, lookup):
+    _, accession = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
+    source = write(tmp_path / "r.csv", [HEADER, ["XR1001", "Left wrist, Zorvex plate."]])
+    assert release_reports(source, dest, lookup).count == 0
+    release_reports(source, dest, lookup, decide=lambda r: r.cleaned.text(r.cleaned.doubts))
+    assert read(dest / "reports.csv")[1:] == [[accession, "Left wrist, [REMOVED] plate."]]
+
+
+def test_sections_join_the_text_and_other_columns_are_named(tmp_path, dest, lookup):
+    enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
+    headings = [*HEADER, "Impression", "radiologist", "addendum", "side", "ward"]
+    source = write(
+        tmp_path / "r.csv",
+        [headings, ["XR1001", "Wrist.", "Marta: normal", "Osei", "", "left", "4"]],
+    )
+    columns = SiteWords(keep=frozenset(["side"]), remove=frozenset(["ward"]))
+    released = release_reports(source, dest, lookup, columns=columns)
+    assert read(released.path)[1][1] == "Wrist.\nImpression: [NAME]: normal\nside: left"
+    assert [note.split(" of")[0] for note in released.notes] == [
+        "Left out the column 'radiologist'"
+    ]
+
+
+def test_memory_does_not_follow_the_unmatched_rows(tmp_path, dest, lookup):
+    peaks = []
+    for count in (1_500, 9_000):
+        source = write(tmp_path / "r.csv", [HEADER, *([f"X{n}", "Normal."] for n in range(count))])
+        tracemalloc.start()
+        released = release_reports(source, dest, lookup)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert (released.reasons.total(), len(released.withheld)) == (count, 1_000)
+    assert peaks[1] < peaks[0] + 100_000
+
+
+def item(kind, name, relationship="CONTAINS", code="1", **more):
+    def coded(meaning, value):
+        entry = Dataset()
+        entry.update({"CodeValue": value, "CodingSchemeDesignator": "99X", "CodeMeaning": meaning})
+        return [entry]
+
+    ds = Dataset()
+    ds.update({"ValueType": kind, "RelationshipType": relationship})
+    ds.ConceptNameCodeSequence = coded(name, code)
+    if "meaning" in more:
+        ds.ConceptCodeSequence = coded(more.pop("meaning"), "2")
+    if "number" in more:
+        ds.MeasuredValueSequence = [Dataset()]
+        ds.MeasuredValueSequence[0].NumericValue = more.pop("number")
+        ds.MeasuredValueSequence[0].MeasurementUnitsCodeSequence = coded("millimeter", "mm")
+    ds.update(more)
+    return ds
+
+
+def structured_report(path, content, kind=uid.ComprehensiveSRStorage, **more):
+    ds = item("CONTAINER", "Radiology Report", ContentSequence=content)
+    ds.update({"SOPClassUID": kind, "SOPInstanceUID": uid.generate_uid(), "Modality": "SR"})
+    ds.update({"SpecificCharacterSet": "ISO_IR 100", "PatientID": "M1001"} | more)
+    path.parent.mkdir(exist_ok=True)
+    ds.save_as(path, implicit_vr=True, enforce_file_format=True)
+    return path
+
+
+def test_a_structured_report_is_released_as_text(tmp_path, dest, lookup):
+    _, accession = enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
+    side = item("CODE", "Laterality", "HAS CONCEPT MOD", meaning="Left")
+    findings = [
+        item("TEXT", "Finding", TextValue="Keine Fraktur, laut Zorvex.", ContentSequence=[side]),
+        item("NUM", "Distance", number="2.5"),
+        item("DATE", "Date", Date="20210625"),
+    ]
+    content = [
+        item("CODE", "Language", "HAS CONCEPT MOD", code="121049", meaning="Deutsch"),
+        item("PNAME", "Observer", "HAS OBS CONTEXT", PersonName="Zorvex^Jörg"),
+        item("TEXT", "Organization", "HAS OBS CONTEXT", TextValue="Mercy"),
+        item("CONTAINER", "Findings", ContentSequence=findings),
+    ]
+    path = structured_report(tmp_path / "sr" / "SR000", content, AccessionNumber="XR1001")
+    text = "Findings:\nKeine Fraktur, laut [NAME].\nLaterality: Left\nDistance: 2.5 mm"
+    for source, among_images in [(path.parent, [path]), (path, []), (None, [path])]:
+        released = release_reports(source, dest, lookup, structured=among_images)
+        assert (read(released.path)[1:], released.count) == ([[accession, text]], 1)
+
+
+def test_a_structured_report_must_be_whole_and_of_its_patient(tmp_path, dest, lookup):
+    enrol(lookup, "M1001", "Okonkwo^Marta", "XR1001")
+    enrol(lookup, "M1002", "Hale^Tom", "XR1002")
+    content, folder = [item("TEXT", "Finding", TextValue="No fracture. " * 20)], tmp_path / "sr"
+    structured_report(folder / "a.dcm", content, AccessionNumber="XR1002")
+    structured_report(folder / "b.dcm", content, uid.XRayRadiationDoseSRStorage)
+    whole = structured_report(folder / "c.dcm", content, AccessionNumber="XR1001")
+    whole.write_bytes(whole.read_bytes()[:-100])
+    released = release_reports(folder, dest, lookup)
+    assert released.count == 0
+    assert [why.split()[-1] for _, why in released.withheld] == ["patients", "damaged"]

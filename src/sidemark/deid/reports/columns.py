@@ -252,7 +252,9 @@ class Column:
             self._unsafe = self._unsafe or "it may hold map coordinates"
 
     def _is_clinical(self) -> bool:
-        return any(word not in _AXES and _is_a_term(word, False) for word in self._words)
+        return any(
+            len(word) > 2 and word not in _AXES and _is_a_term(word, False) for word in self._words
+        )
 
     def _is_about_someone(self) -> bool:
         """Tells headings like surgeon and home_x, unless the cells only say yes or no."""
@@ -304,12 +306,13 @@ def _is_code(value: float, per_year: float) -> bool:
 @lru_cache(maxsize=10_000)
 def _names_nobody(cell: str, site: SiteWords, of_kinds: bool) -> bool:
     """Judges a cell more strictly than a report, since no sentence shows what a word is."""
-    cleaned = clean_cell(cell, KnownIdentifiers(_NOBODY), site)
-    if cleaned.replacements or (_LONG.search(cell) and cell not in site.keep):
+    if _LONG.search(cell) and cell not in site.keep:
         return False
-    if of_kinds:
-        doubted = (keys_of(cell[doubt.start : doubt.end]) for doubt in cleaned.doubts)
-        return all(keys and all(_is_a_term(key, True) for key in keys) for keys in doubted)
+    if of_kinds and all(len(key) < 2 or _is_a_term(key, True) for key in keys_of(cell)):
+        return not find_dates(cell)
+    cleaned = clean_cell(cell, KnownIdentifiers(_NOBODY), site)
+    if cleaned.replacements:
+        return False
     words = Words(cell, likeliest_language(cell)).all
     kept = site_names(site.keep)
     names = [

@@ -8,6 +8,7 @@ from sidemark.deid.reports.lexicon import Kind
 from sidemark.deid.reports.words import Words
 
 AND = ("and", "och", "und", "y", "et")
+SHORT_FOR_NAMES = ("st", "av", "avda", "bd", "ph", "th", "ch", "chr")
 LONGEST_NAME = 7  # in words
 
 _GRADE = re.compile(
@@ -69,8 +70,8 @@ class Context:
         return self.after_title(index) or self.after_label(index) or self.after_role(index)
 
     def before(self, index: int, *lists: str) -> bool:
-        """Tells whether a word of these lists follows it in the same clause."""
-        return self.words[index + 1].gap in (" ", ", ", " (") and self.words.among(
+        """Tells whether a word of these lists follows it, with no full stop between."""
+        return self.words[index + 1].gap in (" ", ", ", " (", "\n") and self.words.among(
             index + 1, *lists
         )
 
@@ -80,7 +81,7 @@ class Context:
     def joined(self, index: int) -> bool:
         """Tells whether it and the word before can be of one name."""
         gap, before = self.words[index].gap, self.words[index - 1]
-        short = len(before.key) == 1 or before.key in ("st", "av", "avda", "bd")
+        short = len(before.key) == 1 or before.key in SHORT_FOR_NAMES
         return gap in (" ", "-", "^", "_", "'", "' ", " & ") or (short and gap in (".", ". ", ".-"))
 
     def beside_found(self, index: int) -> bool:
@@ -112,7 +113,9 @@ class Context:
         if theirs and (not famous or self.beside_known(index)):
             return False
         first, last = self._partner(index, -1), self._partner(index, 1)
-        if famous and _GRADE.match(words.text, words[last].end):
+        # After any other name, one letter may be an initial.
+        grade = _GRADE.match(words.text, words[last].end)
+        if grade and (famous or (len(grade[0]) > 2 and not self.after_role(first))):
             return True
         if words[last + 1].gap == "'":
             # "Smith's fracture is healing" may be about his own.

@@ -53,24 +53,28 @@ def _doubt(context: Context, index: int) -> str | None:
     if context.is_known(index):
         return None if word.lower and (described or word.kind is Kind.EVERYDAY) else _IN_HEADERS
     cued = context.after_cue(index)
-    if entry.eponym and not (entry.common or cued or _stands_alone(words, index)):
+    located = words.among(index - 1, "located")
+    if entry.eponym and not (entry.common or cued or located or _stands_alone(words, index)):
         return None
     if word.kind is Kind.UNKNOWN:
-        return _NAME_OR_WORD if entry.eponym else _UNKNOWN
+        if not cued and _is_plain_prose(words, index):
+            return None
+        return _NAME_OR_WORD if entry.listed else _UNKNOWN
     trusted = word.kind is Kind.EVERYDAY
     if not trusted and len(word.key) < (3 if word.lower else 4):
         return _INITIALS
     if word.lower:
         related = cued and not words.among(index - 1, "roles")
-        return (
-            _NAME_OR_WORD if entry.common and not described and (related or not trusted) else None
-        )
+        led = cued or word.opens or words.among(index - 1, "handovers", "connectors", "located")
+        named = related or (not trusted and (led or context.before(index, "deeds")))
+        return _NAME_OR_WORD if entry.common and named and not described else None
     if context.is_heading(index) and not entry.common:
         return None  # a heading
     if word.proper:
-        return _CAPITAL
+        job = not entry.listed and after.gap == " " and words.among(index + 1, "roles")
+        return None if job else _CAPITAL
     beside = context.beside_found(index) or context.after_label(index) or context.after_title(index)
-    placed = words.among(index - 1, "located") or _stands_alone(words, index)
+    placed = located or (_stands_alone(words, index) and len(word.key) < 12)
     if trusted:
         acts = words.among(index + 1, "deeds", "institutions") or word.gap == ", "
         named = entry.common and (entry.derived or acts or (placed and after.gap != " "))
@@ -91,6 +95,8 @@ def _clinical_doubt(context: Context, index: int) -> str | None:
     after = words[index + 1]
     if word.gap == " " and words.among(index - 1, "sides", "articles"):
         return None
+    if word.entry.vital and word.proper and word.gap == " " and context.after_title(index):
+        return _NAME_OR_WORD
     if context.is_known(index) and not words.among(index, "particles"):
         bound = word.gap == "-" or (after.gap == " " and words.among(index + 1, "sides"))
         plain = (word.lower and not context.beside_found(index)) or bound
@@ -101,8 +107,11 @@ def _clinical_doubt(context: Context, index: int) -> str | None:
         return None
     cued = context.after_title(index) or context.after_label(index)
     if len(word.key) < 4 and words.among(index, "short") and not word.titled:
-        signs = (context.after_label(index) or word.gap.endswith((" /", "\n/"))) and after.opens
-        return _INITIALS if signs and not word.entry.vital else None
+        labelled = context.after_label(index) and ":" in word.gap
+        signs = (labelled or word.gap.endswith((" /", "\n/"))) and after.opens
+        return (
+            _INITIALS if signs and not (word.entry.vital or words.among(index, "exams")) else None
+        )
     if word.lower or context.is_heading(index):
         return None
     if word.proper:
@@ -125,6 +134,26 @@ def _clinical_doubt(context: Context, index: int) -> str | None:
     return _NAME_OR_WORD if named or context.beside_found(index) else None
 
 
+def _is_plain_prose(words: Words, index: int) -> bool:
+    """Tells a word in lower case among known words, in a sentence that starts with a capital.
+
+    Such a writer gives a name a capital too. English has a dictionary good enough to do without.
+    """
+    word = words[index]
+    if words.vocabulary.language == "en" or word.entry.common or len(word.key) < 4:
+        return False
+    if (
+        words.among(index - 1, "located", "handovers")
+        or not word.lower
+        or word.gap not in (" ", ", ")
+    ):
+        return False
+    sentence = (words[at] for at in range(index, max(index - 60, -1), -1))
+    careful = next((each.text[0].isupper() for each in sentence if each.opens), False)
+    among_known = all(words[at].kind is not Kind.UNKNOWN for at in (index - 1, index + 1))
+    return careful and among_known and not words[index + 1].gap[:1].isdigit()
+
+
 def _stands_out(context: Context, index: int) -> bool:
     """Tells whether a clinical word's capital within a sentence is a name's, not a heading's."""
     words, word = context.words, context.words[index]
@@ -139,14 +168,21 @@ def _stands_out(context: Context, index: int) -> bool:
     heading = after.text[0].isupper() and after.gap in joints
     if before.text[0].isupper() and word.gap in joints:
         heading = heading or not (before.opens and word.entry.common and word.gap == " ")
-    # Swedish towns are compounds of plain words.
-    composed = words.vocabulary.compounds and word.entry.derived
+    placelike = word.entry.derived or (after.proper and after.gap == " ")
+    # Towns are compounds of plain words.
+    composed = word.entry.derived and not words.vocabulary.inflected(word.key)
+    if word.gap == " " and before.lower and words.among(index - 1, "located") and placelike:
+        return not any(words.among(at, "institutions", "roles") for at in (index + 1, index + 2))
     return not heading and (word.entry.listed or composed) and not word.entry.eponym
 
 
 def _stands_alone(words: Words, index: int) -> bool:
     word, after = words[index], words[index + 1]
-    return word.opens and ":" not in word.gap and (after.opens or after.gap.startswith(","))
+    return (
+        word.opens
+        and ":" not in word.gap
+        and (after.opens or (after.gap.startswith(",") and not after.lower))
+    )
 
 
 def _letters(words: Words) -> Iterator[Doubt]:

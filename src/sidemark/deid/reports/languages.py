@@ -38,12 +38,15 @@ def is_foreign(
     counted = [word for word in words if len(word.text) > 1 or is_other_script(word.text)]
     known = sum(w.kind in (Kind.CLINICAL, Kind.EVERYDAY) or w.entry.eponym for w in counted)
     unknown = sum(w.kind is Kind.UNKNOWN and not (w.proper or w.entry.eponym) for w in counted)
+    # Dictionaries and Latin roots also take in many words of the languages next door.
+    unknown += sum(w.kind is Kind.DICTIONARY and not w.proper for w in counted) // 2
     return bool(counted) and unknown >= known
 
 
 def _is_foreign_word(word: ReportWord, language: str) -> bool:
     vocabulary = vocabulary_of(language)
-    if word.key not in vocabulary["foreign"]:
+    heads = (word.key[cut:] for cut in range(1, min(len(word.key), 40) - 6))
+    if vocabulary["foreign"].isdisjoint([word.key, *heads]):
         return False
     inflected = word.text.isascii() and vocabulary.inflected(word.key)
     if word.kind is not Kind.UNKNOWN and (inflected or not word.entry.derived):

@@ -4,11 +4,14 @@ Each file in `vocabulary/` holds a language's lists, and `shared.toml` adds to a
 
 - `clinical` and `everyday` are in dictionary form. They take the `endings`, after losing one of
   `citation`. They also take `prefixes`, and in a language with `compounds` they join each other.
+- Hardly a name ends in one of the `suffixes`, and many places end in one of `towns`.
 - `negations`, `sides`, `grammar`, `articles`, `numbers`, `short` and `products` are safe as
   written. So are the cues below.
 - A name may follow `titles`, `roles` and `relatives`, or `handovers` and one of the `connectors`.
   It may hold `particles`, and go before `credentials` or `deeds`.
 - A place may follow `located`, or stand beside `institutions` or `streets`, with `qualifiers`.
+  Those alone make a name of one of the `hospitals`.
+- `exams` are no initials, though they can follow "verified by".
 - `eponyms` go before `named` things, or behind a word of `after`.
 - Two numbers such as 4/5 are a measure behind `measured` words, and a date behind `events`.
 
@@ -34,16 +37,8 @@ from anyascii import anyascii
 
 LANGUAGES = ("en", "sv", "de", "es", "fr")
 
-_NOT_SAFE = (
-    "endings",
-    "citation",
-    "everyday",
-    "eponyms",
-    "foreign",
-    "names",
-    "particles",
-    "streets",
-)
+_NOT_WORDS = ("endings", "citation", "suffixes", "towns")
+_NOT_SAFE = (*_NOT_WORDS, "everyday", "streets", "eponyms", "names", "particles", "foreign")
 _LONGEST_WORD = 60
 _SIDE_PREFIXES = ("vanster", "hoger", "links", "rechts")
 _JOINTS = ("", "s", "o", "e", "n", "en", "es", "er", "ungs", "nings")
@@ -53,7 +48,7 @@ _SPELLINGS = [
     (re.compile(pattern), letters)
     for pattern, letters in [
         *(("ph", "f"), ("(?<=[tr])h", ""), ("y", "i"), ("[ao]e", "e"), ("ch|qu|[kz]", "c")),
-        *(("^e(?=s[cpt])", ""), (r"([^aeiou\s])\1", r"\1"), ("n(?=m)", "")),
+        *((r"\be(?=s[cpt])", ""), (r"([^aeiou\s])\1", r"\1"), ("n(?=m)", "")),
     ]
 ]
 _LATIN_ENDING = re.compile(r"(?:al|ar|ic|ous|osis|itis|ion|ate|um|us|is|[aeiy])$")
@@ -61,14 +56,10 @@ _DERIVATIONS = re.compile(
     r"(?:i?al|e?al|ar|air|at|ac|i?on|ic|isc|os|eus|eux|it|iti?s|itet|itat|idad|ien|ian|el|iv|is"
     r"|ier|er|ad|ing|ung|um|us|[aeiost]|e[nmrs]|na){0,4}"
 )
+_MEDICAL_ENGLISH = "whitelists/whitelist_plus_fps_091718_nonames"
 _NAME_LOCALES = """
     en_US en_GB en_IE en_IN sv_SE de_DE de_AT de_CH es_ES es_MX es_AR fr_FR fr_BE fr_CA fr_CH
 """
-_TOWN_LOCALES = {
-    "cities": "sv_SE de_DE de_AT de_CH",
-    "states": "en_US sv_SE de_DE es_ES",
-    "counties": "en_GB",
-}
 
 
 class Kind(Enum):
@@ -106,6 +97,7 @@ class Vocabulary:
         safe = (words for name, words in self._lists.items() if name not in _NOT_SAFE)
         self._exact = frozenset[str]().union(*safe)
         self.vital = self["negations"] | self["sides"]
+        self._leading = self.vital | self["numbers"]
         self._endings = sorted(self["endings"], key=len)
         inflected = ("clinical", "roles", "relatives", "institutions")
         self._stems = {
@@ -135,9 +127,13 @@ class Vocabulary:
         for start, clinical in starts.items():
             # Two letters before a short word make too many names and words of other languages.
             last = self.inflected(key[start:], loosely) if not start or len(key) > 5 else None
-            if last is Kind.CLINICAL or (last and clinical):
+            if last and not start:
+                return last
+            # Towns are made of short words too.
+            town = (self.compounds and len(key) < 10) or key.endswith(tuple(self["towns"]))
+            if not town and (last is Kind.CLINICAL or (last and clinical)):
                 return Kind.CLINICAL
-            found = found or (last and (Kind.DICTIONARY if start else last))
+            found = found or (last and Kind.DICTIONARY)
         return found
 
     def bases(self, key: str) -> Iterator[str]:
@@ -151,15 +147,17 @@ class Vocabulary:
     def inflected(self, key: str, loosely: bool = False) -> Kind | None:
         bases = list(self.bases(key))
         found = (kind for kind, stems in self._stems.items() if not stems.isdisjoint(bases))
-        return next(found, None) or (Kind.CLINICAL if loosely and _is_latin(key) else None)
+        return next(found, None) or (
+            Kind.CLINICAL if loosely and _is_latin(key, _latin_roots()) else None
+        )
 
     def _first_part(self, part: str, loosely: bool) -> bool | None:
         """Tells whether a part that can start a word is a clinical one, or gives None."""
-        if part in self["prefixes"]:
+        if part in self["prefixes"] or (self.compounds and part in self["eponyms"]):
             return False
-        if self.compounds and len(part) > 3 and self.as_listed(part) is Kind.CLINICAL:
-            return part not in self["grammar"]
-        if len(part) > 4 and part[-1] == "o" and loosely and _is_latin(part):
+        if self.compounds and len(part) > 2 and part in self._leading:
+            return False
+        if len(part) > 4 and part[-1] == "o" and loosely and _is_latin(part, _latin_roots()):
             return True
         joints = _JOINTS if self.compounds else ("o",)
         bases = [part.removesuffix(joint) for joint in joints if part.endswith(joint)]
@@ -197,7 +195,8 @@ def look_up(key: str, language: str) -> Entry:
     vocabulary = vocabulary_of(language)
     if len(key) < 2:
         return Entry(Kind.CLINICAL)
-    common = key in _common_names()
+    own = vocabulary.as_listed(key)
+    common = key in _common_names() or (key in _read("towns")["names"] and not own)
     listed = common or key in _names()
     kind = _kind(key, vocabulary, listed, common)
     if kind is Kind.UNKNOWN and not listed and (plain := _UMLAUT_SPELT_OUT.sub("", key)) != key:
@@ -212,47 +211,65 @@ def look_up(key: str, language: str) -> Entry:
     vital = any(key in vocabulary_of(other).vital for other in others)
     kind = Kind.CLINICAL if vital else kind
     vital = vital or (kind is Kind.CLINICAL and not listed and key.startswith(_SIDE_PREFIXES))
-    return Entry(kind, listed, common, eponym, vital, not vocabulary.as_listed(key))
+    return Entry(kind, listed, common, eponym, vital, not own)
 
 
 def _kind(key: str, vocabulary: Vocabulary, listed: bool, common: bool) -> Kind:
     if kind := vocabulary.as_listed(key):
         return kind
-    kind = vocabulary.derived(key, loosely=not listed)
+    if listed:
+        # The rules make Palmer of palm and Lindberg of lind and berg, so trust them less here.
+        if kind := vocabulary.inflected(key):
+            return Kind.EVERYDAY if common or len(key) < 5 else kind
+        word = key in _dictionary(vocabulary.language) or (len(key) > 3 and languages_with(key))
+        return Kind.DICTIONARY if word else Kind.UNKNOWN
+    if kind := vocabulary.derived(key, loosely=True):
+        return kind
     # A report may quote another language, and all of them borrow from English.
-    if not kind and len(key) > 3 and (others := languages_with(key)):
-        other = vocabulary_of(others[0])
-        sure = not listed and (other.as_listed(key) or len(key) > 8)
-        kind = (other.as_listed(key) or other.derived(key)) if sure else Kind.DICTIONARY
-    if kind:
-        # The rules make Palmer of palm, so what they make of a name is trusted less.
-        doubtful = kind is Kind.CLINICAL and (common or (listed and len(key) < 5))
-        return Kind.EVERYDAY if doubtful else kind
+    for other in map(vocabulary_of, languages_with(key)):
+        if len(key) > 3 or (other.language == "en" and key in other["short"]):
+            kind = other.as_listed(key) or (len(key) > 8 and other.derived(key))
+            return kind or Kind.DICTIONARY
     # In the other languages, one slip also makes a word of the language next door.
-    slips = _slips(key) if vocabulary.language == "en" and not listed else ()
-    if not vocabulary["clinical"].isdisjoint(slips):
+    if vocabulary.language == "en" and not vocabulary["clinical"].isdisjoint(_slips(key)):
         return Kind.EVERYDAY
-    return Kind.DICTIONARY if _in_dictionary(key, vocabulary) else Kind.UNKNOWN
+    if len(key) > _LONGEST_WORD:
+        return Kind.UNKNOWN
+    word = _in_dictionary(key, vocabulary) or _is_built_like_a_word(key, vocabulary)
+    return Kind.DICTIONARY if word else Kind.UNKNOWN
 
 
 def _in_dictionary(key: str, vocabulary: Vocabulary) -> bool:
     words = _dictionary(vocabulary.language)
     if key in words:
         return True
-    if key in _names() or not 5 < len(key) <= _LONGEST_WORD:
-        return False
-    endings = ("", *vocabulary["citation"])
-    if any(base + ending in words for base in vocabulary.bases(key) for ending in endings):
+    bases = (base for base in vocabulary.bases(key) if len(base) > 3 and base not in _names())
+    if any(base + ending in words for base in bases for ending in ("", *vocabulary["citation"])):
         return True
+    return len(key) > 6 and _is_latin(key, _medical_roots())
 
-    def is_part(part: str) -> bool:
-        return bool(vocabulary.derived(part)) or (part in words and part not in _common_names())
 
-    cuts = range(4, len(key) - 3) if vocabulary.compounds else ()
-    return any(
-        is_part(key[cut:]) and (is_part(key[:cut]) or is_part(key[:cut].removesuffix("s")))
-        for cut in cuts
-    )
+def _is_built_like_a_word(key: str, vocabulary: Vocabulary) -> bool:
+    """Tells a word by its parts: an ending such as -ectomy, or a known word that it is joined to.
+
+    No part may be a name, and the last must not be one that towns end in.
+    """
+    if len(key) < 7 or key.endswith(tuple(vocabulary["towns"])):
+        return False
+    if any(base.endswith(tuple(vocabulary["suffixes"])) for base in vocabulary.bases(key)):
+        return True
+    for cut in range(2, len(key) - 1):
+        head, tail = key[:cut], key[cut:]
+        heads = {head, head.removesuffix("s"), head.removesuffix("o")}
+        first = any(len(each) > 4 and vocabulary.inflected(each) for each in heads)
+        last = len(tail) > 4 and (vocabulary.derived(tail) or _in_dictionary(tail, vocabulary))
+        if first and (last or (len(head) > 5 and tail not in _names())):
+            return True
+        named = any(len(each) > 3 and each in _names() for each in heads)
+        joined = last and vocabulary.compounds and not named and tail not in _common_names()
+        if joined and (vocabulary.inflected(tail) or _in_dictionary(head, vocabulary)):
+            return True
+    return False
 
 
 def _slips(key: str) -> Iterator[str]:
@@ -263,8 +280,8 @@ def _slips(key: str) -> Iterator[str]:
         yield from (head + letter + rest for letter in ascii_lowercase for rest in (tail, tail[1:]))
 
 
-def _is_latin(key: str) -> bool:
-    spelt, roots = _respelt(key), _latin_roots()
+def _is_latin(key: str, roots: frozenset[str]) -> bool:
+    spelt = _respelt(key)
     cuts = range(5, len(spelt) + 1)
     return any(spelt[:cut] in roots and _DERIVATIONS.fullmatch(spelt, cut) for cut in cuts)
 
@@ -278,8 +295,16 @@ def _respelt(text: str) -> str:
 @cache
 def _latin_roots() -> frozenset[str]:
     words = (word for word in vocabulary_of("en")["clinical"] if len(word) > 5)
-    latin = (w for w in words if _LATIN_ENDING.search(w) or w.endswith(("oid", "ment", "ur")))
+    latin = (w for w in words if _LATIN_ENDING.search(w) or w.endswith(("oid", "ment", "x")))
     return frozenset(_respelt(" ".join(_LATIN_ENDING.sub("", word) for word in latin)).split())
+
+
+@cache
+def _medical_roots() -> frozenset[str]:
+    """Gives the roots of the English dictionary, whose medical words all the languages share."""
+    words = " ".join(word for word in _philter(_MEDICAL_ENGLISH) - _names() if len(word) > 6)
+    roots = _respelt(re.sub(r"(?:al|ic|ous|[ou]sis|itis|um|us|i?a|[ey])\b", "", words)).split()
+    return frozenset(root for root in roots if len(root) > 5)
 
 
 @cache
@@ -294,13 +319,12 @@ def _read(name: str) -> dict[str, frozenset[str]]:
 @cache
 def _dictionary(language: str) -> frozenset[str]:
     """Gives a language's general words. No Swedish list has a licence that allows it."""
-    if language == "en":
-        return _philter("whitelists/whitelist_plus_fps_091718_nonames")
     if language == "sv":
         return frozenset()
     # Read as a file, since the spelling checker would also prepare its corrections.
     path = distribution("pyspellchecker").locate_file(f"spellchecker/resources/{language}.json.gz")
-    return _without_accents(" ".join(json.loads(gzip.decompress(Path(str(path)).read_bytes()))))
+    words = _without_accents(" ".join(json.loads(gzip.decompress(Path(str(path)).read_bytes()))))
+    return (words - _names()) | _philter(_MEDICAL_ENGLISH) if language == "en" else words
 
 
 @cache
@@ -314,12 +338,10 @@ def _common_names() -> frozenset[str]:
     for locale in _NAME_LOCALES.split():
         people = import_module(f"faker.providers.person.{locale}").Provider
         found += [*people.first_names, *people.last_names]
-    for kind, locales in _TOWN_LOCALES.items():
-        for locale in locales.split():
-            found += getattr(import_module(f"faker.providers.address.{locale}").Provider, kind)
     return _read("shared")["names"] | _without_accents(" ".join(filter(str.isalpha, found)))
 
 
+@cache
 def _philter(name: str) -> frozenset[str]:
     # Read as a file, since importing the package needs NLTK, which its lists do not.
     path = distribution("philter-ucsf").locate_file(f"philter_ucsf/filters/{name}.json")

@@ -6,12 +6,14 @@ What these rules miss is not released: `doubts.py` finds it, so they can afford 
 import re
 
 from sidemark.deid.reports.cleaned import NAME
-from sidemark.deid.reports.context import AND, LONGEST_NAME, Context
+from sidemark.deid.reports.context import AND, LONGEST_NAME, SHORT_FOR_NAMES, Context
 from sidemark.deid.reports.lexicon import Kind, look_up
+from sidemark.deid.reports.words import is_other_script
 
 # Not a dash and a space, which starts a line of a list.
 _SIGNATURE_MARK = re.compile(r"(?:[.\n]|  ) *+(?:/{1,2} ?|-- ?|-)$")
 _SIGNING_LETTERS = re.compile(r"([A-Z])\.([A-Z])\.?(?= ?/|\n|$)")
+_AFTER_A_NAME = ("grammar", "credentials", "connectors", "located", "deeds")
 _USER_NUMBER = re.compile(r"\d{2,4}\b")
 
 
@@ -27,6 +29,10 @@ def find_titled_names(context: Context) -> None:
         sure = word.titled and not words[index - 1].text.isupper() and not goes_on
         named = sure and (entry.listed or entry.derived or context.is_known(index))
         in_any_case = entry.listed and entry.derived and (entry.common or not word.lower)
+        dotted = "." in word.gap and entry.common and not (word.lower or word.titled)
+        in_any_case = in_any_case or (
+            dotted and (after.opens or words.among(index + 1, *_AFTER_A_NAME))
+        )
         leads = _leads(context, index) and name_end(context, index) > index
         if leads or (not entry.vital and (named or in_any_case or context.is_proper(index))):
             _take(context, index)
@@ -53,7 +59,8 @@ def name_end(context: Context, index: int) -> int:
         given_name = word.gap == ", " and at == index + 1 and word.entry.common
         if not (context.joined(at) or given_name) or at in context.found or after.gap[:1] == ":":
             break
-        alike = word.titled or word.entry.listed or not words[index].titled
+        shouted = word.text.isupper() and len(word.key) > 4  # as French surnames are
+        alike = word.titled or shouted or word.entry.listed or not words[index].titled
         if (context.is_proper(at) and alike) or (is_surname(context, at) and not given_name):
             last = at
         elif len(word.key) == 1 and word.gap != "'" and not word.lower:
@@ -71,14 +78,17 @@ def is_surname(context: Context, index: int) -> bool:
     entry = word.entry
     if entry.vital or index in context.eponyms or words.among(index, "roles", "titles"):
         return False
-    ends = after.gap != " " or context.is_proper(index + 1)
-    ends = ends or words.among(
-        index + 1, "grammar", "credentials", "connectors", "located", "deeds"
-    )
     signs = context.before(index, "roles", "credentials") or "\n" in after.gap
+    if not word.titled:
+        # In capitals, only a common name that ends the line or the sentence.
+        alike = word.text.isupper() and words[index - 1].text.isupper()
+        plain = words.among(index, "grammar", "short") or len(word.key) < 4
+        return alike and entry.common and not plain and (signs or after.opens)
+    more = context.is_proper(index + 1) or (after.titled and after.entry.common)
+    ends = after.gap != " " or more or words.among(index + 1, *_AFTER_A_NAME)
     initialled = _leads(context, index - 1) and context.after_title(index - 1)
-    named = entry.common or initialled or (entry.listed and word.proper)
-    return word.titled and ends and (named or (entry.derived and (signs or entry.listed)))
+    named = entry.common or initialled or (entry.listed and (word.proper or word.gap == "-"))
+    return ends and (named or (entry.derived and (signs or entry.listed)))
 
 
 def _is_known(context: Context, index: int) -> bool:
@@ -103,7 +113,11 @@ def _is_initials(context: Context, index: int) -> bool:
     if word.kind is Kind.UNKNOWN and _USER_NUMBER.match(words.text, word.end):
         return word.text.islower()
     longest = {Kind.UNKNOWN: 4, Kind.DICTIONARY: 3}.get(word.kind, 0)
-    if len(word.key) > longest or word.titled:
+    verb = index - 1 - words.among(index - 1, "connectors")
+    signed = words.among(verb, "roles") and words.among(verb, "handovers") and not after.key
+    if signed and not words.among(index, "exams", "roles", "institutions", "grammar"):
+        longest = max(longest, 3)  # even if they spell a word
+    if len(word.key) > longest or word.titled or is_other_script(word.text):
         return False
     if word.text.isupper() and word.key in context.known.initials:
         return True
@@ -112,19 +126,25 @@ def _is_initials(context: Context, index: int) -> bool:
         word.opens and after.gap == "/" and after.lower and not words[index + 2].key
     )
     cued = context.after_label(index) or (context.after_role(index) and word.gap in (" ", ". "))
-    marked = cued or typist or bool(_SIGNATURE_MARK.search(word.gap))
-    return marked and (after.opens or after.gap.lstrip(" ")[:1] in ("/", ","))
+    last = word.lower and word.opens and after.gap == "\n" and not after.key and ":" not in word.gap
+    marked = cued or typist or last or bool(_SIGNATURE_MARK.search(word.gap))
+    ends = after.opens or after.gap.lstrip(" ")[:1] in ("/", ",") or context.is_heading(index + 1)
+    return marked and ends
 
 
 def _is_cued(context: Context, index: int) -> bool:
     """Tells a name that is a word too, as in "discussed with Frank" or "Field FRCR"."""
     words, word = context.words, context.words[index]
-    if not (word.titled and word.entry.common) or words.among(index, "roles", "titles"):
+    paired = words[index - 1].key in (*AND, "by") and index - 2 in context.found
+    named = word.entry.common or (paired and word.entry.listed and word.entry.derived)
+    if not (word.titled and named) or words.among(index, "roles", "titles"):
         return False
     if context.before(index, "credentials"):
         return True
-    paired = words[index - 1].key in (*AND, "by") and index - 2 in context.found
-    cued = context.after_label(index) or (word.proper and (paired or context.after_role(index)))
+    last = name_end(context, index)
+    if word.opens and last > index and context.before(last, "roles"):
+        return True
+    cued = paired or context.after_label(index) or (word.proper and context.after_role(index))
     return cued and is_surname(context, index)
 
 
@@ -150,7 +170,11 @@ def _is_name(context: Context, index: int) -> bool:
     if all(each.entry.eponym for each in run):
         return False
     if several:
-        return listed and (unknown or any(each.entry.common and each.titled for each in run))
+        # In German, M. is Morbus.
+        initialled = len(run[0].key) == 1 and word.titled and words.vocabulary.language != "de"
+        return (unknown and initialled) or (
+            listed and (unknown or any(each.entry.common and each.titled for each in run))
+        )
     beside = word.gap in (" ", "/") and index - 1 in context.found
     agent = word.proper and words[index - 1].key == "by" and words[index - 2].lower
     stands_out = listed and (word.proper or beside or context.before(index, "deeds"))
@@ -159,7 +183,8 @@ def _is_name(context: Context, index: int) -> bool:
 
 def _leads(context: Context, index: int) -> bool:
     """Tells an initial or a particle, which more of a name follows."""
-    return len(context.words[index].key) == 1 or context.words.among(index, "particles")
+    key = context.words[index].key
+    return len(key) == 1 or key in SHORT_FOR_NAMES or context.words.among(index, "particles")
 
 
 def _take(context: Context, index: int) -> None:

@@ -104,6 +104,7 @@ ADDRESSES = _shapes(
     r"\b[^\W\d_][\w-]{2,40}(?:stra(?:ss|ß)e|str\.|gasse|weg|platz|allee|gatan|vägen|gränd|stigen)"
     rf" ?\d{{1,4}}[a-z]?\b(?!{UNIT})",
     r"\b(?:on|near) (?P<it>(?-i:I-|US-|the [AM])\d{1,3})\b(?! pulley)",
+    r"\bla (?P<it>(?-i:[AMN])-\d{1,3})\b",
     r"\b(?:p\.? ?o\.? box|postfach|apartado) \d{1,6}",
     r"\b(?:apt|apartment|flat|suite|lgh|no(?=\. \d{1,3} (?-i:[A-Z])))\.? ?#?\d{1,5}[a-z]?\b",
     rf"\b{_STATE},? \d{{4,5}}(?:-\d{{4}})?\b(?!{UNIT})",
@@ -123,7 +124,7 @@ _LABEL = (
 _NUMBERS = _shapes(
     NUMBER,
     rf"\b{_LABEL}(?![a-z])[ .:#=]{{0,4}}"
-    rf"(?P<it>(?:[a-z]{{0,5}}[-/]?|[b-z] |[a-z]{{1,3}}/[a-z]{{1,3}}/)\d\d[\w/-]{{0,30}}+)"
+    rf"(?P<it>(?:(?:[a-z]{{1,5}}[-/]){{0,2}}[a-z]{{0,5}}|[b-z] )\d\d[\w/-]{{0,30}}+)"
     rf"(?!{UNIT}|[.,]\d)",
     r"\b(?:room|rm|bed|bay|ward|cubicle|rum|sal|avd|avdelning|zimmer|station|bett|cama|box"
     rf"|habitación|chambre|lit|salle)[ .:#]{{1,2}}(?P<it>[a-z]?\d{{1,4}}[a-z]?)\b(?!{UNIT})",

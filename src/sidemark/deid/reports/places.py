@@ -45,7 +45,19 @@ def _take_named_place(context: Context, head: int) -> None:
     # A compound such as Södersjukhuset has the name in it.
     whole = not street and word.kind is not Kind.CLINICAL and not word.lower
     if whole or last > first:
+        while _is_part_of_the_name(context, first - 1):
+            first -= 1
         context.found |= dict.fromkeys(range(first, last + 1), ADDRESS if street else PLACE)
+
+
+def _is_part_of_the_name(context: Context, index: int) -> bool:
+    """Tells a word such as Royal or BG before a place's name."""
+    words, word = context.words, context.words[index]
+    if index in context.found or not context.joined(index + 1) or word.lower:
+        return False
+    letters = word.text.isupper() and len(word.key) in (2, 3) and words[index + 1].titled
+    plain = word.entry.vital or words.among(index, "exams", "articles", "grammar")
+    return not plain and (letters or (word.titled and words.among(index, "qualifiers")))
 
 
 def _numbered_start(context: Context, head: int) -> int:
@@ -80,13 +92,18 @@ def _tells_apart(context: Context, index: int, head: int) -> bool:
     entry, plain_head = word.entry, words[head].lower
     if word.lower or entry.vital or len(word.key) < 3:
         return False
+    if word.titled and words.among(head, "hospitals") and words.among(index, "qualifiers"):
+        return word.key != "the"
     if words.among(index, "titles", "roles", "institutions", "qualifiers", "grammar"):
         return False
     if entry.eponym and (plain_head or index in context.eponyms):
         return False
+    if word.proper and plain_head and words.among(head, "streets") and index > head:
+        return words.vocabulary.language != "en"  # as in rue du Stade
     capitals = word.titled and (word.proper or words[head].proper)
     if word.kind is Kind.CLINICAL:
-        return capitals and entry.common and not words.among(index - 1, "sides")
+        linked = words[index - 1].titled and words.among(index - 1, "particles")
+        return capitals and (entry.common or linked) and not words.among(index - 1, "sides")
     rare = word.kind is Kind.DICTIONARY and (entry.listed or word.titled) and not plain_head
     return capitals or rare or entry.common or word.kind is Kind.UNKNOWN
 
