@@ -9,6 +9,8 @@ import sidemark
 from sidemark.audit.order_table import check_order_table
 from sidemark.common.tables import TableError
 from sidemark.demo.archive import demo_files
+from sidemark.laterality.orders import id_digest
+from sidemark.laterality.witnesses import People
 
 
 @pytest.fixture
@@ -155,3 +157,15 @@ def test_the_command_keeps_orders_for_later_audits_and_no_name(cli, db, archive,
     assert (found.verdict, "the order says" in found.reason.lower()) == ("conflict", True)
     assert image["path"] not in {each.path for each in sidemark.plan_fix(db)}
     assert not any(b"QUUX" in file.read_bytes().upper() for file in tmp_path.glob("sidemark.db*"))
+
+
+@pytest.mark.parametrize("spelt", ["0012345", "12,345", '="12345"'])
+def test_a_patient_column_tells_apart_the_orders_under_one_number(db, archive, tmp_path, spelt):
+    def hand(patient, *markers):
+        whose = People(patient_id=id_digest(patient))
+        return limb(*markers, study=patient, accession_number="A1", people=whose)
+
+    store(db, archive, {"ordered left": hand("0012345", R), "right": hand("7", R), "no": hand("8")})
+    rows = [("A1", "XR HAND LEFT", spelt), ("A1", "XR HAND RIGHT", "7")]
+    import_table(db, write_table(tmp_path / "t.csv", *rows, columns=("Accession", "Exam", "MRN")))
+    assert outcomes(db) == {"ordered left": "conflict", "right": "automatic", "no": "unmarked"}

@@ -184,3 +184,32 @@ def test_no_name_or_patient_id_is_stored(db, service):
         file.read_bytes() for file in db.parent.glob("sidemark.db*") if file.is_file()
     )
     assert (LEFT.encode() in stored, b"SECRET" in stored.upper()) == (True, False)
+
+
+def anothers(*arguments, **more):
+    return order(*arguments, **more).replace("SECRET-ID", "OTHER-ID")
+
+
+def test_another_patients_order_can_object_but_gives_no_side(db, service):
+    deliver(service, unmarked := image("A1", AccessionNumber="A1"), marked := right_leg("A2"))
+    send_hl7(service.hl7_port, anothers("A1", LEFT), anothers("A2", LEFT))
+    assert (finding(db, unmarked).verdict, finding(db, unmarked).proposal) == ("unmarked", None)
+    assert finding(db, marked).reason.startswith("An order under another Patient ID says left")
+    send_hl7(service.hl7_port, order("A1", LEFT).replace("SECRET-ID", "X~00secret-id"))
+    assert finding(db, unmarked).proposal == "L"
+
+
+@on_both_databases
+def test_a_number_that_is_used_twice_keeps_each_patients_order(db, service):
+    theirs = image("theirs", shows="R", AccessionNumber="A1", PatientID="OTHER-ID")
+    deliver(service, ours := right_leg(), theirs)
+    send_hl7(service.hl7_port, order("A1", LEFT), anothers("A1", "XR LEG RIGHT", number="B"))
+    assert (finding(db, ours).verdict, finding(db, theirs).automatic) == ("conflict", True)
+    send_hl7(service.hl7_port, anothers("A1", LEFT, "CA"))
+    assert finding(db, ours).verdict == "conflict"
+
+
+def test_a_change_under_a_merged_patients_new_id_still_objects(db, service):
+    deliver(service, ds := right_leg())
+    send_hl7(service.hl7_port, order("A1", "XR LEG RIGHT"), anothers("A1", LEFT, "XO"))
+    assert (finding(db, ds).verdict, alerts(service)) == ("conflict", [("conflict", None)])

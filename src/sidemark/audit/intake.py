@@ -163,7 +163,8 @@ class Intake:
     def _is_ordered_as_a_limb(self, images: Iterable[Instance]) -> bool:
         numbers = {each.listed.get("AccessionNumber", "") for each in images}
         chests = [Evidence(HeaderFacts(accession_number=n, paired=False)) for n in numbers]
-        ordered = in_context(chests, load_exams(self._db, numbers))
+        exams = load_exams(self._db, numbers)
+        ordered = in_context(chests, (exams[each] for each in numbers))
         return any(needs_pixels(each.header) for each in ordered)
 
     def _described(

@@ -18,7 +18,7 @@ from sidemark.common.workers import Progress
 from sidemark.dicom.descriptions.codes import by_word
 from sidemark.dicom.descriptions.orders import read_procedure
 from sidemark.dicom.descriptions.words import fold
-from sidemark.laterality.orders import Order, OrderAction
+from sidemark.laterality.orders import Order, OrderAction, id_digest
 from sidemark.store import orders
 from sidemark.store.connections import after_changing
 from sidemark.store.scans import Root, under
@@ -39,6 +39,7 @@ _DESCRIPTIONS = (
     "procedure", "exam", "procedure_code", "exam_code",
 )  # fmt: skip
 _SIDES = ("laterality", "side", "modifier")
+_PATIENTS = ("patient_id", "patientid", "mrn")
 _COMMENTS = re.compile(r"comment|reason|history|indication|notes?$")
 _STATUSES = ("status", "order_status", "exam_status")
 _CANCELLED = re.compile(
@@ -113,7 +114,7 @@ def check_order_table(path: str | Path) -> OrderTable:
         raise TableError(f"{path}: the header row has no 'description' column")
     rows = skipped = 0
     endings: Counter[bool] = Counter()
-    for spellings, _, _ in _rows(table):
+    for spellings, *_ in _rows(table):
         rows, skipped = rows + bool(spellings), skipped + (not spellings)
         endings.update(each.endswith("0") for each in spellings if _TOO_LONG.fullmatch(each))
     if endings[True] >= _TOO_MANY_ROUND and not endings[False]:
@@ -124,11 +125,16 @@ def check_order_table(path: str | Path) -> OrderTable:
 
 def _orders(table: Table, read_at: datetime) -> Iterator[Order]:
     read = lru_cache(16_384)(read_procedure)  # an export repeats the texts of its catalogue
-    for spellings, action, texts in _rows(table):
-        yield from (Order(number, action, read(*texts), read_at) for number in spellings)
+    for spellings, action, texts, row in _rows(table):
+        # A spreadsheet may have formatted an ID as it does a number.
+        ids = (each for name in _PATIENTS if row.get(name) for each in _unformatted(row[name]))
+        patients = tuple(map(id_digest, ids))
+        yield from (Order(n, action, read(*texts), read_at, patients=patients) for n in spellings)
 
 
-def _rows(table: Table) -> Iterator[tuple[list[str], OrderAction, list[tuple[str, ...]]]]:
+def _rows(
+    table: Table,
+) -> Iterator[tuple[list[str], OrderAction, list[tuple[str, ...]], dict[str, str]]]:
     """Yields each row's accession number, unless it says nothing, with its texts by kind."""
     descriptions, sides, statuses = (
         [name for name in names if name in table.columns]
@@ -139,24 +145,29 @@ def _rows(table: Table) -> Iterator[tuple[list[str], OrderAction, list[tuple[str
         spellings = _spellings(row[_ACCESSION], table, line)
         texts = [tuple(row[name] for name in names) for names in (descriptions, sides, comments)]
         if any(_CANCELLED.match(fold(row[name])) for name in statuses):
-            yield spellings, OrderAction.CANCEL, texts
+            yield spellings, OrderAction.CANCEL, texts, row
         else:
-            yield spellings if any(map(any, texts)) else [], OrderAction.NEW, texts
+            yield spellings if any(map(any, texts)) else [], OrderAction.NEW, texts, row
 
 
 def _spellings(cell: str, table: Table, line: int) -> list[str]:
     """Gives what an accession number may have been before a spreadsheet formatted it."""
-    if quoted := _QUOTED.fullmatch(cell):
-        cell = (quoted[1] or quoted[2] or "").strip()
+    cell = _unformatted(cell)[0]
     if len(cell) > orders.LONGEST_NUMBER or "\0" in cell:
         problem = "is too long, or holds a NUL"
         raise TableError(f"{table.path}, line {line}: the accession number {problem}")
-    spellings = [cell]
+    spellings = _unformatted(cell)
     if number := _SCIENTIFIC.fullmatch(cell):
         if len(number[1] or "") != int(number[2]):
             lost = "a spreadsheet has rounded the accession number, as in 1.23E+11"
             raise TableError(f"{table.path}, line {line}: {lost}; {_REMEDY}")
         spellings = [f"{Decimal(cell.replace(',', '.')):f}"]
-    elif number := _GROUPED.fullmatch(cell) or _DECIMAL.fullmatch(cell):
-        spellings.append(re.sub(r"\D", "", number[1]))
     return [each for each in spellings if orders.accession_key(each)]
+
+
+def _unformatted(cell: str) -> list[str]:
+    """Gives a cell without a spreadsheet's quotes, and a number also without its separators."""
+    if quoted := _QUOTED.fullmatch(cell):
+        cell = (quoted[1] or quoted[2] or "").strip()
+    number = _GROUPED.fullmatch(cell) or _DECIMAL.fullmatch(cell)
+    return [cell, re.sub(r"\D", "", number[1])] if number else [cell]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pydicom import Dataset
 
 from sidemark.dicom.attributes import code, first, items, text, texts
+from sidemark.laterality.orders import id_digest
 from sidemark.laterality.witnesses import People
 
 _PLACEHOLDER = re.compile(
@@ -52,7 +53,7 @@ def people_of(ds: Dataset) -> People:
     """Gives the operators as one name, so that a pair who work together count as a team."""
     names = {_readable(name).upper() for name in texts(ds, "OperatorsName")}
     operator = " + ".join(sorted(filter(without_placeholder, names)))
-    return People(operator[:_LONGEST_NAME], _patient_digest(ds))
+    return People(operator[:_LONGEST_NAME], _patient_digest(ds), id_digest(first(ds, "PatientID")))
 
 
 def exam_details(ds: Dataset) -> ExamDetails:

@@ -4,18 +4,20 @@ Every message is kept, and they are replayed in the order in which they were sen
 repeat nor a message that was overtaken changes the result.
 """
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
 from sidemark.laterality.evidence import Evidence
-from sidemark.laterality.sides import Remark, Side, combine
+from sidemark.laterality.sides import Remark, Saying, Side, combine
 from sidemark.laterality.witnesses import REGIONS, Claim, HeaderFacts
 
 THE_ORDER = "the order"
 THE_EXPORT = "the exported order"
 """An export's claim goes by this name where a message about the same exam says otherwise."""
+ANOTHERS_ORDER = "an order under another Patient ID"
 UNREAD_LIMB = "its order names a limb, and its pixels have yet to be read"
 
 
@@ -51,11 +53,37 @@ class Order:
     placer_number: str = ""
     filler_number: str = ""
     procedure_id: str = ""  # one order may have several requested procedures
+    patients: tuple[str, ...] = ()
+    """Holds the `id_digest` of each of its Patient IDs. The store keeps them keyed."""
+
+    def may_be_for(self, *patients: str) -> bool:
+        known = {*patients} - {""}
+        return not (known and self.patients and known.isdisjoint(self.patients))
 
     def may_be(self, other: "Order") -> bool:
         """Says whether none of the numbers that both have tells them apart."""
         names = ("placer_number", "filler_number", "procedure_id")
         return all(len({getattr(self, n), getattr(other, n)} - {""}) < 2 for n in names)
+
+
+def id_digest(patient_id: str) -> str:
+    """Digests a Patient ID, less the letter case and leading zeros in which two systems differ."""
+    plain = patient_id.strip().casefold().lstrip("0")
+    return plain and hashlib.sha256(plain.encode(errors="replace")).hexdigest()
+
+
+def orders_for(patient: str, stored: Sequence[Order]) -> tuple[list[Order], list[Order]]:
+    """Gives the orders that stand for a patient, and those under another ID that may be theirs.
+
+    Such an order may mean that the accession number was used twice, or that the patient's ID has
+    changed. Only an order of their own, with other order numbers, shows that it is the first.
+    """
+    own = standing_orders([each for each in stored if each.may_be_for(patient)])
+    others = standing_orders([each for each in stored if not each.may_be_for(patient)])
+    named = [each for each in own if each.patients]
+    return own, [
+        each for each in others if not named or any(each.sender and each.may_be(o) for o in named)
+    ]
 
 
 def standing_orders(stored: Sequence[Order]) -> list[Order]:
@@ -80,6 +108,7 @@ def overtaken_by(update: Order, listed: Sequence[Order]) -> list[Order]:
     asked, changes = update.procedure, update.action is OrderAction.CHANGE
     if not (update.action is OrderAction.CANCEL or asked.sides or (changes and asked.text)):
         return []
+    listed = [each for each in listed if each.may_be_for(*update.patients)]
     any_part = not asked.parts or (changes and len(listed) == 1)
     return [o for o in _meant(update, listed) if any_part or o.procedure.parts == asked.parts]
 
@@ -105,6 +134,20 @@ def with_orders(image: Evidence, standing: Sequence[Order]) -> Evidence:
         return image
     unread = image.header.paired is False and not (image.reading or image.error)
     return replace(image, header=header, error=UNREAD_LIMB if unread else image.error)
+
+
+def with_anothers_orders(image: Evidence, standing: Sequence[Order]) -> Evidence:
+    """Lets orders under another Patient ID go against an image, but give or confirm no side."""
+    header, procedures = image.header, [each.procedure for each in standing]
+    if not procedures or header.out_of_scope or header.paired is False:
+        return image
+    sides = _sides_for(header, procedures)
+    own = {image.marker, image.recorded} & {Side.LEFT, Side.RIGHT}
+    claims = [Claim(ANOTHERS_ORDER, s) for s in sides if s is not Side.BOTH and own - {s}]
+    said = (*map(Saying, sides), *(remark.says for each in procedures for remark in each.remarks))
+    remarks = (*header.remarks, *(Remark(ANOTHERS_ORDER, says) for says in dict.fromkeys(said)))
+    header = replace(header, described=(*header.described, *claims), remarks=remarks)
+    return replace(image, header=header)
 
 
 def _with_orders(header: HeaderFacts, standing: Sequence[Order]) -> HeaderFacts:
@@ -138,7 +181,8 @@ def _updated(meant: Sequence[Order], update: Order) -> list[Order]:
         remarks = tuple(dict.fromkeys((*kept, *asked.remarks)))
         sided = (each.procedure for each in meant if each.procedure.sides and not asked.sides)
         asked = replace(next(sided, asked), remarks=remarks)
-    return [replace(update, procedure=asked)]
+    patients = update.patients or tuple(p for each in meant[:1] for p in each.patients)
+    return [replace(update, procedure=asked, patients=patients)]
 
 
 def _added_to(procedure: Procedure, more: Procedure) -> Procedure:

@@ -163,10 +163,11 @@ class Claim:
 
 @dataclass(frozen=True, repr=False)
 class People:
-    """Says who made an image and whom it is of. Either is empty where the header does not say."""
+    """Says who made an image and whom it is of. Each is empty where the header does not say."""
 
     operator: str = ""
     patient: str = ""  # a digest, which the store keys before it keeps it
+    patient_id: str = ""  # likewise, of the Patient ID alone, which is all that an order may give
 
 
 @dataclass(frozen=True)

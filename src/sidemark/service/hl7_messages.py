@@ -12,13 +12,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import Enum
 from itertools import islice
+from typing import Any
 
 import hl7
 
 from sidemark.dicom.descriptions.codes import by_word
 from sidemark.dicom.descriptions.orders import read_procedure
 from sidemark.errors import SidemarkError
-from sidemark.laterality.orders import Order, OrderAction, Procedure
+from sidemark.laterality.orders import Order, OrderAction, Procedure, id_digest
 from sidemark.store.orders import LONGEST_NUMBER, SentOrder, accession_key
 from sidemark.store.sql import now
 
@@ -125,13 +126,18 @@ def read_orders(block: bytes, accession_field: str | None = None) -> list[SentOr
     # A sender that tries again may stamp the message anew, but keeps its control ID.
     control, sent_at = message.first("MSH-10", "MSH-7"), _time(message.first("MSH-7"))
     names = tuple(" ".join(part[0] for part in name[:2]) for name in message.values("PID-5"))
-    ids = tuple(each[0][0] for each in message.values("PID-3", "PID-2", "PID-4") if each[0][0])
+    ids = [each[0][0] for each in message.values("PID-3", "PID-2", "PID-4") if each[0][0]]
+    whose: dict[str, Any] = {
+        "sender": sender,
+        "sent_at": sent_at,
+        "patients": tuple(map(id_digest, ids[:10])),
+    }
     orders = (o for group in _groups(message) for o in _orders(group, names[:10], accession_field))
-    found = [replace(o, sender=sender, sent_at=sent_at) for o in islice(orders, _MOST_ORDERS + 1)]
+    found = [replace(o, **whose) for o in islice(orders, _MOST_ORDERS + 1)]
     if len(found) > _MOST_ORDERS:
         raise RefusalError(Fault.TOO_LARGE, f"it holds more than {_MOST_ORDERS} orders")
     return [
-        _with_accession(SentOrder(o, repr((control, at, _numbers(o))), ids[:10]), accession_field)
+        _with_accession(SentOrder(o, repr((control, at, _numbers(o)))), accession_field)
         for at, o in enumerate(_told_apart(found))
     ]
 

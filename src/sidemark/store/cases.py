@@ -216,12 +216,17 @@ def _cases(db: Connection, which: ColumnElement[bool]) -> list[Case]:
     query = select(files, *of_finding, *later, *of_scan).select_from(_JUDGED)
     # An audit that is under way may have found that a judged file is DICOM no longer.
     query = query.where(files.c.header.is_not(None))
-    study = [_case(row) for row in db.execute(query.where(which).order_by(files.c.location))]
+    rows = db.execute(query.where(which).order_by(files.c.location)).all()
+    study = list(map(_case, rows))
     exams = load_exams(db, (case.header.accession_number for case in study))
-    remarked = with_study_remarks(in_context([case.evidence for case in study], exams))
+    theirs = [
+        exams[case.header.accession_number].of(row.patient_id)
+        for case, row in zip(study, rows, strict=True)
+    ]
+    remarked = with_study_remarks(in_context([case.evidence for case in study], theirs))
     return [
-        replace(case, evidence=each, exam=exams[case.header.accession_number])
-        for case, each in zip(study, remarked, strict=True)
+        replace(case, evidence=each, exam=exam)
+        for case, each, exam in zip(study, remarked, theirs, strict=True)
     ]
 
 

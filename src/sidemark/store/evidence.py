@@ -23,7 +23,7 @@ from sqlalchemy import (
 )
 
 from sidemark.laterality.evidence import Evidence, FileEvidence, needs_pixels, with_rejections
-from sidemark.laterality.orders import with_orders
+from sidemark.laterality.orders import with_anothers_orders, with_orders
 from sidemark.laterality.sides import Remark, Saying, Side
 from sidemark.laterality.study import StudyRule
 from sidemark.laterality.witnesses import (
@@ -180,14 +180,17 @@ def load_studies(db: Connection, which: FileFilter) -> list[list[StoredImage]]:
     images = {row.id: _image(row, drawn[row.id], reused) for row in rows}
     exams = load_exams(db, (each.evidence.header.accession_number for each in images.values()))
     studies = groupby(rows, lambda row: row.study_instance_uid or row.id)
-    return [_as_a_study([images[row.id] for row in study], exams) for _, study in studies]
-
-
-def in_context(study: Sequence[Evidence], exams: Mapping[str, Exam]) -> list[Evidence]:
-    """Adds to each header what is said of its image from outside its file."""
     return [
-        with_orders(each, exams[each.header.accession_number].orders)
-        for each in with_rejections(study)
+        _as_a_study([(images[row.id], row.patient_id) for row in study], exams)
+        for _, study in studies
+    ]
+
+
+def in_context(study: Sequence[Evidence], exams: Iterable[Exam]) -> list[Evidence]:
+    """Adds to each header what is said of its image from outside its file. Each has its exam."""
+    return [
+        with_anothers_orders(with_orders(each, exam.orders), exam.anothers_orders)
+        for each, exam in zip(with_rejections(study), exams, strict=True)
     ]
 
 
@@ -212,9 +215,12 @@ def study_pages(db: Connection, among: FileFilter) -> Iterator[FileFilter]:
     return (key.in_(page) for key, page in study_keys(db, among))
 
 
-def _as_a_study(images: Sequence[StoredImage], exams: Mapping[str, Exam]) -> list[StoredImage]:
-    completed = in_context([image.evidence for image in images], exams)
-    return [replace(image, evidence=e) for image, e in zip(images, completed, strict=True)]
+def _as_a_study(
+    images: Sequence[tuple[StoredImage, str | None]], exams: Mapping[str, Exam]
+) -> list[StoredImage]:
+    theirs = (exams[each.evidence.header.accession_number].of(patient) for each, patient in images)
+    completed = in_context([each.evidence for each, _ in images], theirs)
+    return [replace(image, evidence=e) for (image, _), e in zip(images, completed, strict=True)]
 
 
 def _fields(value: object) -> dict[str, object]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from sqlalchemy import ColumnElement, Connection, and_, case, false, func, or_, select, true, tuple_
 
@@ -16,10 +16,12 @@ from sidemark.laterality.orders import (
     Order,
     OrderAction,
     Procedure,
+    id_digest,
+    orders_for,
     overtaken_by,
-    standing_orders,
 )
 from sidemark.laterality.sides import Remark, Saying, Side
+from sidemark.store.people import made_key, patient_code, people_key
 from sidemark.store.schema import ACCESSION_KEY, files, findings, orders
 from sidemark.store.sql import AnyRow, JsonText, insert, now
 
@@ -40,13 +42,29 @@ class OrderError(SidemarkError):
 class Exam:
     """Holds what the RIS has said of one accession number."""
 
-    orders: tuple[Order, ...] = ()
-    """These stand. If there is none but `changed_at` is set, all were cancelled."""
+    stored: tuple[Order, ...] = ()
     changed_at: datetime | None = None
+    patient: str = ""  # the keyed Patient ID of the image that it is held against, if known
+
+    def of(self, patient: str | None) -> "Exam":
+        return replace(self, patient=patient or "") if self.stored else self
 
     @property
-    def asked(self) -> list[Procedure]:
-        return sorted((order.procedure for order in self.orders), key=repr)
+    def orders(self) -> list[Order]:
+        """Gives those that stand. With none of either kind but `changed_at`, all were cancelled."""
+        return self._standing[0]
+
+    @property
+    def anothers_orders(self) -> list[Order]:
+        return self._standing[1]
+
+    @property
+    def asked(self) -> list[list[str]]:
+        return [sorted(repr(order.procedure) for order in kind) for kind in self._standing]
+
+    @cached_property
+    def _standing(self) -> tuple[list[Order], list[Order]]:
+        return orders_for(self.patient, self.stored)
 
 
 @dataclass(frozen=True)
@@ -54,7 +72,6 @@ class SentOrder:
     order: Order
     identity: str
     """It is the same when its message is sent again, and differs between the orders in one."""
-    patient_ids: tuple[str, ...] = ()
     likely_accession: str = ""
     """It stands in for a missing accession number, if no stored order has this one's numbers."""
 
@@ -82,7 +99,8 @@ def load_exams(db: Connection, numbers: Iterable[str]) -> defaultdict[str, Exam]
 def save_message(db: Connection, sent: Sequence[SentOrder]) -> set[str]:
     """Stores a message's orders under the write lock, and gives the keys of the exams changed."""
     changed: set[str] = set()
-    for each in sent:
+    key = made_key(db)
+    for each in (replace(each, order=_keyed(each.order, key)) for each in sent):
         if number := each.order.accession_number:
             changed |= _save(db, each, {number})
             continue
@@ -97,7 +115,8 @@ def save_message(db: Connection, sent: Sequence[SentOrder]) -> set[str]:
 
 def save_listed(db: Connection, listed: Sequence[Order], read_at: datetime) -> set[str]:
     """Stores a page of an export that was `read_at`, and gives the keys of the exams changed."""
-    rows = [_row(each, "") | {"stored_at": read_at} for each in listed]
+    key = made_key(db)
+    rows = [_row(_keyed(each, key), "") | {"stored_at": read_at} for each in listed]
     unique = list({(row["accession_key"], row["digest"]): row for row in rows}.values())
     adding = insert(db, orders).on_conflict_do_update(
         index_elements=orders.c["accession_key", "digest"], set_={"sent_at": read_at}
@@ -168,11 +187,11 @@ def purge_orders_without_images(
 ) -> int:
     """Counts or deletes those of a patient, those with these numbers, and those that are idle."""
     keys, key = set(map(accession_key, numbers)), orders.c.accession_key
-    if patient_id is not None:
-        query = select(key, orders.c.digest, orders.c.patient_digests).where(~_LISTED)
-        rows = db.execute(query.execution_options(yield_per=5000))
-        keys |= {its for its, salt, digests in rows if _patient(salt, patient_id) in digests}
     chosen: ColumnElement[bool] = key.in_(keys)
+    if code := patient_code(people_key(db), id_digest(patient_id or "")):
+        theirs = orders.c.patient_digests.contains(code)
+        keys = set(db.scalars(select(key).where(theirs)))
+        chosen |= theirs | (key.in_(keys) & orders.c.patient_digests.is_(None))
     if idle_since is not None:
         same = orders.alias()
         heard_at = case((same.c.sender.is_(None), same.c.sent_at), else_=same.c.stored_at)
@@ -214,7 +233,7 @@ def _exam(number: str, stored: Sequence[tuple[str, AnyRow]]) -> Exam:
         rows += [row for row in short if row.stored_at > exact_at]
     once = {row.digest: row for row in sorted(rows, key=lambda row: row.id)}.values()
     changed_at = max((row.stored_at for row in once), default=None)
-    return Exam(tuple(standing_orders([_order(row) for row in once])), changed_at)
+    return Exam(tuple(map(_order, once)), changed_at)
 
 
 def _unnamed_by_number(
@@ -248,7 +267,6 @@ def _numbered_as(sent: Sequence[Order | AnyRow]) -> ColumnElement[bool]:
 def _save(db: Connection, sent: SentOrder, numbers: Collection[str]) -> set[str]:
     """Stores one order of a message, which is about the exams with these accession numbers."""
     row = _row(sent.order, sent.identity)
-    row["patient_digests"] = " ".join(_patient(row["digest"], each) for each in sent.patient_ids)
     this = and_(*(orders.c[name] == row[name] for name in ("accession_key", "digest")))
     if db.scalar(select(orders.c.id).where(this)):
         return set()
@@ -262,7 +280,11 @@ def _save(db: Connection, sent: SentOrder, numbers: Collection[str]) -> set[str]
     gone = overtaken_by(sent.order, list(listed.values()))
     db.execute(orders.delete().where(orders.c.id.in_([i for i in listed if listed[i] in gone])))
     after = load_exams(db, numbers)
-    if any(not before[n].changed_at or before[n].asked != after[n].asked for n in numbers):
+    if any(
+        not before[n].changed_at or before[n].of(patient).asked != after[n].of(patient).asked
+        for n in numbers
+        for patient in ("", *sent.order.patients)
+    ):
         return keys
     # News of its progress must not reopen what a person has decided.
     if times := [exam.changed_at for exam in before.values() if exam.changed_at]:
@@ -276,11 +298,12 @@ def _row(order: Order, identity: str) -> dict[str, object]:
     numbers = {name: getattr(order, name) or None for name in (*_NUMBERS, "procedure_id")}
     return numbers | {
         "accession_key": accession_key(number),
-        "digest": _digest(identity or number, order.action, procedure),
+        "digest": _digest(identity or number, order.action, procedure, *order.patients),
         "accession_number": number,
         "action": order.action,
         "procedure": procedure,
         "sender": order.sender,
+        "patient_digests": " ".join(order.patients) or None,
         "sent_at": order.sent_at,
         "stored_at": now(),
     }
@@ -289,7 +312,8 @@ def _row(order: Order, identity: str) -> dict[str, object]:
 def _order(row: AnyRow) -> Order:
     numbers = (row.placer_number or "", row.filler_number or "", row.procedure_id or "")
     asked = (OrderAction(row.action), _procedure(row.procedure))
-    return Order(row.accession_number, *asked, row.sent_at, row.sender, *numbers)
+    patients = tuple((row.patient_digests or "").split())
+    return Order(row.accession_number, *asked, row.sent_at, row.sender, *numbers, patients)
 
 
 @lru_cache(maxsize=4096)
@@ -300,8 +324,9 @@ def _procedure(text: str) -> Procedure:
     return Procedure(fields["text"], tuple(fields["parts"]), sides, remarks, tuple(fields["limbs"]))
 
 
-def _patient(salt: object, patient_id: str) -> str:
-    return _digest(str(salt), patient_id.strip())
+def _keyed(order: Order, key: bytes) -> Order:
+    patients = tuple(patient_code(key, each) for each in order.patients if each)
+    return replace(order, patients=patients) if order.patients else order
 
 
 def _digest(*parts: str) -> str:

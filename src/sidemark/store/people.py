@@ -14,20 +14,27 @@ _MOST_IMAGES = 200
 
 
 def people_key(db: Connection) -> bytes:
-    """Gives the key, which is empty until the first image that names anybody has been saved."""
+    """Gives the key, which is empty until an image or an order that names anybody is saved."""
     return read_fact(db, Fact.PEOPLE_KEY) or b""
 
 
 def people_columns(db: Connection, people: People) -> dict[str, str | None]:
-    """Gives the values of a file's columns `operator` and `patient`. It may make the key."""
-    if people == People():
-        return {"operator": None, "patient": None}
+    """Gives the values of a file's columns that bear the fields' names. It may make the key."""
+    key = b"" if people == People() else made_key(db)
+    digests = {name: patient_code(key, getattr(people, name)) for name in ("patient", "patient_id")}
+    return {name: each or None for name, each in {"operator": people.operator, **digests}.items()}
+
+
+def made_key(db: Connection) -> bytes:
     if not (key := people_key(db)):
         made = {"name": Fact.PEOPLE_KEY, "value": secrets.token_bytes(32)}
         db.execute(insert(db, facts).on_conflict_do_nothing(), made)
         key = people_key(db)
-    patient = people.patient and _keyed(key, people.patient)[:32]
-    return {"operator": people.operator or None, "patient": patient or None}
+    return key
+
+
+def patient_code(key: bytes, digest: str) -> str:
+    return digest and _keyed(key, digest)[:32]
 
 
 def operator_code(key: bytes, name: str) -> str:

@@ -74,6 +74,7 @@ files = Table(
     Column("error", Text),
     Column("operator", Text),  # Operators' Name, which only approvers are shown
     Column("patient", Text, index=True),  # a keyed digest, the same in each of a patient's studies
+    Column("patient_id", Text),  # a keyed digest of the ID alone, as an order has
     Column("resent", Boolean),  # true from when another version arrives until it is read again
     sqlite_autoincrement=True,  # a link to a removed case must not open another
 )
@@ -384,11 +385,11 @@ orders = Table(
     Column("accession_number", Text, nullable=False),
     Column("action", Text, nullable=False),
     Column("procedure", Text, nullable=False),  # JSON
-    Column("sender", Text),  # null for a row of an export, as are the next four
+    Column("sender", Text),  # null for a row of an export, as are the next three
     Column("placer_number", Text),
     Column("filler_number", Text),
     Column("procedure_id", Text),
-    Column("patient_digests", Text),  # of its Patient IDs, salted with `digest`
+    Column("patient_digests", Text),  # of its Patient IDs, as in `files.patient_id`
     Column("sent_at", DateTime, nullable=False),  # for an export, when it was last read
     Column("stored_at", DateTime, nullable=False),
     UniqueConstraint("accession_key", "digest"),

@@ -53,6 +53,7 @@ def _single_sign_on() -> None:
 def _people_and_rates() -> None:
     op.add_column("files", Column("operator", Text))
     op.add_column("files", Column("patient", Text))
+    op.add_column("files", Column("patient_id", Text))
     op.create_index("ix_files_patient", "files", ["patient"])
     op.add_column("sampled", Column("shown", Boolean))
     op.drop_index("ix_findings_rates", "findings", if_exists=True)
