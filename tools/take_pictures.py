@@ -58,7 +58,7 @@ def picture_site(page: Page, db: Path) -> None:
 def picture_committee(page: Page, folder: Path) -> None:
     db = sidemark.run_demo(folder).db
     sidemark.learn(db)
-    sample = sidemark.draw_sample(60, db=db, page=folder / "sample.html")
+    sample = sidemark.draw_sample(60, db=db, report=folder / "sample.html")
     sidemark.sign_off_sample(sample.id, by="YOUR NAME", db=db)
     sidemark.write_committee_page(file := folder / "committee.html", db)
     page.goto(file.as_uri())
