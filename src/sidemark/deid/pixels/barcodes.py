@@ -18,7 +18,6 @@ from sidemark.dicom.radiograph import Gray
 from sidemark.vision.inputs import scaled
 from sidemark.vision.shapes import Mask, RotatedRect, Window, components, points_of
 
-_MATRIX_CODES = zxingcpp.barcode_formats_from_str("QRCode, DataMatrix, Aztec, PDF417")
 _SCANNED_SIDE = 1400
 
 # Each halving of the image is searched. In one of them, a code's bars are 2 to 4 pixels wide.
@@ -31,21 +30,20 @@ _BUSY = (0.3, 0.22, 0.16)
 """Shares that lie on an edge. The first parts a code from bone, and the last joins it up."""
 _GAP = np.ones((7, 7), np.uint8)
 _LEAST_AREA, _NARROWEST = 300, 10
-_REACH, _SKEW = 300, 0.015
-_RIM, _MARGIN, _WIDEST_BLOCK, _WIDEST_BAR = 3, 3, 9, 34
+_RIM, _MARGIN = 3, 3  # within a patch and round it
+_REACH, _WIDEST_BLOCK, _WIDEST_BAR = 300, 9, 34  # for following it to its edges
+_SKEW = 0.015  # radians
 
 # A patch is then judged four times as closely, where bone is no longer of two tones.
 _CLOSER = 4
 _BLURRED, _PLAINLY_TWO_TONED, _CRISP, _PRINTED = 0.5, 0.605, 0.82, 0.93
-_INK = (0.39, 0.63)
-_LEAST_CELLS, _MANY_CELLS, _LEAST_BARS = (
-    5,
-    9,
-    14,
-)  # changes of tone: both ways in a matrix, and across bars
+"""These are its pixels' mean distance from the middle tone, from 0 to 1."""
+_INK = (0.39, 0.63)  # the least and the most of it that is light
+_LEAST_CELLS, _MANY_CELLS, _LEAST_BARS = 5, 9, 14
+"""These count changes of tone: both ways in a matrix, and across bars."""
 _EVEN, _VERY_EVEN = 0.5, 0.8  # the edges in its barest ninth, over their mean
 _BLACK_ON_WHITE = 170  # gray levels, by which a label is told even when it is blurred
-_PARALLEL = 0.55
+_PARALLEL, _RULED = 0.55, 0.85  # shares of its edges
 _LARGE = 0.02  # of the image's area
 
 
@@ -80,13 +78,15 @@ def barcodes_in(pixels: Gray) -> list[Barcode]:
 
 
 def _decoded(pixels: Gray) -> Iterator[RotatedRect]:
-    """Finds the matrix codes that can be scanned, which may be too blurred for their pattern."""
+    """Finds the codes that can be scanned, which may be too blurred for their pattern."""
     small = np.ascontiguousarray(scaled(pixels, min(max(pixels.shape), _SCANNED_SIDE)))
-    for code in zxingcpp.read_barcodes(small, _MATRIX_CODES, try_invert=True):
+    for code in zxingcpp.read_barcodes(small, try_invert=True):
         at = code.position
         ends = (at.top_left, at.top_right, at.bottom_right, at.bottom_left)
         rect = RotatedRect.around(np.array([(point.x, point.y) for point in ends]))
-        margin = _MARGIN + 4 * _SKEW * rect.length
+        if rect.length > 2 * rect.height:  # ZXing gives only the lines across it that it read
+            rect = _to_its_edges(replace(rect, height=max(rect.height, _NARROWEST)), small)
+        margin = _MARGIN + 4 * _SKEW * rect.height
         yield rect.grown(margin, margin).zoomed(max(pixels.shape) / max(small.shape))
 
 
@@ -143,14 +143,16 @@ def _judged(crop: Gray, closer: float, *, small: bool) -> tuple[bool, bool]:
     ninths = cv2.resize(steps, (3, 3), interpolation=cv2.INTER_AREA)
     evenness = ninths.min() / max(ninths.mean(), 1e-6)
     fewer, more = sorted(np.percentile(np.diff(ink, axis=way).sum(way), 30) for way in (0, 1))
+    parallel = _grain(255 * tones, np.ones_like(ink))[1] if more >= _LEAST_BARS else 0
+    if more >= 2 * _LEAST_BARS and parallel >= _RULED:
+        return True, True
     if plainness < _PLAINLY_TWO_TONED or evenness < _EVEN:
         label = evenness >= _VERY_EVEN and np.median(contrast) >= _BLACK_ON_WHITE
         return bool(label and closer < _CLOSER and fewer >= _LEAST_CELLS), False
     crisp = plainness >= np.interp(closer, (1, _CLOSER), (_PLAINLY_TWO_TONED, _CRISP))
     matrix = fewer >= (_LEAST_CELLS if crisp else _MANY_CELLS) - (plainness >= _PRINTED)
-    bars = more >= _LEAST_BARS and _grain(255 * tones, np.ones_like(ink))[1] >= _PARALLEL
     sure = plainness >= _CRISP or more >= 1.5 * _LEAST_BARS or (small and crisp)
-    return bool(matrix or bars), bool(sure)
+    return bool(matrix or parallel >= _PARALLEL), bool(sure)
 
 
 def _to_its_edges(patch: RotatedRect, pixels: Gray) -> RotatedRect:

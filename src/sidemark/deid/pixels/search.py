@@ -68,6 +68,46 @@ class TextSearch:
     def in_image(self, pixels: Gray, detections: list[LetterDetection]) -> TextRegions:
         """Searches an image, in which the reader has made these `detections`."""
         read = Transcriber(self._ocr, pixels)
+        lines = in_overview(self._ocr, pixels)
+        text, judgements = self._lines_of_text(pixels, lines, read)
+        letters = letters_in(self._reader, pixels, detections, list(filter(is_running, text)))
+        markers = side_markers(letters, text, pixels, read)
+        doubtful = judgements[Finding.TEXT_OR_IMPLANT]
+        if not any(marker.read for marker in markers):
+            doubtful += judgements[Finding.PERHAPS_A_MARKER]
+
+        # Initials are found best where the side letter does not draw the detector's eye.
+        bare = without((marker.outline for marker in markers), pixels)
+        beside = in_close_ups(self._ocr, bare, [_holder(marker) for marker in markers])
+        for line in [*lines, *beside, *(TextLine(rect, WEAK) for rect in doubtful)]:
+            rect, share = line.rect, line.rect.height / max(pixels.shape)
+            if line.score < WEAK or share >= HUGE or _is_covered(rect, text):
+                continue
+            holders = [marker for marker in markers if _is_on_a_holder(rect, marker)]
+            if _continues(rect, text) or any(each.read or share < LARGE for each in holders):
+                text.append(rect)
+            elif holders:
+                doubtful.append(rect)  # a plate with a screw can pass for an L
+        text, doubtful = (
+            [rect for rect in rects if not any(_frames(rect, marker) for marker in markers)]
+            for rects in (text, doubtful)
+        )
+
+        grown = [rect.grown(0.2 * rect.height, 0.04 * rect.height) for rect in text]
+        asked: list[RotatedRect] = []
+        for rect in doubtful:
+            if not any(_stands_for(other, rect) for other in grown + asked):
+                asked.append(rect)
+        unsure = [] if markers else unsure_markers(letters, text, pixels, read)
+        strong = (line.rect for line in lines if line.score >= STRONG and is_running(line.rect))
+        plain = [rect for rect in strong if rect in judgements[Finding.TEXT]]
+        markers = [marker.yielding_to(plain) for marker in markers]
+        return TextRegions(grown, asked, letters, markers, unsure)
+
+    def _lines_of_text(
+        self, pixels: Gray, lines: list[TextLine], read: Transcriber
+    ) -> tuple[list[RotatedRect], dict[Finding, list[RotatedRect]]]:
+        """Gives whole lines of text, from the overview's and from close-ups, and each judgement."""
         text: list[RotatedRect] = []
         judgements: defaultdict[Finding, list[RotatedRect]] = defaultdict(list)
 
@@ -79,10 +119,7 @@ class TextSearch:
                         text.append(to_its_ends(line.rect, pixels))
                     judgements[finding].append(line.rect)
 
-        lines = in_overview(self._ocr, pixels)
         add(lines, Sighting.OVERVIEW)
-        strong = [line.rect for line in lines if line.score >= STRONG and is_running(line.rect)]
-        plain = [rect for rect in strong if _is_covered(rect, text)]
 
         rest = without((rect.corners for rect in text), pixels)
         small = self._small.lines(rest)
@@ -97,35 +134,7 @@ class TextSearch:
         text = [
             to_its_last_words(rect, read, pixels) if is_running(rect) else rect for rect in text
         ]
-        text += bridges(text)
-
-        letters = letters_in(self._reader, pixels, detections, list(filter(is_running, text)))
-        markers = side_markers(letters, text, pixels, read)
-        doubtful = judgements[Finding.TEXT_OR_IMPLANT]
-        if not any(marker.read for marker in markers):
-            doubtful += judgements[Finding.PERHAPS_A_MARKER]
-        # Initials are found best where the side letter does not draw the detector's eye.
-        bare = without((marker.outline for marker in markers), pixels)
-        beside = in_close_ups(self._ocr, bare, [_holder(marker) for marker in markers])
-        for line in lines + beside:
-            rect, share = line.rect, line.rect.height / max(pixels.shape)
-            if line.score < WEAK or share >= HUGE or _is_covered(rect, text):
-                continue
-            holders = [marker for marker in markers if _is_on_a_holder(rect, marker)]
-            if _continues(rect, text) or any(each.read or share < LARGE for each in holders):
-                text.append(rect)
-            elif holders and not any(_frames(rect, each) for each in holders):
-                doubtful.append(rect)  # a plate with a screw can pass for an L
-        text = [rect for rect in text if not any(_frames(rect, each) for each in markers)]
-        grown = [rect.grown(0.2 * rect.height, 0.04 * rect.height) for rect in text]
-        left: list[RotatedRect] = []
-        for rect in doubtful:
-            settled = any(max(rect.share_in(o), o.share_in(rect)) > 0.6 for o in grown + left)
-            if not settled and not any(m.read and _is_on_a_holder(rect, m) for m in markers):
-                left.append(rect)
-        unsure = [] if markers else unsure_markers(letters, text, pixels, read)
-        markers = [marker.yielding_to(plain) for marker in markers]
-        return TextRegions(grown, left, letters, markers, unsure)
+        return text + bridges(text), judgements
 
 
 @dataclass(frozen=True)
@@ -176,6 +185,12 @@ def _grouped(strokes: Gray, zoom: float) -> Iterator[_StrokeCluster]:
 
 def _is_covered(rect: RotatedRect, text: Sequence[RotatedRect]) -> bool:
     return any(rect.share_in(other) > 0.9 for other in text)
+
+
+def _stands_for(other: RotatedRect, rect: RotatedRect) -> bool:
+    """Tells whether it covers most of `rect`, or is the text that `rect` lies loosely round."""
+    as_long = other.length > 0.6 * rect.length
+    return rect.share_in(other) > 0.8 or (as_long and other.share_in(rect) > 0.6)
 
 
 def _continues(rect: RotatedRect, text: Sequence[RotatedRect]) -> bool:
