@@ -153,7 +153,10 @@ def withdraw(
         return
     deleted = f"{counted(done.files, 'file')} and {counted(done.rows, 'row')}"
     say(f"Withdrew {done.patient}, and deleted {deleted} from {dest}.")
-    say("Copies that you have passed on, and data sets built from them, are not changed.")
+    say(
+        "Build any data set again, to take them out of it. "
+        "Copies that you have passed on are not changed."
+    )
 
 
 def _warn(notice: str) -> None:
