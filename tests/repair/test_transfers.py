@@ -1,5 +1,9 @@
 """`fix` moves an image no more often than it must, and still sees what others change."""
 
+from datetime import time, timedelta
+from time import monotonic
+from types import SimpleNamespace
+
 import pytest
 from orthanc import encoded
 from repair_samples import image
@@ -7,6 +11,8 @@ from samples import L, R
 from write_back_samples import Site, hands, sides
 
 import sidemark
+from sidemark.archives.dicomweb import DicomWeb
+from sidemark.archives.protocol import UnavailableError
 from sidemark.archives.remote import Archive
 from sidemark.repair.originals import Originals
 from sidemark.store.archive_scans import ArchiveScan
@@ -21,29 +27,56 @@ def audited(pacs, db, way, objects):
     return site
 
 
-@pytest.mark.parametrize(
-    ("way", "fresh", "times"), [("dicomweb", 600, 2), ("dicomweb", 0, 3), ("c-get", 600, 3)]
-)
-def test_an_image_is_fetched_a_third_time_only_if_its_metadata_cannot_vouch_for_it(
-    pacs, db, monkeypatch, way, fresh, times
-):
+@BOTH_PROTOCOLS
+def test_an_image_is_fetched_to_plan_before_the_store_and_after_it(pacs, db, monkeypatch, way):
     site, fetched, retrieve = audited(pacs, db, way, hands()), [], Archive.retrieve
-    monkeypatch.setattr("sidemark.repair.archive._FRESH_SECONDS", fresh)
     monkeypatch.setattr(
         Archive, "retrieve", lambda a, i: fetched.append(i.sop_uid) or retrieve(a, i)
     )
     assert site.fix() == ["fixed"] * 3
-    assert sorted(fetched) == sorted([ds.SOPInstanceUID for ds in hands()] * times)
+    assert sorted(fetched) == sorted([ds.SOPInstanceUID for ds in hands()] * 3)
+
+
+def with_new_pixels():
+    newer = image("a/1", L)
+    newer.PixelData = bytes(255 - each for each in newer.PixelData)
+    return newer
 
 
 @BOTH_PROTOCOLS
-def test_a_change_just_before_the_store_is_not_overwritten(pacs, db, monkeypatch, way):
+@pytest.mark.parametrize("newer", [image("a/1", L, PatientName="MERGED"), with_new_pixels()])
+def test_a_change_just_before_the_store_is_not_overwritten(pacs, db, monkeypatch, way, newer):
     site, keep = audited(pacs, db, way, [image("a/1", L)]), Originals.keep
-    merged = image("a/1", L, PatientName="MERGED^NAME")
-    monkeypatch.setattr(Originals, "keep", lambda *a: (keep(*a), pacs.add(merged)))
+    monkeypatch.setattr(Originals, "keep", lambda *a: (keep(*a), pacs.add(newer)))
     assert site.fix() == ["failed"]
     assert "someone else" in site.outcomes[0].reason
-    assert list(pacs.objects().values()) == [encoded(merged)]
+    assert list(pacs.objects().values()) == [encoded(newer)]
+
+
+@pytest.mark.parametrize("wait", ["an outage", "the hours"])
+@pytest.mark.parametrize("changed", [True, False])
+def test_a_store_that_had_to_wait_looks_again(pacs, db, monkeypatch, wait, changed):
+    site, closed = audited(pacs, db, "dicomweb", [image("a/1", L)]), []
+    hours = SimpleNamespace(start=time(22), wait=lambda _: closed and closed.pop())
+    site.connection_options["settings"] = pacs.settings(retries=1, hours=hours)
+    meanwhile = SimpleNamespace(monotonic=monotonic, time=monotonic)
+    meanwhile.sleep = lambda _: changed and pacs.add(with_new_pixels())
+    monkeypatch.setattr("sidemark.archives.queries.time", meanwhile)
+    store, send = Archive.store, DicomWeb.store
+
+    def at_dawn(*arguments):
+        closed.extend([timedelta(hours=16)] * 2)
+        store(*arguments)
+
+    def fail_once(*_):
+        monkeypatch.setattr(DicomWeb, "store", send)
+        raise UnavailableError("it is down")
+
+    monkeypatch.setattr(
+        *((Archive, "store", at_dawn) if wait == "the hours" else (DicomWeb, "store", fail_once))
+    )
+    assert site.fix() == ["failed" if changed else "fixed"]
+    assert (list(pacs.objects().values()) == [encoded(with_new_pixels())]) == changed
 
 
 def test_a_uid_that_an_unfinished_audit_has_yet_to_meet_again_is_not_written(pacs, db):

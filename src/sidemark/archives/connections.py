@@ -79,9 +79,6 @@ class Connections:
     def attributes(self, study_uid: str, series_uid: str, keys: Sequence[str]) -> list[Dataset]:
         return self._ask(lambda it: it.attributes(study_uid, series_uid, keys))
 
-    def header_digests(self, study_uid: str, only: Reference | None = None) -> dict[str, str]:
-        return self._ask(lambda it: it.header_digests(study_uid, only))
-
     def retrieve(self, reference: Reference) -> Delivery:
         return self._ask(lambda it: it.retrieve(reference), "retrieve", _bytes_in)
 

@@ -4,7 +4,6 @@ dicomweb-client makes the queries. It parses what it retrieves and encodes again
 objects go through the session directly.
 """
 
-import hashlib
 import json
 import re
 import secrets
@@ -24,7 +23,6 @@ from pydicom.datadict import tag_for_keyword
 
 from sidemark.archives.addresses import Address, Reference
 from sidemark.archives.credentials import Credentials
-from sidemark.archives.headers import FROM_THE_OBJECT
 from sidemark.archives.protocol import (
     Answer,
     ArchiveError,
@@ -109,13 +107,6 @@ class DicomWeb:
     def attributes(self, study_uid: str, series_uid: str, keys: Sequence[str]) -> list[Dataset]:
         metadata = partial(self._client.retrieve_series_metadata, study_uid, series_uid)
         return _each(metadata, partial(_attributes, keys=keys))
-
-    def header_digests(self, study_uid: str, only: Reference | None = None) -> dict[str, str]:
-        url = only.location(self._url) if only else f"{self._url}/studies/{study_uid}"
-        response = self._session.get(
-            f"{url}/metadata", headers={"Accept": "application/dicom+json"}
-        )
-        return {uid: digest for uid, digest in _each(response.json, _digest) if uid}
 
     def retrieve(self, reference: Reference) -> Delivery:
         # Without the star, an archive transcodes to Explicit VR Little Endian.
@@ -281,13 +272,6 @@ def _each(request: Callable[[], Any], read: Callable[[Any], Item]) -> list[Item]
 
 def _rows(request: Callable[[], Any], keys: Sequence[str]) -> list[Row]:
     return _each(request, partial(_row, keys=keys))
-
-
-def _digest(match: Mapping[str, Any]) -> tuple[str, str]:
-    """Give the object's UID and a digest, or no UID if the metadata comes only from an index."""
-    row = _row(match, ("SOPInstanceUID", FROM_THE_OBJECT))
-    digest = hashlib.sha256(json.dumps(match, sort_keys=True).encode()).hexdigest()
-    return row["SOPInstanceUID"] if len(row) == 2 else "", digest
 
 
 def _row(match: Mapping[str, Any], keys: Sequence[str]) -> Row:

@@ -125,9 +125,6 @@ class Dimse:
         within = {"StudyInstanceUID": study_uid, "SeriesInstanceUID": series_uid}
         return self._find(Level.IMAGE, dict.fromkeys(keys, "") | within, _MOST_IMAGES, copy)[0]
 
-    def header_digests(self, study_uid: str, only: Reference | None = None) -> dict[str, str]:
-        return {}
-
     def retrieve(self, reference: Reference) -> Delivery:
         port, sop_class = self._settings.move_port, reference.sop_class_uid
         if not port and _is_short_uid(sop_class) and sop_class not in self._classes:

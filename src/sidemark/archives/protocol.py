@@ -76,9 +76,6 @@ class Transport(Protocol):
     def attributes(self, study_uid: str, series_uid: str, keys: Sequence[str]) -> list[Dataset]:
         """Give what the archive tells of these attributes and sequences, for each object."""
 
-    def header_digests(self, study_uid: str, only: Reference | None = None) -> dict[str, str]:
-        """Give a digest by SOP Instance UID, for each object whose whole header can be had."""
-
     def retrieve(self, reference: Reference) -> Delivery: ...
 
     def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> None: ...

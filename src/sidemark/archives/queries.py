@@ -87,20 +87,27 @@ class RateLimiter:
 
     def __init__(self, settings: ArchiveSettings, waiting: Waiting) -> None:
         self._settings, self._waiting = settings, waiting
-        self._turn, self._telling = threading.Lock(), threading.Lock()
+        self._turn, self._telling = threading.RLock(), threading.Lock()
         self._next_turn = self._paused_until = time.monotonic()
 
     def take_turn(self) -> None:
-        """Wait until the rate and the hours allow the next request."""
         with self._turn:
+            self.wait_for_turn()
+            if self._settings.rate:
+                self._next_turn = time.monotonic() + 1 / self._settings.rate
+
+    def wait_for_turn(self) -> bool:
+        """Wait until the rate and the hours allow a request, and say if the archive was closed."""
+        with self._turn:
+            paused = self._paused_until > time.monotonic()
             if (early := max(self._next_turn, self._paused_until) - time.monotonic()) > 0:
                 time.sleep(early)
             if (hours := self._settings.hours) and hours.wait(_now()):
                 self._tell(f"Waiting until {hours.start:%H:%M}")
                 while closed := hours.wait(_now()):  # in steps, since the clocks may change
                     time.sleep(min(closed.total_seconds(), 60))
-            if self._settings.rate:
-                self._next_turn = time.monotonic() + 1 / self._settings.rate
+                return True
+            return paused
 
     def retrying(self, request: Callable[[], Result]) -> Result:
         for failures in range(self._settings.retries):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import count
 
 from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VR
@@ -207,13 +208,6 @@ class Archive:
             if (ds := found.get((each.study_uid, each.series_uid, each.sop_uid)))
         }
 
-    def header_digests(self, study_uid: str, only: Reference | None = None) -> dict[str, str]:
-        """Give by SOP Instance UID what changes with any attribute but a binary one, if it can."""
-        try:
-            return self._transport.header_digests(study_uid, only)
-        except ArchiveError:  # the objects are retrieved instead
-            return {}
-
     def has_namesake(self, reference: Reference) -> bool:
         """Say whether another study is known to have an object with this one's UID."""
         if not self._searches_by_instance:
@@ -247,13 +241,24 @@ class Archive:
         copy = Retrieved(content, identity.transfer_syntax, delivery.may_be_transcoded, storable)
         return copy.as_listed(reference.listed) if isinstance(reference, Instance) else copy
 
-    def store(self, content: bytes) -> None:
-        """Send a DICOM file unchanged. The archive may still keep the old one: read it back."""
+    def store(self, content: bytes, still_wanted: Callable[[], object] = lambda: True) -> None:
+        """Send a DICOM file unchanged. The archive may still keep the old one: read it back.
+
+        `still_wanted` is asked after a wait for the hours or an outage, as others may have written.
+        """
         identity = _identify(content)
         if not all(map(is_uid, identity.uids)) or not identity.meta_agrees:
             raise RefusedError("its UIDs are not valid, or differ from its file meta information")
         reference = Reference(*identity.uids, identity.sop_class_uid)
-        send = partial(self._transport.store, content, reference, identity.transfer_syntax)
+        tries = count()
+
+        def send() -> None:
+            if self._limiter.wait_for_turn() | bool(next(tries)):
+                self._queries.check()
+                if not still_wanted():
+                    raise RefusedError("someone else changed it meanwhile")
+            self._transport.store(content, reference, identity.transfer_syntax)
+
         self._limiter.retrying(send)
 
 

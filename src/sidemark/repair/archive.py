@@ -44,8 +44,6 @@ _STUDY_CHANGED = "an object of its study has changed or appeared since the audit
 _AFTER_APPLY = " after `fix --apply`, which marks it to be read afresh"
 _CACHE_BYTES = 256 * 2**20
 """This much of a study stays in memory. The rest is retrieved again when it is needed."""
-_FRESH_SECONDS = 10
-"""An image that was retrieved so lately is not retrieved again while its metadata is unchanged."""
 _NAMESAKE = "an image of another study has its SOP Instance UID, which the audit has yet to weigh"
 
 
@@ -117,10 +115,15 @@ class ArchiveWriter:
         instance = self.listed(location)
         return self.fetch(instance) if instance else None
 
-    def store(self, content: bytes, took_effect: Callable[[], object]) -> None:
+    def store(
+        self,
+        content: bytes,
+        took_effect: Callable[[], object],
+        still_wanted: Callable[[], object] = lambda: True,
+    ) -> None:
         """Store an object. What the archive answers proves nothing, and not even a refusal does."""
         try:
-            self._ask(lambda: self.archive.store(content))
+            self._ask(lambda: self.archive.store(content, still_wanted))
         except RefusedError as error:
             with suppress(RefusedError, EditError):
                 if took_effect():
@@ -135,8 +138,15 @@ class ArchiveWriter:
             raise
         self._refusals = 0
 
-    def send(self, content: bytes, location: str, was: bytes | None = None) -> StoredObject | None:
-        """Store, and give what is then at the location, where `was` stood before."""
+    def send(
+        self, content: bytes, location: str, was: bytes | None = None, was_at: str | None = None
+    ) -> StoredObject | None:
+        """Store, and give what is then at the location. `was` stood there before, or `was_at`."""
+
+        def is_untouched() -> bool:
+            if not (stored := self.at(was_at or location)):
+                return True
+            return stored.equals(was or content, comparison.laterality_of(content))
 
         def arrived(stored: StoredObject | None) -> object:
             return stored and (not was or not stored.equals(was) or stored.came_from(content, was))
@@ -145,7 +155,7 @@ class ArchiveWriter:
             stored = self.at(location)
             return stored and (stored.came_from(content, was) if was else stored.equals(content))
 
-        self.store(content, is_there)
+        self.store(content, is_there, is_untouched)
         if arrived(stored := self._at_once(location)):
             return stored
         return self.poll(lambda: self.at(location), arrived)
@@ -186,8 +196,7 @@ class ArchiveDestination(Destination):
         self._listed: dict[str, Instance] = {}
         self._cache: dict[str, StoredObject] = {}
         self._early: dict[str, Future[Retrieved]] = {}
-        self._header_digests: dict[str, str] = {}
-        self._looked_at, self._audit_unfinished = 0.0, False
+        self._audit_unfinished = False
         self._gap: str | None = None
         self._unsent: set[int] = set()
         self._referred: dict[str, str] | None = None
@@ -267,26 +276,15 @@ class ArchiveDestination(Destination):
         """Say whether the archive shows what this entry sent."""
 
     def _look_at(self, study_uid: str, ours: Mapping[str, Case]) -> None:
-        """List the study, and meanwhile note its headers and then begin to retrieve its images."""
+        """List the study, and meanwhile begin to retrieve its images."""
         writer, self._early = self._writer, {}
         listing = in_background(partial(writer.study, study_uid))
-        self._looked_at = time.monotonic()
-        self._header_digests = writer.archive.header_digests(study_uid) if self._applying else {}
         read = (case for case in ours.values() if ObjectStamp.parse(case.stamp).digest)
         for case in islice(read, writer.archive.connections):
             _, reference = split_location(case.location, case.header.sop_class_uid)
             self._early[case.location] = writer.fetch_early(reference)
         self._audit_unfinished = bool(unfinished_audits(self._db, writer.url))
         self._listed, self._gap = listing.result()
-
-    def _is_as_retrieved(self, location: str) -> bool:
-        """Say whether the metadata shows that an image of the study need not be retrieved again."""
-        instance = self._listed[location]
-        if not (then := self._header_digests.get(instance.sop_uid)):
-            return False
-        now = self._writer.archive.header_digests(instance.study_uid, instance)
-        fresh = time.monotonic() - self._looked_at < _FRESH_SECONDS
-        return fresh and now.get(instance.sop_uid) == then
 
     def _has_unaudited_namesake(self, instance: Instance) -> bool:
         return self._audit_unfinished and self._writer.archive.has_namesake(instance)

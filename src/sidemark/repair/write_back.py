@@ -47,11 +47,11 @@ class OverwritingDestination(ArchiveDestination, ReversibleDestination):
         for entry in batch:
             held = self._cache.get(entry.source)
             old, new = self._versions(entry, held.copy.content if held else None)
-            if not self._is_as_retrieved(entry.source):
-                stored = self._writer.fetch(self._listed[entry.source])
-                # Storing an image may have given all of its series the new Laterality.
-                if not stored.equals(old, entry.after.laterality if versions else None):
-                    raise EditError("someone else changed it meanwhile")
+            # Only the whole object can show new pixels, which the store would destroy.
+            stored = self._writer.fetch(self._listed[entry.source])
+            # Storing an image may have given all of its series the new Laterality.
+            if not stored.equals(old, entry.after.laterality if versions else None):
+                raise EditError("someone else changed it meanwhile")
             self._unsent -= {entry.id}
             versions.append(self._overwrite(entry, old, new, entry.source, entry.location))
         return versions
@@ -105,7 +105,7 @@ class OverwritingDestination(ArchiveDestination, ReversibleDestination):
         self, entry: JournalEntry, was: bytes, content: bytes, start: str, end: str
     ) -> Version:
         """Replace `was`, which is at `start`, by `content`, which belongs at `end`."""
-        stored = self._writer.send(content, end, was)
+        stored = self._writer.send(content, end, was, start)
         if start != end and stored and self._writer.poll(partial(self._writer.listed, start), not_):
             raise HaltError(_twice(entry.location))
         if stored and stored.equals(content):
