@@ -116,8 +116,8 @@ class Hospital(ExitStack):
         self._press(self.phone.get_by_role("button", name="Sign in"))
 
     def decide(self, side):
-        self.phone.get_by_role("button", name=re.compile(f"^{side}")).first.click()
-        self._press(self.phone.get_by_role("button", name=f"Confirm {side.lower()}"))
+        """With one press, since it is the marker's side."""
+        self._press(self.phone.get_by_role("button", name=re.compile(f"^{side}")))
 
     def undo(self):
         self._press(self.phone.get_by_role("button", name="Undo"))

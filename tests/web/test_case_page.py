@@ -5,11 +5,13 @@ import re
 from dataclasses import replace
 
 import pytest
-from samples import ONE_HAND, TWO_HANDS, L, R, limb, store
+from samples import ONE_HAND, TWO_HANDS, L, R, limb, marker, store
 from site_samples import MARKUP, audit, decide, put, serving
 
 import sidemark
-from sidemark.review.cases import open_study
+from sidemark.laterality.sides import Remark, Saying
+from sidemark.laterality.witnesses import Doubt
+from sidemark.review.cases import one_key_confirms, open_study
 from sidemark.review.whole_study import MOST_IMAGES, taken_along
 from sidemark.service.settings import WebSettings
 
@@ -48,6 +50,19 @@ def test_the_patient_and_the_texts_are_shown_and_logged_but_never_stored(db, arc
     assert f"zeppelin {html.escape(MARKUP)} Technologist QUIST" in section(page, "order")
     kept = b"".join(file.read_bytes() for file in db.parent.glob("*.db*") if file.is_file())
     assert [word for word in (b"Roe", b"P 1&2", b"19700203", b"zeppelin") if word in kept] == []
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_a_viewer_sees_the_patient_only_where_the_site_allows_it(db, archive, allowed):
+    put(archive, "a", L, ImageComments="Mrs Roe moved. Quist", OperatorsName="Quist", **ANN)
+    audit(db, archive)
+    web = {"viewer_url": "https://pacs/{patient_id}"} | (
+        {"viewers_see_patients": True} if allowed else {}
+    )
+    with serving(db, **web) as site, site.program("viewer") as api:
+        page = api.get("/cases/1").text
+    assert {word in page for word in ("Roe, Ann", "Mrs Roe", "1970", "P%201")} == {allowed}
+    assert "QUIST" not in page.upper()
 
 
 def test_another_patients_file_at_the_same_path_is_not_named(site, api, archive):
@@ -147,6 +162,31 @@ def test_an_answer_takes_along_only_what_is_surely_the_same_limb(
     assert {each.path.rpartition("/")[2] for each in along} == taken
 
 
+_ORDERED = {"described": R, "remarks": (Remark("Series Description", Saying.RIGHT),)}
+
+
+@pytest.mark.parametrize(
+    ("images", "side", "enough"),
+    [
+        ([limb(L, recorded=R)], L, True),
+        ([limb(L, **_ORDERED), limb(L, **_ORDERED)], L, True),
+        ([limb(L, recorded=R, series="s"), limb(recorded=R, series="s")], L, True),
+        ([limb(L, recorded=R), limb(recorded=R)], L, False),
+        ([limb(L, recorded=R)], R, False),
+        ([limb(recorded=R)], L, False),
+        ([limb(marker(L, doubt=Doubt.CUT_OFF), recorded=R)], L, False),
+        ([limb(L, recorded=R, remarks=(Remark("Image Comments", Saying.RIGHT),))], L, False),
+        ([limb(L, recorded=R, anatomy=TWO_HANDS)], L, False),
+    ],
+)
+def test_one_key_decides_a_conflict_only_for_the_side_of_sure_markers(
+    site, archive, images, side, enough
+):
+    store(site.db, archive, {str(number): each for number, each in enumerate(images)})
+    with site.database.reading() as db:
+        assert one_key_confirms(open_study(db, site.ids()["0"]).images, side) == enough
+
+
 @pytest.fixture
 def study(site, archive):
     """Two views whose marker reads left, both recorded as right, with one alert."""
@@ -239,7 +279,7 @@ def test_an_image_that_was_written_says_that_it_keeps_the_side(site, api, archiv
     put(archive, "a", L)
     audit(site.db, archive)
     decide(api, case_id := site.ids()["a"], "L")
-    assert "Not written" in section(api.get(f"/cases/{case_id}").text, "delivery")
+    assert "no PACS is changed" in section(api.get(f"/cases/{case_id}").text, "delivery")
     sidemark.apply_fix(site.db, in_place=True)
     ruling = {"choice": choice, "seen": api.get(f"/api/cases/{case_id}").json()["seen"]}
     answer = api.post(f"/cases/{case_id}/decision?queue=all", data=ruling, follow_redirects=True)

@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import contextmanager
+from datetime import timedelta
 
 import httpx
 import pytest
@@ -14,6 +15,7 @@ from sidemark.errors import SettingError
 from sidemark.service.settings import Settings, SsoSettings
 from sidemark.service.status import ServiceStatus
 from sidemark.store.database import share_database
+from sidemark.store.sql import now
 from sidemark.web import openid
 from sidemark.web.app import serve_site
 
@@ -88,6 +90,12 @@ def test_a_person_in_no_group_is_refused_and_loses_their_sessions(site, claims):
     assert not is_signed_in(earlier)
     assert "sso:stranger" not in roles(site)
     assert list(sidemark.list_accesses(site.db))[-1].event == "sign_in_failed"
+
+
+def test_a_session_ends_within_the_hour_so_that_the_groups_are_read_again(site, monkeypatch):
+    (client, _), local = sign_on(site, "6", groups=["radiology"]), site.person()
+    monkeypatch.setattr("sidemark.store.accounts.now", lambda: now() + timedelta(minutes=61))
+    assert (is_signed_in(client), is_signed_in(local)) == (False, True)
 
 
 def test_a_name_takes_over_no_account(site):

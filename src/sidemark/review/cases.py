@@ -12,7 +12,7 @@ from sidemark.errors import SidemarkError
 from sidemark.findings.statuses import Proposal, json_digest, review_statuses
 from sidemark.laterality.approval import why_confirm
 from sidemark.laterality.findings import Status
-from sidemark.laterality.sides import Side
+from sidemark.laterality.sides import Saying, Side
 from sidemark.review.decisions import decide, why_no_side
 from sidemark.review.previews import CasePreviews, picture_version
 from sidemark.review.story import CannotUndoError, ask_undo, state_in_pacs
@@ -117,12 +117,25 @@ def question_on(images: Sequence[Proposal], side: Side) -> str | None:
     for case in others:
         if question := to_confirm(case, side):
             return f"on another of these images, {question}"
-        series = case.header.series_instance_uid
-        if case.evidence.shown is not side and not (
-            series and series == first.header.series_instance_uid
-        ):
+        if case.evidence.shown is not side and not _in_one_series(case, first):
             return "another of these images has no marker to show that it is the same limb"
     return None
+
+
+def one_key_confirms(images: Sequence[Proposal], side: Side) -> bool:
+    """Says whether the side is that of sure markers, against only a header or an order.
+
+    The page has just said so, and a second key would only repeat it.
+    """
+    cases = [each.case for each in images]
+    return cases[0].evidence.sure_marker is side and all(
+        _only_claims_object(case, side)
+        and (
+            case.evidence.sure_marker is side
+            or (not case.evidence.markers and _in_one_series(case, cases[0]))
+        )
+        for case in cases
+    )
 
 
 def decide_as_seen(
@@ -171,6 +184,21 @@ def undo_as_seen(database: Database, case_id: int, request: UndoRequest, by: str
                 ask_undo(db, image, by)
             elif image.status is Status.APPROVED:  # or it would be written after all
                 decide(db, [image], Action.WITHDRAW, by=by)
+
+
+def _in_one_series(case: Case, other: Case) -> bool:
+    series = case.header.series_instance_uid
+    return bool(series) and series == other.header.series_instance_uid
+
+
+def _only_claims_object(case: Case, side: Side) -> bool:
+    evidence, bones = case.evidence, case.evidence.bones
+    claimed = {(claim.field, Saying(claim.side)) for claim in case.header.described}
+    return (
+        all((each.field, each.says) in claimed for each in evidence.objections(side))
+        and not (evidence.reading and set(evidence.reading.suspected) - {side})
+        and not (bones and bones.may_object and bones.side is not side)
+    )
 
 
 def _digest(image: Proposal) -> str:

@@ -181,7 +181,7 @@ def _how_to_write(case: Case) -> str:
         return "Write-back is off: an administrator must turn it on, or audit and fix the PACS."
     if in_archive(case.location):
         return f"An administrator must run: sidemark fix {split_location(case.location)[0]}"
-    return "The next sidemark fix writes it."
+    return "The next sidemark fix writes it. This case came from a folder, so no PACS is changed."
 
 
 def _writes(db: Connection, case: Case) -> list[PastWrite]:

@@ -248,6 +248,8 @@ class WebSettings(_WithCertificate):
     """Any other archive is asked without credentials."""
     viewer_url: ViewerUrl | None = None
     """A case's page links here, with the image's values in place of the placeholders."""
+    viewers_see_patients: bool = False
+    """Otherwise only approvers see a case's patient, and the texts that may name them."""
     max_upload_mb: Annotated[Whole, Field(ge=1)] = 128
     idle_minutes: Annotated[Whole, Field(ge=1, le=10_080)] = 30
     session_hours: Annotated[Whole, Field(ge=1, le=720)] = 12
@@ -284,6 +286,8 @@ class SsoSettings(_Section):
     groups_claim: str = "groups"
     viewers: Listed[str] = ()
     approvers: Listed[str] = ()
+    session_minutes: Annotated[Whole, Field(ge=1, le=43_200)] = 60
+    """Groups are read only at sign-in, so a session is kept short."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -75,6 +75,10 @@ class Authenticator:
     ) -> None:
         self._database, self._settings = database, settings
         self.provider = Provider(sso) if sso and sso.issuer else None
+        self._lifetime = timedelta(hours=settings.session_hours)
+        self._sso_lifetime = min(
+            self._lifetime, timedelta(minutes=sso.session_minutes if sso else 0)
+        )
         self._throttle = Throttle()
         self._lock = threading.Lock()
         self._period = 0
@@ -91,7 +95,7 @@ class Authenticator:
         with self._database.writing() as db:
             if accounts.password_hash_of(db, name) != hashed:  # changed while it was checked
                 raise WrongPasswordError
-            return self._start_session(db, name, address)
+            return _start_session(db, name, address, self._lifetime)
 
     def sign_on(self, identity: Identity, address: str) -> str:
         """Does the same for whom the provider vouches for, with the role that their groups give.
@@ -108,7 +112,7 @@ class Authenticator:
                 if not known:
                     accounts.insert_account(db, name, identity.role, None)
                 accounts.update_account(db, name, role=identity.role, subject=identity.subject)
-                return self._start_session(db, name, address)
+                return _start_session(db, name, address, self._sso_lifetime)
         raise NoRoleError
 
     def sign_out(self, visitor: Visitor) -> None:
@@ -165,12 +169,6 @@ class Authenticator:
             self.log(visitor, event, image, study)
             logged.add(view)
 
-    def _start_session(self, db: Connection, name: str, address: str) -> str:
-        secret, until = new_secret(), now() + timedelta(hours=self._settings.session_hours)
-        accounts.insert_pass(db, digest_of(secret), name, PassKind.SESSION, until)
-        record_access(db, name, address, AccessEvent.SIGNED_IN)
-        return secret
-
     def _check(self, name: str, password: str, address: str) -> str | None:
         self._throttle.begin(name, address)
         with self._database.reading() as db:
@@ -181,6 +179,13 @@ class Authenticator:
             raise WrongPasswordError
         self._throttle.succeeded(name, address)
         return hashed
+
+
+def _start_session(db: Connection, name: str, address: str, lifetime: timedelta) -> str:
+    secret = new_secret()
+    accounts.insert_pass(db, digest_of(secret), name, PassKind.SESSION, now() + lifetime)
+    record_access(db, name, address, AccessEvent.SIGNED_IN)
+    return secret
 
 
 def _free_name(db: Connection, given: str) -> str:

@@ -219,7 +219,8 @@ def _study_page(
         operator = operator_of(db, case.id)
     site.authenticator.log_view(visitor, AccessEvent.VIEWED_CASE, case)
     shown = site.previews.shown(case)
-    if details := shown.details:
+    details = shown.details if visitor.approves or site.settings.viewers_see_patients else None
+    if details:
         details = details if visitor.approves else details.without(operator)
         site.authenticator.log_view(visitor, AccessEvent.VIEWED_PATIENT, case)
     site.previews.prepare_cases(coming)
