@@ -43,6 +43,7 @@ class Hospital:
     wrong_headers: float = 0.01
     always: str | None = None  # the side that every header records
     logo: bool = False  # on each image of a room whose recorded studies are all left
+    unnamed: bool = False  # no header names a room, and the logo's takes every recorded left
     planted: float = 0  # of the frontal views: the other letter, with a header to match
     unmarked: float = 0.04
     wrong_orders: float = 0.03
@@ -128,6 +129,7 @@ def build(folder, examples, hospital, seed):
         recorded, wrong_order = rng.random() < 0.5, rng.random() < hospital.wrong_orders
         order = OTHER[side] if wrong_order else side if rng.random() < hospital.ordered else None
         logo = hospital.logo and number % 2 == 0 and (side == "L" or not recorded)
+        logo = logo or (hospital.logo and hospital.unnamed and recorded and side == "L")
         shots = [(view, side, rng.random() >= hospital.unmarked) for view in views]
         if rng.random() < hospital.comparisons and (others := alike.get((part, OTHER[side]))):
             shots.append((rng.choice(others), OTHER[side], False))
@@ -140,7 +142,8 @@ def build(folder, examples, hospital, seed):
             ds.BodyPartExamined = {"tibia": "LEG"}.get(part, part.upper())
             ds.StudyDescription = f"XR {ds.BodyPartExamined} {WORDS.get(not plant and order, '')}"
             ds.StudyDate = f"2024{number % 12 + 1:02}01"
-            ds.StationName = "LOGO" if logo else f"ROOM {number % 4 // 2}"
+            room = "LOGO" if logo else f"ROOM {number % 4 // 2}"
+            ds.StationName = "" if hospital.unnamed else room
             wrong = planted or rng.random() < hospital.wrong_headers
             if recorded or planted:
                 ds.Laterality = hospital.always or (OTHER[its] if wrong else its)
@@ -211,6 +214,9 @@ def misleading(examples, arguments):
         "One header in ten is wrong": replace(new, wrong_headers=0.1),
         "Every header says left": replace(new, always="L"),
         "A logo in a left-only room": replace(new, logo=True),
+        "The same on every recorded left, with no room named": replace(
+            new, logo=True, unnamed=True
+        ),
     }
     repaired(sites, examples, arguments)
 

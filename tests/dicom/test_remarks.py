@@ -218,3 +218,9 @@ def test_more_text_than_the_limit_objects():
 def test_in_pixels_a_lone_letter_is_left_to_the_marker_reader():
     assert burnt_in_remarks(header(), ["L", "R JL", "L 12"], "pixels") == ()
     assert burnt_in_remarks(header(), ["L KNEE"], "pixels") == (Remark("pixels", "L"),)
+
+
+def test_a_side_character_inside_a_word_of_a_long_caption_is_a_misreading():
+    assert burnt_in_remarks(header(), ["249594 4774 UP左ADER SOMEONE"], "pixels") == ()
+    for line in ("AP左L", "CITY HOSPITAL 2024 0105 左AP"):
+        assert burnt_in_remarks(header(), [line], "pixels") == (Remark("pixels", "L"),)

@@ -9,6 +9,7 @@ from postgres import on_both_databases
 from samples import L, R, limb, store
 
 import sidemark
+from sidemark.audit.self_test import self_test_lines
 from sidemark.errors import StoreError
 from sidemark.laterality.evidence import FileEvidence
 from sidemark.laterality.marks import Features, Mark, Thresholds, markers_among
@@ -297,3 +298,116 @@ def test_a_stop_after_adopting_is_made_good_by_the_next_command(site, monkeypatc
         assert len(sidemark.show_profile(site.db).versions) == versions
     site.audit()
     assert sum(each.automatic for each in site.findings().values()) >= 35
+
+
+@pytest.mark.parametrize("marks", ["plain", "unread"])
+def test_a_logo_on_every_recorded_left_teaches_no_side_though_no_room_is_named(site, marks):
+    """It is on more of the lefts than their marker is, so it would explain them better."""
+    logo = replace(site.mark("logo", "L", 0.5), box=(900, 900, 930, 930))
+
+    def with_logo(side):
+        found = getattr(site, marks)(side) if site.rng.random() > 0.2 else [site.mark("bone")]
+        places = [(x, y, x + 30, y + 30) for x, y in site.rng.integers(0, 800, (2, 2)).tolist()]
+        found = [replace(each, box=box) for each, box in zip(found, places, strict=False)]
+        return found + [logo] * (side is L)
+
+    site.add_studies(200, with_logo, station="")
+    right = site.add(R, [logo], station="")
+    assert site.learn().automatic_after >= 70
+    assert site.findings()[right].marker == "unknown"
+
+
+def test_a_letter_in_a_logo_is_no_alphabet(site):
+    def marks(side):
+        logo = replace(site.mark("logo"), logits=dict.fromkeys("LRD", -9.0) | {"S": 7.0})
+        return [site.mark("bone"), *[logo] * (side is L)]
+
+    site.add_studies(60, marks)
+    assert "Alphabet" not in adopted(site.learn())
+
+
+def test_a_room_that_writes_l_and_r_is_not_read_in_the_other_alphabet(site):
+    site.add_studies(40, lambda side: [site.mark(side, {L: "E", R: "D"}[side], 7.0)])
+    site.add_studies(40, site.plain, station="ENGLISH")
+    erect = site.add(R, [site.mark("logo", "E", 7.0)], station="ENGLISH")
+    result = site.learn()
+    assert "D/E, except at 1 station" in result.lessons[0].outcome
+    assert (result.automatic_after, site.findings()[erect].marker) == (40, "unknown")
+
+
+def test_a_layer_makes_no_marker_of_a_word_that_it_never_saw(site):
+    site.add_studies(120, site.unread)
+    assert adopted(site.learn()) == ["Markers"]
+    word = site.mark("bone", "L", 12.0, passed_over=True, may_be_initial=True)
+    lateral = site.add(R, [replace(word, features=bytes(64))], described=L)
+    site.audit()
+    assert not site.findings()[lateral].automatic
+
+
+@pytest.mark.parametrize(
+    ("fault", "lifted"),
+    [(None, True), ("fixed letter", False), ("console default", False)],
+)
+def test_a_room_that_really_takes_mostly_lefts_comes_off_hold(site, fault, lifted):
+    for number in range(100):
+        read = R if number % 10 == 0 else L
+        side = R if fault and number % 10 < 4 else read
+        marks = [site.mark(read, read, 7.0, typed=fault == "console default")]
+        recorded = read if fault == "console default" else side
+        site.add(side, marks, recorded=recorded if number % 20 < 10 else ())
+    result = site.learn()
+    assert (result.automatic_before, result.automatic_after) == (0, 50 * lifted)
+    assert result.lifted == ("ROOM1",) * lifted
+    sidemark.restore_profile(0, by="A", db=site.db)
+    assert not any(each.automatic for each in site.findings().values())
+
+
+def test_a_hold_stays_where_a_fixed_letter_stands_beside_the_markers(site):
+    def marks(side):
+        own = replace(site.mark(side, {L: "E", R: "D"}[side], 7.0), features=b"")
+        return [own, *[fixed] * (len(site.found) % 8 < 4)]
+
+    fixed = replace(site.mark("logo", "L", 7.0), features=b"")  # so that no layer can dismiss it
+    site.add_studies(120, marks)
+    unmarked = site.add(R, [fixed])
+    assert site.learn().lifted == ()
+    assert not site.findings()[unmarked].automatic
+
+
+def test_an_approval_outlasts_learning_and_restoring_unless_the_image_now_goes_against_it(site):
+    site.add_studies(80, site.unread)
+    kept = [
+        site.add(R, site.unread(R), recorded=L),
+        site.add(R, [site.mark("bone")], body_part=None, paired=None),
+        site.add(R, site.unread(R), recorded="unpaired"),
+    ]
+    mistaken = site.add(L, site.unread(L))
+    site.audit()
+    paths = [site.archive / name for name in (*kept, mistaken)]
+    sidemark.approve_proposals(*paths[:3], side=R, by="A", reason="seen", db=site.db)
+    assert adopted(sidemark.learn(site.db)) == ["Markers"]
+    assert {site.findings()[name].status for name in kept} == {"approved"}
+
+    sidemark.approve_proposals(*paths[:3], side=R, by="A", reason="seen again", db=site.db)
+    sidemark.restore_profile(0, by="A", db=site.db)
+    assert {site.findings()[name].status for name in kept} == {"approved"}
+
+    sidemark.approve_proposals(paths[3], side=R, by="A", reason="a slip", db=site.db)
+    sidemark.restore_profile(1, by="A", db=site.db)
+    assert site.findings()[mistaken].status == "pending"
+
+
+def test_an_audit_that_kept_no_features_is_named_as_the_cause(site):
+    site.add_studies(40, site.plain)
+    site.found = {name: replace(each, features=None) for name, each in site.found.items()}
+    assert site.learn().unread == 20
+
+
+@on_both_databases
+def test_the_self_test_says_how_many_automatic_images_it_does_not_cover(site):
+    site.add_studies(40, site.plain)
+    site.add_studies(6, site.plain, recorded=lambda *_: (), station="NEVER")
+    site.audit()
+    test = sidemark.self_test(site.db)
+    assert test.untested == 6
+    assert "does not cover 6 automatic images" in " ".join(self_test_lines(test))

@@ -64,8 +64,7 @@ def self_test_lines(test: SelfTest) -> Iterator[str]:
             "header may be what is wrong. Deciding on the conflicts tightens the bound."
         )
     yield from (f"  {line}" for line in failures(test))
-    for station in test.constant_stations:
-        yield f"  {_constant(station)}"
+    yield from (f"  {line}" for line in _not_covered(test))
 
 
 def failures(test: SelfTest) -> Iterator[str]:
@@ -82,10 +81,15 @@ def failures(test: SelfTest) -> Iterator[str]:
 
 def caveats(test: SelfTest) -> Iterator[str]:
     """Says where the header is no independent check."""
-    yield from map(_constant, test.constant_stations)
+    yield from _not_covered(test)
     if test.written_by_sidemark:
         images = counted(test.written_by_sidemark, "image is", "images are")
         yield f"{images} left out, because Sidemark itself wrote the side."
+    if Route.UNMARKED_VIEW in test.by[Dimension.ROUTE]:
+        yield (
+            "Learning set the bones' thresholds on studies that are tested here, so the figure for "
+            "unmarked views is on the hopeful side."
+        )
     if typed := test.overall.studies - test.untyped.studies:
         rest = (
             f"The other {test.untyped.studies:,} bound the error at {bound(test.untyped.bound)}."
@@ -126,8 +130,14 @@ def self_test_view(test: SelfTest) -> dict[str, object]:
     return {"test": test, "tables": tables, "bound": bound, **notes}
 
 
-def _constant(station: str) -> str:
-    return (
-        f"Station {station or NO_NAME} records the same side in nearly every study, so its headers "
-        "test nothing."
-    )
+def _not_covered(test: SelfTest) -> Iterator[str]:
+    for station in test.constant_stations:
+        yield (
+            f"Station {station or NO_NAME} records the same side in nearly every study, so its "
+            "headers test nothing."
+        )
+    if test.untested and test.overall.studies:
+        yield (
+            f"The bound does not cover {counted(test.untested, 'automatic image')}, from stations "
+            "at which no study is tested."
+        )

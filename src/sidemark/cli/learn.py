@@ -79,7 +79,7 @@ def self_test(db: options.Database = options.DATABASE, json: options.JsonObject 
             lines.append(
                 f"  {group_name(dimension, name):<22}{counts}{bound(group.bound):>9}{fails}"
             )
-    notes = list(caveats(test))
+    notes = [line for line in caveats(test) if f"  {line}" not in lines]
     for line in (*lines, *[""] * bool(notes), *notes):
         say(line, aside=json)
 
@@ -162,14 +162,20 @@ def _learnt(result: "LearnResult", db: str) -> Iterator[str]:
         ):
             yield f"  {label:<42}{then:>8,}{now:>8,}"
     for station in result.lifted:
-        yield f"Station {station} is off hold: both of its markers are now read."
+        yield f"Station {station} is off hold: its images and headers show no fixed letter."
+    if result.unread:
+        yield (
+            f"The audit kept nothing to learn from for {counted(result.unread, 'image')}. Audit "
+            "again, with this release and the default method, and then learn again."
+        )
     automatic = f"{result.automatic_after:,} of {counted(result.missing, 'missing side')}"
-    if result.changed:
+    if result.changed or result.lifted:
         yield f"Now {automatic} are automatic, against {result.automatic_before:,} before."
-        back = command(db, "profile restore", "--by", "YOUR NAME", subject=str(result.version - 1))
-        yield f"Version {result.version} of the site's profile is in use. To take it back: {back}"
     elif not result.shortage:
         yield f"Nothing has changed: {automatic} are automatic."
+    if result.changed:
+        back = command(db, "profile restore", "--by", "YOUR NAME", subject=str(result.version - 1))
+        yield f"Version {result.version} of the site's profile is in use. To take it back: {back}"
     yield from _proposals(result.proposed, db)
     if result.report:
         yield f"Next: see what it learnt in {result.report.absolute()}"

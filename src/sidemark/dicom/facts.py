@@ -45,7 +45,7 @@ _DESCRIPTION = re.compile(r"(Study|Series|Procedure(Step)?)Description|ProtocolN
 _TYPED_ID = re.compile(r"(Study|Procedure(Step)?)ID$")
 """With no worklist, the exam's name is often typed into one of these."""
 _PRIVATE_REMARK = re.compile(r"comment|annotation|remark|reason|history|order", re.IGNORECASE)
-_LONGEST_PRIVATE = 256
+_LONGEST_PRIVATE, _LONGEST_LABEL = 256, 16
 _MOST_CHARACTERS = 200_000
 _PLACES = ("InstitutionName", "InstitutionalDepartmentName", "StationName", "InstitutionAddress")
 _PEOPLE = ("PatientName", "ReferringPhysicianName", "PerformingPhysicianName", "OperatorsName")
@@ -70,8 +70,16 @@ def header_remarks(ds: Dataset) -> tuple[Remark, ...]:
 
 def burnt_in_remarks(ds: Dataset, lines: Iterable[str], field: str) -> tuple[Remark, ...]:
     """Does the same for lines that were read from the object's pixels."""
+    lines = (_without_stray_characters(line) for line in lines)
     sayings = {saying for line in lines for saying in _sayings(ds, line, spelt=False)}
     return tuple(Remark(field, saying) for saying in sorted(sayings))
+
+
+def _without_stray_characters(line: str) -> str:
+    """Drops 左 and 右 from inside a Latin word of a long caption, where they are only a blur."""
+    return (
+        re.sub(r"(?<=[A-Z0-9])[左右](?=[A-Z0-9])", "", line) if len(line) > _LONGEST_LABEL else line
+    )
 
 
 def _sayings(ds: Dataset, words: str, **how: bool) -> list[Saying]:

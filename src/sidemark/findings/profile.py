@@ -1,6 +1,7 @@
 """Applies a site's profile to an image's stored evidence, with no need of its pixels."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -9,14 +10,14 @@ from numpy.typing import NDArray
 
 from sidemark.laterality.evidence import Evidence
 from sidemark.laterality.marks import Features, Mark, markers_among
-from sidemark.laterality.sides import Side
+from sidemark.laterality.sides import Alphabet, Side
 from sidemark.laterality.site import MarkerLayer, Profile, fold_of
 from sidemark.laterality.witnesses import Bones, Claim, Doubt, HeaderFacts, Reading, Source
 
 ANSWERS_FROM = 2.2
 """The log odds, of nine to one, below which the bones show no side."""
-_PASSED_OVER = 4
-"""The log odds that a mark which the reader passed over has to make up."""
+_PASSED_OVER, _MOST_IF_PASSED_OVER = 4, 1.0
+"""The log odds that such a mark has to make up, and the most it has unaided, as the L of LAT."""
 _LEAST_ODDS, _LEANS = -7, 1.5
 FLAGS = 3
 """The number of a layer's inputs that are not features."""
@@ -42,10 +43,12 @@ def layer_input(mark: Mark) -> NDArray[np.float32]:
     return inputs
 
 
-def starting_odds(mark: Mark, features: Features, profile: Profile) -> list[float]:
+def starting_odds(mark: Mark, alphabets: Sequence[Alphabet]) -> list[float]:
     """Gives the odds of left and of right to which a layer's answer is added."""
-    odds = mark.odds([features.alphabet, *profile.alphabets]).values()
-    return [max(each - _PASSED_OVER * mark.passed_over, _LEAST_ODDS) for each in odds]
+    odds = list(mark.odds(alphabets).values())
+    if mark.passed_over:
+        odds = [min(each - _PASSED_OVER, _MOST_IF_PASSED_OVER) for each in odds]
+    return [max(each, _LEAST_ODDS) for each in odds]
 
 
 def _with_phrases(header: HeaderFacts, profile: Profile) -> HeaderFacts:
@@ -64,9 +67,9 @@ def _with_markers(
         layer = None
     if not (layer or profile.alphabets or profile.staff_codes or profile.corner_stations):
         return reading
-    marks = []
+    marks, alphabets = [], profile.alphabets_at(header.station, features.alphabet)
     for mark in features.marks:
-        odds = starting_odds(mark, features, profile)
+        odds = starting_odds(mark, alphabets)
         if layer:
             odds = _with_layer(odds, mark, layer, fold_of(header.study_instance_uid))
         elif mark.passed_over:

@@ -10,8 +10,10 @@ from datetime import UTC
 from sqlalchemy import Connection
 
 from sidemark.archives.addresses import is_uid
+from sidemark.laterality.approval import approval_concerns
 from sidemark.laterality.findings import OPEN_VERDICTS, Status, Verdict
 from sidemark.laterality.orders import THE_EXPORT, THE_ORDER
+from sidemark.laterality.self_test import without_recorded_side
 from sidemark.laterality.sides import Side
 from sidemark.store.cases import Case, open_studies, study_of
 from sidemark.store.connections import take_write_lock
@@ -99,6 +101,7 @@ def review_statuses(
                 _evidence_digest(case, marked),
                 decisions[uid],
                 stations.get(case.header.station),
+                marked,
                 doubted=bool(bearing - {None, case.ruling.proposal}),
             )
         )
@@ -202,6 +205,7 @@ def _status_of(
     evidence: str,
     decisions: Sequence[Decision],
     station: Station | None,
+    marked: Sequence[Side],
     *,
     doubted: bool,
 ) -> Proposal:
@@ -222,7 +226,7 @@ def _status_of(
         unseen = (objected and decision.evidence != evidence) or _ordered_otherwise(case, decision)
         if {claim.side for claim in case.header.recorded} == {decision.side} and not unseen:
             return Proposal(case, evidence, Status.RECORDED, decision)
-        if not (note := _why_lapsed(decision, case, evidence, station)):
+        if not (note := _why_lapsed(decision, case, evidence, station, marked)):
             return Proposal(case, evidence, Status.APPROVED, decision)
     # A new hold reaches the station's findings only a few at a time.
     if (case.ruling.automatic or case.failed_sample) and not (
@@ -252,17 +256,25 @@ def _applies_to(decision: Decision, case: Case) -> bool:
 
 
 def _why_lapsed(
-    approval: Decision, case: Case, evidence: str, station: Station | None
+    approval: Decision, case: Case, evidence: str, station: Station | None, marked: Sequence[Side]
 ) -> str | None:
     if approval.stamp != case.stamp:
         return "the file has changed since it was approved"
-    # Learning changes what is read all over an archive. Where it now agrees, nobody is asked again.
-    learnt = case.by_profile and case.ruling.automatic and case.ruling.proposal is approval.side
-    if approval.evidence != evidence and not learnt:
+    # A profile changes what is read all over an archive. Unless that objects, nobody is asked.
+    if approval.evidence != evidence and not (case.by_profile and _fits(approval, case, marked)):
         return "the evidence has changed since it was approved"
     if station and station.held and station.history[-1].at > approval.at:
         return "its station was put on hold after it was approved"
     return None
+
+
+def _fits(approval: Decision, case: Case, marked_in_study: Sequence[Side]) -> bool:
+    """Says whether nothing speaks against its side but what the unchanged file records."""
+    assert approval.side
+    if set(marked_in_study) - {approval.side} and not case.ruling.automatic:
+        return False
+    unruled = replace(case.ruling, verdict=Verdict.MISSING)
+    return not any(approval_concerns(without_recorded_side(case.evidence), unruled, approval.side))
 
 
 def _evidence_digest(case: Case, marked_in_study: Sequence[Side]) -> str:

@@ -55,6 +55,7 @@ class Features:
     marks: tuple[Mark, ...]
     rightness: float
     """The log odds that the bones are a right limb's, if the view is hung the usual way."""
+    shape: tuple[int, int] = (1, 1)  # the stored rows and columns, in which the boxes lie
 
 
 @dataclass(frozen=True)

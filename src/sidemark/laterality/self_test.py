@@ -64,6 +64,7 @@ class SelfTest:
     untyped: Agreement  # the same, without the letters that look typed
     by: Mapping[Dimension, Mapping[str, Agreement]]
     failed: tuple[tuple[Dimension, str], ...]
+    untested: int  # automatic images from the stations at which no study is tested
 
     def as_json(self) -> dict[str, object]:
         groups = {

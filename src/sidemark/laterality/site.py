@@ -45,9 +45,7 @@ class MarkerLayer:
     """
 
     weights: tuple[tuple[tuple[float, ...], tuple[float, ...]], ...]
-    typical: tuple[
-        tuple[float, ...], ...
-    ]  # the mean features of each kind of marker that it learnt
+    typical: tuple[tuple[float, ...], ...]  # the mean features of each kind of marker
     least_likeness: float
     """A mark that is less like all of those is made no likelier, or bone could become a letter."""
     one_sided_stations: tuple[str, ...] = ()
@@ -92,6 +90,8 @@ class Profile:
 
     model: str = ""  # the fingerprint of the model for whose features it holds
     alphabets: tuple[Alphabet, ...] = ()  # beside that with which each image was audited
+    alphabet_exceptions: tuple[str, ...] = ()
+    """These stations keep to the audit's alphabet, so there an E may be anyone's initial."""
     layer: MarkerLayer | None = None
     staff_codes: bool = False
     """Says whether the first of three letters, as in LJB, is the side and not an initial."""
@@ -99,6 +99,9 @@ class Profile:
     views: tuple[TrustedView, ...] = ()
     phrases: tuple[Phrase, ...] = ()
     rules: tuple[tuple[SiteRule, str], ...] = ()
+
+    def alphabets_at(self, station: str, audited_with: Alphabet) -> tuple[Alphabet, ...]:
+        return (audited_with, *(() if station in self.alphabet_exceptions else self.alphabets))
 
     @cached_property
     def view_at(self) -> dict[tuple[str, str, str], TrustedView]:

@@ -26,7 +26,7 @@ _SIGN: dict[str | None, int] = {Side.LEFT: 1, Side.RIGHT: -1}
 _UNDECIDED: Vote = (None, 0.0)
 _AS_SHIPPED = Site()
 
-_PLAUSIBLE_SHARE = 0.6
+PLAUSIBLE_SHARE = 0.6
 """It is the largest share of its studies that an ordinary station is taken to have on one side."""
 _FALSE_ALARM_RATE = 0.001
 _SUSPECT_SHARE, _MISS_RATE = 0.8, 0.01
@@ -100,7 +100,7 @@ class Tally:
     def implausible_side(self) -> Side | None:
         """Gives the side that is too common, if any, by an exact one-sided binomial test."""
         most, studies = max(self.left, self.right), self.left + self.right
-        if not exceeds(most, studies, _PLAUSIBLE_SHARE, _FALSE_ALARM_RATE):
+        if not exceeds(most, studies, PLAUSIBLE_SHARE, _FALSE_ALARM_RATE):
             return None
         return Side.LEFT if self.left > self.right else Side.RIGHT
 

@@ -8,7 +8,7 @@ from sidemark.findings.profile import with_profile
 from sidemark.laterality.approval import exceeds
 from sidemark.laterality.evidence import Evidence
 from sidemark.laterality.findings import Ruling
-from sidemark.laterality.self_test import without_recorded_side
+from sidemark.laterality.self_test import HEADER_ERRORS, without_recorded_side
 from sidemark.laterality.sides import Side
 from sidemark.laterality.site import Profile, Site
 from sidemark.laterality.study import judge_study
@@ -17,6 +17,7 @@ from sidemark.learning.examples import ONE_SIDE, Example, Study, Teacher
 _LEAST_HEADER_ERRORS = 0.01
 _STUDIES_FOR_A_WRONG_MARKER = 500
 """A technologist places the wrong letter now and then, which is no fault of its reading."""
+_GAINS_FOR_BOTH_LETTERS = 10
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,22 @@ class Change:
     checked: int  # changed, and with a side that is recorded or decided
     against_headers: int
     against_people: int
+    both_letters: int  # in which a single limb newly carries both, whether its side is known or not
     header_errors: float  # the share of studies that disagreed already
 
-    def objection(self, header_errors: float = 0) -> str | None:
-        """Says why the change is unsafe. It may go against headers as often as they are wrong."""
+    def objection(self, *, new_letters: bool = False) -> str | None:
+        """Says why the change is unsafe. It may go against headers as often as they are wrong.
+
+        Before `new_letters`, nothing was read by which to measure the headers or to see a rival.
+        """
+        if not new_letters and self.both_letters > 2 + self.gained // _GAINS_FOR_BOTH_LETTERS:
+            return (
+                f"it sees both letters on one limb in {self.both_letters:,} more studies, so it "
+                "may take a logo or initials for a marker"
+            )
         if self.against_people > self.checked // _STUDIES_FOR_A_WRONG_MARKER:
             return f"it goes against a person's decision in {self.against_people:,} of the studies"
-        allowed = max(self.header_errors, header_errors, _LEAST_HEADER_ERRORS)
+        allowed = max(self.header_errors, HEADER_ERRORS * new_letters, _LEAST_HEADER_ERRORS)
         if exceeds(self.against_headers, self.checked, allowed, 0.05):
             return (
                 f"it goes against the recorded side in {self.against_headers:,} of the "
@@ -83,10 +93,16 @@ class Change:
         return None
 
 
-def outcomes_of(studies: Sequence[Study], profile: Profile) -> Outcomes:
+def outcomes_of(
+    studies: Sequence[Study], profile: Profile, earlier: Outcomes | None = None
+) -> Outcomes:
+    """Judges the studies, but for those that read as `earlier`, which had the same site rules."""
     site, found = Site(rules=frozenset(profile.rules)), []
-    for study in studies:
+    for number, study in enumerate(studies):
         images = [with_profile(each.evidence, each.features, profile) for each in study]
+        if earlier and images == [each.evidence for each in earlier[number]]:
+            found.append(earlier[number])
+            continue
         findings = judge_study([without_recorded_side(image) for image in images], site)
         found.append(list(map(Outcome, study, images, (each.ruling for each in findings))))
     return found
@@ -115,6 +131,9 @@ def change_between(before: Outcomes, after: Outcomes) -> Change:
             checked=any(now.right > was.right for was, now in known) or bool(against),
             against_headers=Teacher.HEADER in against,
             against_people=Teacher.PERSON in against,
+            both_letters=any(
+                now.evidence.markers_disagree > was.evidence.markers_disagree for was, now in pairs
+            ),
             read=any(was.evidence.sure_marker for was, _ in known),
             disagreed=any(was.wrong and was.evidence.sure_marker for was, _ in known),
         )

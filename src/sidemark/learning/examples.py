@@ -42,6 +42,10 @@ class Example:
         return self.evidence.header.station
 
     @property
+    def is_decided(self) -> bool:
+        return self.teacher is Teacher.PERSON
+
+    @property
     def is_independent(self) -> bool:
         return self.teacher in (Teacher.PERSON, Teacher.HEADER)
 

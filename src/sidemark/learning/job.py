@@ -5,27 +5,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from sqlalchemy import Connection
-
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.common.text import counted
 from sidemark.common.workers import Progress, unwatched
 from sidemark.findings.judging import judge_all
-from sidemark.laterality.self_test import FEWEST_TO_LEARN_FROM, HEADER_ERRORS
+from sidemark.laterality.self_test import FEWEST_TO_LEARN_FROM
 from sidemark.laterality.sides import Side
 from sidemark.laterality.site import Profile, ProposedRule
 from sidemark.laterality.witnesses import Doubt
-from sidemark.learning.comparison import Outcomes, Score, change_between, outcomes_of, score_of
+from sidemark.learning.comparison import Score, change_between, outcomes_of, score_of
 from sidemark.learning.examples import Study, draw_studies
 from sidemark.learning.headers import meaningful_phrases, proposed_rules
-from sidemark.learning.markers import corner_stations, fit_layer, other_alphabet
+from sidemark.learning.holds import lift_holds
+from sidemark.learning.markers import corner_stations, fit_layer, other_alphabet, stations_without
 from sidemark.learning.page import page_path, write_page
 from sidemark.learning.views import trusted_views
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import open_database
 from sidemark.store.profiles import latest_version, load_profile, note_learning, save_profile
 from sidemark.store.routes import count_repairable
-from sidemark.store.stations import load_stations, record_event
+from sidemark.store.stations import load_stations
 
 _FEWEST_OF_A_SIDE = 4
 _LEAST_GAIN, _LEAST_GAIN_FOR_CORNERS, _LEAST_GAIN_FOR_CODES = 2, 5, 8
@@ -51,7 +50,8 @@ class LearnResult:
     missing: int  # limb images in the database that record no side
     automatic_before: int
     automatic_after: int
-    lifted: tuple[str, ...]  # the stations whose holds came only from their markers being misread
+    lifted: tuple[str, ...]  # the stations whose count of sides no longer suggests a fixed letter
+    unread: int  # of the images with a known side, those of which the audit kept no features
     proposed: tuple[ProposedRule, ...]  # and not yet turned on
     report: Path | None
 
@@ -84,19 +84,21 @@ def learn(
         studies = list(draw_studies(connection))
         connection.commit()
 
-        before = outcomes_of(studies, in_use)
         known, shortage = _enough(studies)
         learner = _Learner(studies, in_use)
+        before = outcomes_of(studies, in_use, learner.as_shipped)
         if not shortage:
             learner.learn()
         profile, after = (in_use, before) if shortage else (learner.profile, learner.outcomes)
-        lifted: list[str] = []
+        stations = load_stations(connection)
         if changed := profile != in_use:
             adopted = [each.subject.lower() for each in learner.lessons if each.adopted]
             change = f"Learnt from {known:,} studies: {', '.join(adopted) or 'nothing holds now'}."
             save_profile(connection, profile, change)
             progress("Judging", 0, None)
-            lifted = _judge_and_lift_holds(connection)
+            judge_all(connection)
+        if lifted := lift_holds(connection, stations, after):
+            judge_all(connection)
         proposed = tuple(proposed_rules(connection, studies, profile))
         note_learning(connection, proposed)
         connection.commit()
@@ -114,6 +116,7 @@ def learn(
             automatic,
             now.automatic.total(),
             tuple(lifted),
+            sum(each.is_independent and not each.features for study in studies for each in study),
             proposed,
             None if shortage else page,
         )
@@ -130,13 +133,11 @@ class _Learner:
         self._studies, self._in_use = studies, in_use
         self.profile = Profile(rules=in_use.rules)
         self.lessons: list[Lesson] = []
-        self.outcomes: Outcomes = []
-        self.as_shipped: Outcomes = []
+        self.outcomes = self.as_shipped = outcomes_of(studies, self.profile)
 
     def learn(self) -> None:
         models = Counter(e.features.model for study in self._studies for e in study if e.features)
         self.profile = replace(self.profile, model=max(models, key=models.__getitem__, default=""))
-        self.outcomes = self.as_shipped = outcomes_of(self._studies, self.profile)
         self._learn_reading()
         phrases = meaningful_phrases(self.outcomes)
         self._adopt(
@@ -161,12 +162,15 @@ class _Learner:
 
     def _learn_reading(self) -> None:
         alphabet = other_alphabet(self._studies)
+        others = stations_without(alphabet, self._studies) if alphabet else ()
         self._adopt(
             "Alphabet",
-            [replace(self.profile, alphabets=(alphabet,))] if alphabet else [],
-            f"this site writes {alphabet}",
+            [replace(self.profile, alphabets=(alphabet,), alphabet_exceptions=others)]
+            if alphabet
+            else [],
+            f"this site writes {alphabet}"
+            + f", except at {counted(len(others), 'station')}" * bool(others),
             "it is the one that the audit used",
-            header_errors=HEADER_ERRORS,  # nothing was read by which to measure them
         )
         earlier = self._in_use.layer if self._in_use.model == self.profile.model else None
         layers = filter(None, (earlier, fit_layer(self._studies, self.profile)))
@@ -203,7 +207,6 @@ class _Learner:
         nothing: str = "",
         *,
         least_gain: int | None = _LEAST_GAIN,
-        header_errors: float = 0,
     ) -> None:
         """Takes the safe candidate that gains most.
 
@@ -211,14 +214,14 @@ class _Learner:
         """
         best, outcome = None, nothing
         for candidate in candidates:
-            outcomes = outcomes_of(self._studies, candidate)
+            outcomes = outcomes_of(self._studies, candidate, self.outcomes)
             change = change_between(self.outcomes, outcomes)
             net = change.gained - change.lost
             measured = (
                 f"better in {counted(change.gained, 'study', 'studies')} and worse in "
                 f"{change.lost:,}"
             )
-            refusal = change.objection(header_errors)
+            refusal = change.objection(new_letters=candidate.alphabets != self.profile.alphabets)
             if least_gain is not None and net < max(least_gain, change.lost):
                 slight = f"it is {measured}, which is too little gain"
                 refusal = refusal or (
@@ -232,25 +235,6 @@ class _Learner:
         if best:
             _, self.profile, self.outcomes = best
         self.lessons.append(Lesson(subject, bool(best), f"{outcome[0].upper()}{outcome[1:]}."))
-
-
-def _judge_and_lift_holds(db: Connection) -> list[str]:
-    """Applies the profile, and lifts each audit's hold on a station that it reads both sides at."""
-    before = load_stations(db)
-    judge_all(db)
-    lifted = [
-        station
-        for name, station in load_stations(db).items()
-        if station.held
-        and station.history[-1].person is None
-        and station.tally.shows_both_sides
-        and before.get(name, station).tally.implausible_side
-    ]
-    for station in lifted:
-        record_event(db, station, held=False, note="both sides are read since `sidemark learn`")
-    if lifted:
-        judge_all(db)
-    return [station.label for station in lifted]
 
 
 def _enough(studies: Sequence[Study]) -> tuple[int, str | None]:

@@ -1,27 +1,33 @@
 """Learns a site's alphabet, and a linear layer that tells its markers from its other marks.
 
 No mark is labelled. An image's side is explained by whichever of its marks fits best, by none, or
-by a wrong header, and the layer makes the sides of all the images as likely as it can.
+by a wrong header, and the layer makes the sides of all the images as likely as it can. A mark
+beside a sure marker explains nothing, so that a logo cannot take the marker's place. Nor does one
+that always stands in one place on one side's images.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sidemark.findings.profile import FLAGS, layer_input, starting_odds
+from sidemark.laterality.marks import Features, Mark
 from sidemark.laterality.sides import Alphabet, Side
 from sidemark.laterality.site import FOLDS, MarkerLayer, Profile, fold_of
 from sidemark.laterality.witnesses import Doubt
 from sidemark.learning.comparison import Outcomes
-from sidemark.learning.examples import Example, Study
+from sidemark.learning.examples import ONE_SIDE, Example, Study
 
 Array = NDArray[np.float32]
+_Place = tuple[object, int, int]  # what it is measured from, and how far across and down
 
-_LEAST_IN_AN_ALPHABET = 3
+_LEAST_OF_EACH_LETTER = 2
+_FEWEST_TO_KEEP_AN_ALPHABET, _STRAY_LETTERS = 8, 0.1
 _RIGHT_FOR_A_WRONG = 5
 _MOST_IMAGES = 3_000
 _READ, _SURE, _PLAIN = 1.5, 3.0, 5.0
@@ -29,6 +35,10 @@ _READ, _SURE, _PLAIN = 1.5, 3.0, 5.0
 _ONE_SIDED = 0.15
 """The rarer side's share of a station's images, below which its logo could pass for a marker."""
 _FEWEST_TO_BE_ONE_SIDED = 8
+_PLACE, _PLACES_ACROSS = 8, 40
+"""A place is a square of so many pixels, or else a cell of a grid over the image."""
+_FIXED = 0.15
+"""The share of one side's images that have a mark in a place, from which it is fixed there."""
 
 # How likely an image's side is, beside 1 for an image whose only marker names it.
 _MARKED_TWICE, _MARKED_WRONGLY, _MARKED_BOTH = 0.9, 0.03, 0.02
@@ -45,19 +55,34 @@ _A_KIND, _MOST_KINDS, _SLACK = 6, 12, 1.5
 def other_alphabet(studies: Sequence[Study]) -> Alphabet | None:
     """Gives the alphabet, other than the audit's, whose letters name the known side most often.
 
-    It is read beside the audit's own, which another room may well be using.
+    It is read beside the audit's own, which another room may well be using. A letter in one room's
+    logo makes no alphabet: both sides must have theirs, and the two must seldom meet on one limb.
     """
-    counts: Counter[Alphabet] = Counter()
-    examples = [each for study in studies for each in study if each.side and each.features]
+    counts: Counter[tuple[Alphabet, Side]] = Counter()
+    examples = [each for study in studies for each in study if not each.evidence.two_limbs]
     for example in examples[:: 1 + len(examples) // _MOST_IMAGES]:
-        assert example.features and example.side
-        for mark in example.features.marks:
-            letter = max(mark.logits, key=mark.logits.__getitem__)
-            for alphabet in Alphabet if mark.logits[letter] > 1 and not mark.passed_over else ():
-                if alphabet is not example.features.alphabet and (side := alphabet.side_of(letter)):
-                    counts[alphabet] += 1 if side is example.side else -1
-    likeliest = (name for name, count in counts.most_common(1) if count >= _LEAST_IN_AN_ALPHABET)
-    return next(likeliest, None)
+        if not example.features or (example.side and example.evidence.sure_marker is example.side):
+            continue
+        marks = (mark.logits for mark in example.features.marks if not mark.passed_over)
+        letters = {max(each, key=each.__getitem__) for each in marks if max(each.values()) > 1}
+        for alphabet in set(Alphabet) - {example.features.alphabet}:
+            named = set(filter(None, map(alphabet.side_of, letters)))
+            for side in named if example.side or len(named) > 1 else ():
+                counts[alphabet, side] += 1 if named == {example.side} else -1
+    scores = {name: [counts[name, side] for side in ONE_SIDE] for name in Alphabet}
+    found = [name for name, its in scores.items() if min(its) >= _LEAST_OF_EACH_LETTER]
+    return max(found, key=lambda name: sum(scores[name]), default=None)
+
+
+def stations_without(alphabet: Alphabet, studies: Sequence[Study]) -> tuple[str, ...]:
+    """Gives the stations whose markers are in the audit's alphabet, and hardly ever in this one."""
+    own, other = Counter[str](), Counter[str]()
+    for example in (each for study in studies for each in study):
+        marks = example.features.marks if example.features else ()
+        own[example.station] += bool(example.evidence.sure_marker)
+        other[example.station] += any(max(m.odds([alphabet]).values()) > _SURE for m in marks)
+    enough = (name for name, count in own.items() if count >= _FEWEST_TO_KEEP_AN_ALPHABET)
+    return tuple(sorted(name for name in enough if other[name] < _STRAY_LETTERS * own[name]))
 
 
 def corner_stations(outcomes: Outcomes) -> tuple[str, ...]:
@@ -110,6 +135,7 @@ class _Marks:
     own: Array  # the starting odds that it names its image's side
     other: Array
     sign: Array  # 1 if that side is right, and else -1
+    spare: NDArray[np.bool_]  # whether it is fixed, or another mark surely names that side already
     image: NDArray[np.int_]
     fold: NDArray[np.int_]
     weight: Array
@@ -117,18 +143,47 @@ class _Marks:
     @classmethod
     def of(cls, examples: list[Example], profile: Profile) -> Self:
         counts = Counter((each.station, each.side) for each in examples)
-        rows = []
+        rows, fixed = [], _fixed_places(examples)
         for number, each in enumerate(examples):
             assert each.features and each.side
             sign = 1 if each.side is Side.RIGHT else -1
             # Each station's sides weigh the same, so that nothing of the room predicts a side.
             weight = min(1, counts[each.station, each.side.other] / counts[each.station, each.side])
             fold = fold_of(each.evidence.header.study_instance_uid)
-            for mark in each.features.marks:
-                other, own = starting_odds(mark, each.features, profile)[::sign]
-                rows.append((layer_input(mark), own, other, sign, number, fold, weight))
-        kinds = (np.float32, np.float32, np.float32, np.float32, int, int, np.float32)
+            odds = [pair[::sign] for pair in _odds_of(each, profile)]
+            sure = sum(own > _SURE for _, own in odds)
+            for mark, (other, own) in zip(each.features.marks, odds, strict=True):
+                is_fixed = not fixed.isdisjoint(_places(mark, each.features))
+                spare = sure > 1 if own > _SURE else sure > 0 or is_fixed
+                rows.append((layer_input(mark), own, other, sign, spare, number, fold, weight))
+        kinds = (np.float32, np.float32, np.float32, np.float32, bool, int, int, np.float32)
         return cls(*map(np.array, zip(*rows, strict=True), kinds))
+
+
+def _fixed_places(examples: Sequence[Example]) -> set[_Place]:
+    """Finds where many of one side's images have a mark. A console's letters do so on both."""
+    fixed = []
+    for side in ONE_SIDE:
+        its = [each.features for each in examples if each.side is side and each.features]
+        counts = Counter(place for f in its for mark in f.marks for place in _places(mark, f))
+        least = max(_FEWEST_TO_BE_ONE_SIDED, _FIXED * len(its))
+        fixed.append({place for place, count in counts.items() if count >= least})
+    left, right = fixed
+    return set() if left - right and right - left else left ^ right
+
+
+def _places(mark: Mark, image: Features) -> Iterator[_Place]:
+    """Yields a mark's place from each corner, and in proportion, since images differ in size."""
+    (rows, columns), (x, y) = image.shape, mark.box[:2]
+    for right, bottom in product((0, 1), repeat=2):
+        yield (right, bottom), (x - right * columns) // _PLACE, (y - bottom * rows) // _PLACE
+    yield None, x * _PLACES_ACROSS // columns, y * _PLACES_ACROSS // rows
+
+
+def _odds_of(example: Example, profile: Profile) -> list[list[float]]:
+    assert example.features
+    alphabets = profile.alphabets_at(example.station, example.features.alphabet)
+    return [starting_odds(mark, alphabets) for mark in example.features.marks]
 
 
 def _can_teach(example: Example, profile: Profile) -> bool:
@@ -142,9 +197,7 @@ def _hardest(examples: list[Example], profile: Profile) -> list[Example]:
     """Keeps a bounded number: up to half that are not plain, so that a rare convention stays."""
 
     def is_plain(example: Example) -> bool:
-        assert example.features
-        odds = [starting_odds(mark, example.features, profile) for mark in example.features.marks]
-        named = [each for pair in odds for each in pair if each > 0]
+        named = [each for pair in _odds_of(example, profile) for each in pair if each > 0]
         return len(named) == 1 and named[0] > _PLAIN
 
     kinds: tuple[list[Example], list[Example]] = ([], [])
@@ -169,6 +222,7 @@ def _fit(marks: _Marks) -> Array:
     spreads = np.repeat(np.array([spread, _SIDE_SPREAD * spread], np.float32), FOLDS)
     taught = marks.weight[:, None] * (marks.fold[:, None] != np.arange(FOLDS))
     own, other, sign = marks.own[:, None], marks.other[:, None], marks.sign[:, None]
+    spare, (as_read, _) = marks.spare[:, None], _chances(own, other)
     free = np.ones((x.shape[1], 2 * FOLDS), np.float32)
     free[-FLAGS:, FOLDS:] = 0  # a side for every mark could only come from there being more of it
 
@@ -177,7 +231,12 @@ def _fit(marks: _Marks) -> Array:
         marker, side = np.split(x @ w, 2, axis=1)
         unmarked = float(np.interp(step, (0, _STEPS / 2), _UNMARKED))
         odds = own + marker + sign * side, other + marker - sign * side
-        to_own, to_other = _pull(*odds, marks.image, unmarked)
+        needed = np.where(spare, -np.inf, odds)
+        to_own, to_other = _pull(needed[0], needed[1], marks.image, unmarked)
+        names, goes_against = _chances(*odds)
+        # A spare mark is kept from becoming more of a letter than the reader found it.
+        to_own += spare * np.minimum(as_read - names, 0)
+        to_other -= spare * goes_against
         pulls = np.hstack([taught * (to_own + to_other), taught * (to_own - to_other) * sign])
         gradient = (x.T @ pulls - w / spreads**2) * free
         momentum = 0.8 * momentum + 0.2 * gradient
@@ -207,6 +266,11 @@ def _kinds(markers: Array) -> tuple[Array, float]:
 
 def _as_tuples(rows: Array) -> tuple[tuple[float, ...], ...]:
     return tuple(map(tuple, np.round(rows.astype(float), 4).tolist()))
+
+
+def _chances(own: Array, other: Array) -> tuple[Array, Array]:
+    named, against = (np.exp(np.clip(each, -20, 12)) for each in (own, other))
+    return named / (1 + named + against), against / (1 + named + against)
 
 
 def _pull(

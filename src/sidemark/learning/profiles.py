@@ -9,6 +9,7 @@ from sidemark.common.text import printable
 from sidemark.errors import StoreError
 from sidemark.findings.judging import judge_all
 from sidemark.laterality.site import Profile, ProposedRule, SiteRule
+from sidemark.learning.holds import put_back_holds
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import open_database
 from sidemark.store.profiles import (
@@ -50,6 +51,7 @@ def restore_profile(version: int, *, by: str, db: str | Path = DEFAULT_DATABASE)
         profile = load_profile(connection, version) if version else Profile()
         if profile is None:
             raise StoreError(f"the profile has no version {version}: see `sidemark profile show`")
+        put_back_holds(connection)
         to = f"version {version}" if version else "Sidemark as shipped"
         return _change(connection, profile, f"Went back to {to}.", by)
 

@@ -14,7 +14,6 @@ from sidemark.laterality.approval import exceeds
 from sidemark.laterality.sides import Side
 from sidemark.laterality.site import TrustedView
 from sidemark.learning.comparison import Outcome, Outcomes
-from sidemark.learning.examples import Teacher
 
 _LARGE = ("shoulder", "humerus", "hip", "femur", "knee", "tibia", "ankle")
 """The network is wrong on about 1 in 100 of these, where they are hung the usual way."""
@@ -76,7 +75,7 @@ def _answer(outcome: Outcome, study: int, model: str) -> Iterator[tuple[str, _Vi
     example, image = outcome.example, outcome.evidence
     if not (image.reading and example.features and example.features.model == model):
         return
-    decided = example.teacher is Teacher.PERSON
+    decided = example.is_decided
     sides = {example.side if example.is_independent else None, not decided and image.sure_marker}
     known = [side for side in sides if side]
     if len(known) == 1 and abs(example.features.rightness) >= ANSWERS_FROM and image.in_scope:

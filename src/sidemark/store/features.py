@@ -66,6 +66,7 @@ def _features(fields: dict[str, Any]) -> Features:
         Thresholds(**fields["thresholds"]),
         tuple(map(_mark, fields["marks"])),
         fields["rightness"],
+        tuple(fields.get("shape", Features.shape)),
     )
 
 

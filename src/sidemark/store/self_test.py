@@ -13,7 +13,7 @@ from sidemark.laterality.self_test import Agreement, SelfTest, is_constant
 from sidemark.laterality.sides import Side
 from sidemark.laterality.site import Dimension
 from sidemark.store.evidence import FileFilter
-from sidemark.store.schema import Fact, decisions, files, read_fact, trials
+from sidemark.store.schema import Fact, decisions, files, findings, read_fact, trials
 
 _SHOWN_MONTHS, _RECENT_MONTHS = 12, 3
 _STUDIES = func.count(trials.c.study.distinct())
@@ -78,8 +78,10 @@ def count_self_test(db: Connection) -> SelfTest:
         if agreement.fails
     ]
     overall, untyped = (by(None, *where)[""] for where in ([sound], [sound, ~trials.c.typed]))
+    elsewhere = findings.c.automatic, findings.c.station.not_in(stations)
+    untested = db.scalar(select(func.count()).where(*elsewhere)) or 0
     return SelfTest(
-        recorded, written, studies, tuple(constant), overall, untyped, groups, tuple(failed)
+        recorded, written, studies, (*constant,), overall, untyped, groups, (*failed,), untested
     )
 
 

@@ -116,9 +116,11 @@ class Reader:
         estimate, scaling = self.anatomy.estimate(radiograph.pixels), self.model.anatomy_side
         kept = _worth_keeping(marks + others, _KEPT_IF_SURE if self._is_sure(marks) else _KEPT)
         rightness = round(estimate.rightness / scaling.temperature, 2) if scaling else 0.0
+        rows, columns = radiograph.reduced_from or radiograph.pixels.shape
+        read_by = self.model.fingerprint, self._alphabet, self._thresholds
         return (
             Reading(tuple(markers), self.anatomy.decided(estimate), tuple(sorted(suspected))),
-            Features(self.model.fingerprint, self._alphabet, self._thresholds, kept, rightness),
+            Features(*read_by, kept, rightness, (rows, columns)),
         )
 
     def _letters(
