@@ -12,6 +12,7 @@ MODULES = {
         "dicomanonymizer",
         "faker",
         "philter_ucsf",
+        "py3langid",
         "rapidocr",
         "spellchecker",
         "zxingcpp",

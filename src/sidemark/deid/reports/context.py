@@ -17,6 +17,7 @@ _GRADE = re.compile(
     rf"(?!\w|[./:]\d|\. ?[A-Z]\.|{UNIT})"
 )
 _LABEL_END = re.compile(r"\.? {0,3}[:=][ \n]{0,20}")
+_BELONGING = ("of", "by", "to", "per", "de", "d")
 _COMPARING = ("than", "vs", "versus")
 
 
@@ -128,12 +129,19 @@ class Context:
             return not signs and not self.before(last + 1, "institutions")
         if not famous:
             return words.among(first - 1, "after") and words.among(first - 2, "named")
-        gap, cued = words[first].gap, self.after_role(first)
-        if words.among(first - 1, "after", "named") and not words.among(first - 2, "relatives"):
-            return gap in (" ", "-", "'", ". ", " (") and not cued and (gap != ". " or not theirs)
+        gap = words[first].gap
+        if self.after_role(first):
+            return False
+        # "Nach Smith" and "type Smith" say so themselves, but "de Smith" needs its fracture.
+        things = (at for at in range(first - 1, first - 7, -1) if words.among(at, "named"))
+        thing = next(things, None)
+        near = thing is not None and not any(words[at].opens for at in range(thing + 1, first))
+        short = gap == ". " and len(words[first - 1].key) < 4
+        if words.among(first - 1, "after") and (short or gap in (" ", "'")):
+            return near or words[first - 1].key not in _BELONGING
+        aside = near and gap == " (" and after.gap[:1] == ")"
         double = any(words[at].gap == "-" for at in range(first + 1, last + 1))
-        aside = gap == " (" and after.gap[:1] == ")" and words.among(first - 1, "clinical")
-        return not (theirs or cued) and (double or aside or words[first - 1].key in _COMPARING)
+        return not theirs and (double or aside or words[first - 1].key in _COMPARING)
 
     def _partner(self, index: int, step: int) -> int:
         """Gives the far end of a double eponym, such as Salter-Harris or Greulich and Pyle."""

@@ -2,9 +2,15 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cache
+from typing import Any
 
 from sidemark.deid.reports.lexicon import LANGUAGES, Kind, fold, languages_with, vocabulary_of
 from sidemark.deid.reports.words import ReportWord, Words, is_other_script, spellings, tidy
+
+_NEIGHBOURS = ("no", "nn", "da", "fi", "nl", "it", "pt", "gl", "ca", "ro", "pl", "cs", "hr", "tr")
+_SURE_MARGIN = 8  # in the identifier's log-likelihood
+_ENOUGH = 300  # words
 
 
 def language_of(text: str) -> str | None:
@@ -38,9 +44,27 @@ def is_foreign(
     counted = [word for word in words if len(word.text) > 1 or is_other_script(word.text)]
     known = sum(w.kind in (Kind.CLINICAL, Kind.EVERYDAY) or w.entry.eponym for w in counted)
     unknown = sum(w.kind is Kind.UNKNOWN and not (w.proper or w.entry.eponym) for w in counted)
-    # Dictionaries and Latin roots also take in many words of the languages next door.
-    unknown += sum(w.kind is Kind.DICTIONARY and not w.proper for w in counted) // 2
-    return bool(counted) and unknown >= known
+    return bool(counted) and (unknown >= known or _is_spelt_like_another(counted, language))
+
+
+def _is_spelt_like_another(words: Sequence[ReportWord], language: str) -> bool:
+    """Tells Norwegian or Portuguese, whose words the rules would take for their neighbours'."""
+    vocabulary = vocabulary_of(language)
+    plain = [word for word in words if not (word.proper or word.entry.eponym)]
+    # The identifier errs on a few words, so it is not asked if the lists have them all.
+    if all(not word.entry.derived or vocabulary.inflected(word.key) for word in plain):
+        return False
+    scores = dict(_identifier().rank(" ".join(word.text.lower() for word in plain[:_ENOUGH])))
+    return bool(max(scores.values()) - max(scores[each] for each in LANGUAGES) > _SURE_MARGIN)
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
+    identifier.set_languages([*LANGUAGES, *_NEIGHBOURS])
+    return identifier
 
 
 def _is_foreign_word(word: ReportWord, language: str) -> bool:
