@@ -138,7 +138,8 @@ class Context:
         near = thing is not None and not any(words[at].opens for at in range(thing + 1, first))
         short = gap == ". " and len(words[first - 1].key) < 4
         if words.among(first - 1, "after") and (short or gap in (" ", "'")):
-            return near or words[first - 1].key not in _BELONGING
+            rare = not all(words[at].entry.common for at in range(first, last + 1))
+            return near or (rare and first < last) or words[first - 1].key not in _BELONGING
         aside = near and gap == " (" and after.gap[:1] == ")"
         double = any(words[at].gap == "-" for at in range(first + 1, last + 1))
         return not theirs and (double or aside or words[first - 1].key in _COMPARING)

@@ -8,7 +8,7 @@ from sidemark.deid.reports.cleaned import DATE, NAME, NUMBER, Doubt
 from sidemark.deid.reports.context import Context
 from sidemark.deid.reports.dates import UNIT
 from sidemark.deid.reports.lexicon import Kind, fold, look_up
-from sidemark.deid.reports.words import TAKEN, Words
+from sidemark.deid.reports.words import TAKEN, ReportWord, Words
 
 _UNKNOWN = "it is in no list of safe words"
 _NAME_OR_WORD = "it may be a word or a name"
@@ -22,6 +22,7 @@ _LETTERS = re.compile(
 _PAIR = re.compile(
     rf"(?<![\w/.,+-])(?P<a>[0-3]?\d)(?P<mark>[/.-])(?P<b>[0-3]?\d)(?![\w/]|[.,-]\d|{UNIT})", re.I
 )
+_FIELDS = ("ology", "ologi", "ologie", "ologia")
 _EXAMS = ("mr", "ms", "dr", "pr")
 _MEASURED = re.compile(UNIT, re.IGNORECASE)
 
@@ -53,6 +54,8 @@ def _doubt(context: Context, index: int) -> str | None:
     if context.is_known(index):
         return None if word.lower and (described or word.kind is Kind.EVERYDAY) else _IN_HEADERS
     cued = context.after_cue(index)
+    if after.gap[:1] == "." and not (cued or entry.listed) and words.vocabulary.shortens(word.key):
+        return None
     located = words.among(index - 1, "located")
     if entry.eponym and not (entry.common or cued or located or _stands_alone(words, index)):
         return None
@@ -71,10 +74,13 @@ def _doubt(context: Context, index: int) -> str | None:
     if context.is_heading(index) and not entry.common:
         return None  # a heading
     if word.proper:
-        job = not entry.listed and after.gap == " " and words.among(index + 1, "roles")
-        return None if job else _CAPITAL
+        job = after.gap == " " and words.among(index + 1, "roles")
+        field = word.key.endswith(_FIELDS)
+        return None if (job or field) and not entry.listed else _CAPITAL
     beside = context.beside_found(index) or context.after_label(index) or context.after_title(index)
-    placed = located or (_stands_alone(words, index) and len(word.key) < 12)
+    abstract = word.key.endswith(tuple(words.vocabulary["suffixes"])) and len(word.key) > 8
+    signs = _stands_alone(words, index) and (after.gap.startswith(",") or "\n" in after.gap)
+    placed = not abstract and (located or signs)
     if trusted:
         acts = words.among(index + 1, "deeds", "institutions") or word.gap == ", "
         named = entry.common and (entry.derived or acts or (placed and after.gap != " "))
@@ -123,7 +129,7 @@ def _clinical_doubt(context: Context, index: int) -> str | None:
     if not word.entry.common:
         follows = index - 1 in context.found and word.gap in (" ", "-") and after.gap != " "
         named = titled or (cued and word.titled) or follows
-        return _NAME_OR_WORD if named and (word.entry.listed or word.entry.derived) else None
+        return _NAME_OR_WORD if named and (word.entry.listed or _may_be_rare_name(word)) else None
     ends = after.gap != " "
     placed = ends and word.gap == " " and words.among(index - 1, "located") and not word.titled
     addressed = after.gap.lstrip(" ,")[:1] == TAKEN and words.among(index - 1, "located")
@@ -134,13 +140,19 @@ def _clinical_doubt(context: Context, index: int) -> str | None:
     return _NAME_OR_WORD if named or context.beside_found(index) else None
 
 
+def _may_be_rare_name(word: ReportWord) -> bool:
+    """Tells a word that only the rules make a clinical one, and that is as short as a name."""
+    return word.entry.derived and len(word.key) < 13
+
+
 def _is_plain_prose(words: Words, index: int) -> bool:
     """Tells a word in lower case among known words, in a sentence that starts with a capital.
 
-    Such a writer gives a name a capital too. English has a dictionary good enough to do without.
+    Such a writer gives a name a capital too. English has a good dictionary, so asks for more.
     """
     word = words[index]
-    if words.vocabulary.language == "en" or word.entry.common or len(word.key) < 4:
+    rare = word.entry.listed or len(word.key) < 8
+    if word.entry.common or len(word.key) < 4 or (rare and words.vocabulary.language == "en"):
         return False
     if (
         words.among(index - 1, "located", "handovers")
@@ -226,7 +238,7 @@ def _days_and_months(words: Words) -> Iterator[Doubt]:
             "-": 0 < b - a <= 6,
             ".": len(match["b"]) == 1 and words[index - 1].kind is Kind.CLINICAL,
         }[match["mark"]]
-        described = words.among(index, "clinical") or words[index].key == "of"
+        described = words.among(index, "clinical") or (a < b <= 4 and words.among(index, "grammar"))
         counts = described and words[index].start == match.end() + 1
         if not measure or (words.among(index - 1, "events") and not counts and b != 10):
             yield Doubt(*match.span(), "it may be a day and a month", text=DATE)

@@ -23,6 +23,7 @@ import json
 import re
 import tomllib
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache, lru_cache
@@ -97,6 +98,7 @@ class Vocabulary:
         safe = (words for name, words in self._lists.items() if name not in _NOT_SAFE)
         self._exact = frozenset[str]().union(*safe)
         self.vital = self["negations"] | self["sides"]
+        self._in_order = sorted(self["clinical"])
         self._leading = self.vital | self["numbers"]
         self._endings = sorted(self["endings"], key=len)
         inflected = ("clinical", "roles", "relatives", "institutions")
@@ -130,11 +132,16 @@ class Vocabulary:
             if last and not start:
                 return last
             # Towns are made of short words too.
-            town = (self.compounds and len(key) < 10) or key.endswith(tuple(self["towns"]))
+            town = (self.compounds and len(key) < 8) or key.endswith(tuple(self["towns"]))
             if not town and (last is Kind.CLINICAL or (last and clinical)):
                 return Kind.CLINICAL
             found = found or (last and Kind.DICTIONARY)
         return found
+
+    def shortens(self, key: str) -> bool:
+        """Tells whether a clinical word starts with it, so that it may be an abbreviation."""
+        after = bisect_left(self._in_order, key)
+        return len(key) > 3 and any(w.startswith(key) for w in self._in_order[after : after + 1])
 
     def bases(self, key: str) -> Iterator[str]:
         """Yields the word, and what is left of it without each ending that it may have."""
@@ -228,7 +235,7 @@ def _kind(key: str, vocabulary: Vocabulary, listed: bool, common: bool) -> Kind:
     # A report may quote another language, and all of them borrow from English.
     for other in map(vocabulary_of, languages_with(key)):
         if len(key) > 3 or (other.language == "en" and key in other["short"]):
-            kind = other.as_listed(key) or (len(key) > 8 and other.derived(key))
+            kind = other.as_listed(key) or (other.derived(key) if len(key) > 8 else None)
             return kind or Kind.DICTIONARY
     # In the other languages, one slip also makes a word of the language next door.
     if vocabulary.language == "en" and not vocabulary["clinical"].isdisjoint(_slips(key)):

@@ -78,6 +78,8 @@ def is_surname(context: Context, index: int) -> bool:
     entry = word.entry
     if entry.vital or index in context.eponyms or words.among(index, "roles", "titles"):
         return False
+    if word.gap == "-" and words.among(index, "named"):
+        return False
     signs = context.before(index, "roles", "credentials") or "\n" in after.gap
     if not word.titled:
         # In capitals, only a common name that ends the line or the sentence.
@@ -114,8 +116,12 @@ def _is_initials(context: Context, index: int) -> bool:
         return word.text.islower()
     longest = {Kind.UNKNOWN: 4, Kind.DICTIONARY: 3}.get(word.kind, 0)
     verb = index - 1 - words.among(index - 1, "connectors")
-    signed = words.among(verb, "roles") and words.among(verb, "handovers") and not after.key
-    if signed and not words.among(index, "exams", "roles", "institutions", "grammar"):
+    signed = words.among(verb, "roles") and (words.among(verb, "handovers") or ":" in word.gap)
+    if (
+        signed
+        and not after.key
+        and not words.among(index, "exams", "roles", "institutions", "grammar")
+    ):
         longest = max(longest, 3)  # even if they spell a word
     if len(word.key) > longest or word.titled or is_other_script(word.text):
         return False
@@ -123,7 +129,7 @@ def _is_initials(context: Context, index: int) -> bool:
         return True
     typist = word.gap.strip(" ") in ("/", ":") and index - 1 in context.found
     typist = typist or (
-        word.opens and after.gap == "/" and after.lower and not words[index + 2].key
+        word.opens and after.gap == "/" and len(after.key) < 5 and not words[index + 2].key
     )
     cued = context.after_label(index) or (context.after_role(index) and word.gap in (" ", ". "))
     last = word.lower and word.opens and after.gap == "\n" and not after.key and ":" not in word.gap

@@ -92,7 +92,7 @@ PARTS_OF_DATES = _shapes(
     r"(?<![\d.])(?:[0-2]?\d ?h ?[0-5]\d\b|[0-2]\d\.?[0-5]\d ?(?:h|hrs?|hours)\b)",
     r"(?<![\d.])[0-2]?\d(?:\.[0-5]\d)?(?= uhr\b)",
     rf"(?:\bat|{TAKEN},?) (?P<it>[0-2]\d\.?[0-5]\d|[01]?\d ?[ap]m\b)(?!\d|{UNIT})",
-    r"\b(?:kl\.?|klockan|a las) ?(?P<it>[0-2]?\d(?:\.?[0-5]\d)?)(?!\d| (?:sem|hor|[34]\d))",
+    r"\b(?:kl\.?|klockan|a las(?= \d\d?\.\d\d)) ?(?P<it>[0-2]?\d(?:\.?[0-5]\d)?)(?!\d)",
 )
 
 _STATE = (

@@ -98,8 +98,10 @@ def _tells_apart(context: Context, index: int, head: int) -> bool:
         return False
     if entry.eponym and (plain_head or index in context.eponyms):
         return False
-    if word.proper and plain_head and words.among(head, "streets") and index > head:
+    if word.proper and plain_head and words.among(head, "streets") and index > head + 1:
         return words.vocabulary.language != "en"  # as in rue du Stade
+    if word.titled and words[index - 1].key == "am" and words[head].titled and index == head + 2:
+        return word.kind is not Kind.CLINICAL or entry.derived  # as in Praxis am Markt
     capitals = word.titled and (word.proper or words[head].proper)
     if word.kind is Kind.CLINICAL:
         linked = words[index - 1].titled and words.among(index - 1, "particles")
