@@ -186,6 +186,18 @@ def test_a_stored_database_of_format_5_keeps_its_failed_sample(db):
     assert [each.state for each in sidemark.list_samples(db)] == ["explained"]
 
 
+def test_a_stored_database_of_format_6_is_judged_again_by_its_profile(db):
+    execute(db, Path(__file__).with_name("format-6.sql").read_text())
+    before = {each.path: (each.status, each.proposal) for each in sidemark.list_findings(db)}
+    assert [status for status, _ in before.values()].count("automatic") > 15
+    sidemark.restore_profile(0, by="A", db=db)
+    assert not any(each.automatic for each in sidemark.list_findings(db))
+    sidemark.restore_profile(2, by="A", db=db)
+    assert before == {
+        each.path: (each.status, each.proposal) for each in sidemark.list_findings(db)
+    }
+
+
 def test_a_copy_read_before_format_3_is_still_a_copy(db, archive):
     image = limb(L, study_time="10:15")
     store(db, archive, {"a": image, "b": image})
