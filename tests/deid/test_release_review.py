@@ -1,21 +1,26 @@
 """What a person decides changes the output at once, and holds in every later run."""
 
+import os
 import shutil
 import sqlite3
 import subprocess
 import sys
+from io import BytesIO
 
 import numpy as np
 import pytest
 from deid.review_export import Export, listed
-from deid_samples import GLOW
+from deid_samples import GLOW, as_bytes
+from dicom.dicom_samples import add_overlay, image
 from pydicom import dcmread, uid
 from samples import mode
 
 import sidemark
+from sidemark.deid.decisions import Decision
 from sidemark.deid.items import ItemState
 from sidemark.deid.keys import KeyFileError, locked, open_key
 from sidemark.deid.output import BY_A_PERSON, TAKEN_OUT
+from sidemark.deid.pixels.by_hand import blanked_as_decided
 from sidemark.deid.review import ChangedError, open_review
 from sidemark.errors import SettingError, SidemarkError
 
@@ -51,8 +56,8 @@ def test_what_is_in_doubt_is_held_outside_the_output(export):
 
 def test_decisions_take_effect_at_once_and_outlast_the_summary_and_the_output(export):
     with export.review() as review:
-        image, report, _ = listed(review)
-        release(review, image, keep=False, by_hand=[(200, 100, 260, 140)])
+        picture, report, _ = listed(review)
+        release(review, picture, keep=False, by_hand=[(200, 100, 260, 140)])
         release(review, report, keep=False, by_hand=[(25, 30)])
         assert listed(review) == []
     reports = [
@@ -60,7 +65,7 @@ def test_decisions_take_effect_at_once_and_outlast_the_summary_and_the_output(ex
         "No fracture of the right [REMOVED]. The [REMOVED] splint is in place.",
     ]
     assert [row.replace("[NAME]", "[REMOVED]") for row in export.rows()] == reports
-    file = export.dest / image.item.name
+    file = export.dest / picture.item.name
     pixels = dcmread(file).pixel_array
     assert (pixels[:80, :160] < 255).all() and np.ptp(pixels[100:140, 200:260]) == 0
 
@@ -75,10 +80,10 @@ def test_decisions_take_effect_at_once_and_outlast_the_summary_and_the_output(ex
 
 def test_a_decision_and_a_word_can_be_changed(export):
     with export.review() as review:
-        image, report, _ = listed(review)
-        release(review, image, keep=False)
-        release(review, review.shown(image.item.id), keep=True)
-        assert (dcmread(export.dest / image.item.name).pixel_array[:80, :160] == 255).any()
+        picture, report, _ = listed(review)
+        release(review, picture, keep=False)
+        release(review, review.shown(picture.item.id), keep=True)
+        assert (dcmread(export.dest / picture.item.name).pixel_array[:80, :160] == 255).any()
 
         release(review, report, keep=True)
         assert ["Zorvath" in row for row in export.rows()] == [True, True]
@@ -141,14 +146,41 @@ def test_a_withdrawn_patient_leaves_and_stays_out_until_that_is_undone(export):
     assert (len(export.rows()), export.rows("table.csv")) == (2, ["1", "2"])
 
 
+def test_a_box_is_blanked_in_every_frame_and_the_overlay_of_a_compressed_file():
+    frames = np.stack([GLOW, GLOW[::-1] // 2])
+    ds = add_overlay(image(frames, 8), np.ones(GLOW.shape, bool))
+    ds.compress(uid.RLELossless)
+    decision = Decision(True, "ann", by_hand=((30, 20, 60, 50),))
+    out = dcmread(BytesIO(blanked_as_decided(decision, b"", as_bytes(ds))[0]))
+    box = np.zeros(GLOW.shape, bool)
+    box[20:50, 30:60] = True
+    assert out.file_meta.TransferSyntaxUID == uid.RLELossless
+    assert not np.ptp(out.pixel_array[:, box], axis=1).any()
+    assert np.array_equal(out.pixel_array[:, ~box], frames[:, ~box])
+    assert np.array_equal(out.overlay_array(0x6000), ~box)
+
+
+def test_a_source_whose_name_is_not_utf_8_can_be_reviewed(export):
+    name = os.fsdecode(b"copy-M\xfcller.dcm")
+    ds = dcmread(export.root / "export" / "doubt.dcm")
+    ds.SOPInstanceUID = "1.2.3"
+    ds.save_as(export.root / "export" / name)
+    assert export.run()[name].status == "held"
+    with export.review() as review:
+        shown = listed(review)[-1]
+        assert review.picture(shown.item.id, 0, before=True).startswith(b"\xff\xd8")
+        release(review, shown, keep=True)
+    assert len(export.images()) == 3  # the file with the same pixels needs no second look
+
+
 def test_what_cannot_be_right_is_refused_and_changes_nothing(export, tmp_path):
     with export.review() as review:
-        image, report, other = listed(review)
+        picture, report, other = listed(review)
         for keep, by_hand in [([], []), ([True], [(0, 0, 9, 9999)]), ([True], [(5, 9)])]:
             with pytest.raises(SettingError):
-                review.release(image.item.id, image.version, "ann", keep, by_hand)
+                review.release(picture.item.id, picture.version, "ann", keep, by_hand)
         with locked(open_key(export.key)), pytest.raises(KeyFileError, match="another run"):
-            release(review, image, keep=True)
+            release(review, picture, keep=True)
         with pytest.raises(SettingError, match="no patient"):
             review.withdraw("4040", "ann")
         assert len(listed(review)) == 3

@@ -14,7 +14,7 @@ from sidemark.cli.serve import serve_site_until_stopped
 from sidemark.cli.terminal import complain, print_json, say, showing_progress
 from sidemark.common.extras import require_extra
 from sidemark.common.text import counted
-from sidemark.deid.outcomes import DeidOutcome, DeidStatus
+from sidemark.deid.outcomes import REPORT_WAITS, DeidOutcome, DeidStatus
 from sidemark.laterality.sides import Alphabet
 
 
@@ -86,7 +86,8 @@ def deid(
         complain(f"{counted(count, 'file')} {reason}")
     for released in texts:
         for reason, count in released.reasons.most_common():
-            complain(f"{counted(count, 'row')} withheld from {released.path.name}: {reason}")
+            kept = "held" if reason == REPORT_WAITS else "withheld"
+            complain(f"{counted(count, 'row')} {kept} from {released.path.name}: {reason}")
         for remark in released.notes:
             complain(remark)
     others = (
@@ -94,11 +95,13 @@ def deid(
     )
     tell(f"Released {counted(counts[DeidStatus.RELEASED], 'file')} to {dest}{''.join(others)}.")
     for released in texts:
-        held = f", {released.reasons.total():,} withheld" if released.withheld else ""
+        waiting = released.reasons[REPORT_WAITS]
+        rest = {"held": waiting, "withheld": released.reasons.total() - waiting}
+        held = "".join(f", {count:,} {state}" for state, count in rest.items() if count)
         tell(f"Released {counted(released.count, 'row')} to {released.path}{held}.")
     if result.held:
-        waiting = counted(result.held, "image or report waits", "images and reports wait")
-        tell(f"{waiting} for a person: {result.review}")
+        wait = counted(result.held, "image or report waits", "images and reports wait")
+        tell(f"{wait} for a person: {result.review}")
     tell(f"Before you pass anything on, check each file in {result.summary}")
     if counts.total() == counts[DeidStatus.SKIPPED]:
         complain("no DICOM files were found")

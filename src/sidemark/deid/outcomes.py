@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from sidemark.deid.reports.files import ReleasedRows
 
 RUN_RECORD = "ledger-1.db"
+REPORT_WAITS = "a word in it may be an identifier"
 WITHDRAWN = "its patient has been withdrawn"
 
 _TABLES = """
@@ -149,13 +150,14 @@ def write_summary(
     for stale in folder.glob("page-*.html"):
         stale.unlink()
     texts = [released for released in (result.reports, result.table) if released]
-    held = [
+    rows = [
         DeidOutcome(where, DeidStatus.WITHHELD, reason=why)
         for t in texts
         for where, why in t.withheld
+        if why != REPORT_WAITS
     ]
-    listed = _with_held((o for o in outcomes if o.status is not DeidStatus.DUPLICATE), held)
-    entries = result.counts.total() - result.counts[DeidStatus.DUPLICATE] + len(held)
+    listed = _with_rows((o for o in outcomes if o.status is not DeidStatus.DUPLICATE), rows)
+    entries = result.counts.total() - result.counts[DeidStatus.DUPLICATE] + len(rows)
     pages = [result.summary.name]
     pages += [f"page-{number + 1}.html" for number in range(1, -(-entries // _PER_PAGE))]
 
@@ -167,6 +169,7 @@ def write_summary(
         page = template.render(
             counts={status.value: result.counts[status] for status in DeidStatus},
             held=result.held,
+            waits=REPORT_WAITS,
             review=result.review,
             texts=texts,
             source=source,
@@ -188,11 +191,11 @@ def _decoded(row: str) -> DeidOutcome:
     return DeidOutcome(**fields | boxes | {"status": DeidStatus(fields["status"])})
 
 
-def _with_held(outcomes: Iterator[DeidOutcome], held: list[DeidOutcome]) -> Iterator[DeidOutcome]:
+def _with_rows(outcomes: Iterator[DeidOutcome], rows: list[DeidOutcome]) -> Iterator[DeidOutcome]:
     # Withheld reports go after the withheld files.
     for outcome in outcomes:
         if outcome.status is not DeidStatus.WITHHELD:
-            yield from chain(held, [outcome], outcomes)
+            yield from chain(rows, [outcome], outcomes)
             return
         yield outcome
-    yield from held
+    yield from rows

@@ -22,7 +22,7 @@ from sidemark.common.workers import Failure, Workers
 from sidemark.deid.decisions import Decision, Decisions, Place
 from sidemark.deid.items import ImageItem, Items, ItemState, ReportItem
 from sidemark.deid.keys import Key
-from sidemark.deid.outcomes import picture_path
+from sidemark.deid.outcomes import REPORT_WAITS, picture_path
 from sidemark.deid.pixels.by_hand import blanked_as_decided
 from sidemark.deid.reports.cleaned import REMOVED, Doubt, Edit, WithheldError
 from sidemark.deid.reports.files import MatchedReport, add_rows
@@ -30,7 +30,6 @@ from sidemark.deid.reports.sources import ACCESSION
 from sidemark.errors import OutputError
 
 DRAFT = f"{DRAFT_PREFIX}deid"
-REPORT_WAITS = "it waits for a person, as a word in it may be an identifier"
 BY_A_PERSON = "a person has decided that it stays out"
 TAKEN_OUT = "it was deleted from the output, so it stays out"
 _SAME_PLACE = 0.8  # of a doubt's box. Another model draws it a little differently

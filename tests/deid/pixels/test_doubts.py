@@ -70,6 +70,16 @@ def test_a_lone_mark_near_the_marker_waits_and_a_plain_marker_does_not(cleaner, 
     assert ((cleaned.after != leg) | asked_about(cleaned, DoubtKind.INITIALS))[mark].all()
 
 
+def test_initials_that_touch_the_letter_wait_and_blanking_would_not_spare_them(cleaner, leg):
+    burn(leg, "L", 30, 25, 60)
+    initial = cv2.dilate(ink(leg, "S", 41, 45, 30).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    leg[initial] = 255
+    cleaned = cleaner.clean(image(leg, 8))
+    left = initial & (cleaned.after == 255)
+    assert left.sum() < 0.2 * initial.sum() or asked_about(cleaned, *DoubtKind)[left].all()
+    assert all(doubt.spared == () for doubt in cleaned.doubts)
+
+
 def test_a_marker_in_line_with_a_name_is_kept_or_asked_about(cleaner, leg):
     letter, whole = ink(leg, "R", 10, 30, 30), burn(leg, "R QUIX", 10, 30, 30)
     cleaned = cleaner.clean(image(leg, 8))

@@ -107,7 +107,8 @@ def possible_initials(
                 [whole, *sorted(marks, key=lambda m: -m.height)], Transcriber(ocr, cleaned)
             )
         ):
-            yield PixelDoubt.at(DoubtKind.INITIALS, whole, cleaned.shape, holder.letter)
+            spared = holder.letter if holder.is_bare else None
+            yield PixelDoubt.at(DoubtKind.INITIALS, whole, cleaned.shape, spared)
 
 
 def _reads_as_letters(places: list[RotatedRect], transcriber: Transcriber) -> bool:

@@ -84,6 +84,11 @@ class Holder:
         [contour], _ = cv2.findContours(self._spared, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         return self._placed(contour[:, 0])
 
+    @property
+    def is_bare(self) -> bool:
+        """Tells whether `letter` holds the side letter and nothing else."""
+        return self.traced and not any(self._run_together())
+
     def initials(self, other_sides: Sequence[RotatedRect]) -> Initials | None:
         """Finds the sharp marks next to the letter, and those in a row from them."""
         row = _in_a_row_from(self._own, self._marks) if self.traced else []
