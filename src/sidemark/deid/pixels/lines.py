@@ -6,6 +6,7 @@ Latin and Chinese characters. So a line is judged by its ink, and read only if t
 
 import itertools
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -27,8 +28,9 @@ _SQUARISH, _LONG, _RUNNING = 1.6, 2.2, 2.7  # length over height
 _INK_HEIGHT = 48  # of a line with its margins, while its ink is measured
 _PRINTED = 45  # gray levels of contrast. Staples have less
 _CONTAINED, _SPILT = 0.4, 0.7
-_UNEVEN = 0.55
-_ONE_PIECE = 0.7
+_ONE_TONE, _UNEVEN = 0.25, 0.55
+_LONGEST_WORD, _ONE_PIECE = 0.4, 0.7
+_MARKER_CHARACTER = re.compile(r"[A-Z\d左右]")
 _ONE_CHARACTER = 0.85  # the recogniser's confidence
 
 # For following a line to its ends
@@ -121,7 +123,7 @@ def judged(line: TextLine, sighting: Sighting, read: Transcriber, pixels: Gray) 
     said = read.best(rect)
     # One character names nobody, and may be a marker that the reader does not know.
     narrow = rect.length < _SQUARISH * rect.height or (said.text in "I1" and not long)
-    single = narrow and len(said.text) == 1 and said.confidence >= _ONE_CHARACTER
+    single = narrow and _MARKER_CHARACTER.fullmatch(said.text) and said.confidence >= _ONE_CHARACTER
     if single or (not ink.strong and said.text and not said.telling):  # the second is staples
         return Finding.NO_TEXT
     if plain:
@@ -130,8 +132,11 @@ def judged(line: TextLine, sighting: Sighting, read: Transcriber, pixels: Gray) 
 
 
 def _is_doubtful(line: TextLine, sighting: Sighting, share: float, ink: _Ink) -> bool:
-    if share >= {Sighting.CLOSE_UP: LARGE, Sighting.CLOSE_UP_OF_A_LINE: _TALL}.get(sighting, 1):
-        return False
+    # What is this large shows in the overview, unless it is bone or lies across bone.
+    large = share >= {Sighting.CLOSE_UP: LARGE, Sighting.CLOSE_UP_OF_A_LINE: _TALL}.get(sighting, 1)
+    if large:
+        lettered = ink.unevenness <= _ONE_TONE and ink.longest_piece < _LONGEST_WORD
+        return ink.printed and lettered and line.score >= _NEARLY_SURE
     if line.score >= _SURE and share < HUGE:
         return ink.strong and sighting is not Sighting.CLOSE_UP
     if line.rect.length <= _LONG * line.rect.height:
