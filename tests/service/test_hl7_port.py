@@ -55,6 +55,21 @@ def test_a_change_or_a_cancellation_judges_again(db, service, mending):
     assert (finding(db, ds).automatic, alerts(service)) == (True, [("conflict", "corrected")])
 
 
+@pytest.mark.parametrize(
+    ("ordered", "status", "more"),
+    [(LEFT, "pending", [("conflict", None)]), ("XR LEG RIGHT", "approved", [])],
+)
+def test_an_order_after_an_approval_asks_again_only_if_it_goes_against_it(
+    db, service, ordered, status, more
+):
+    deliver(service, ds := image("A1", shows="R", AccessionNumber="A1", Laterality="L"))
+    sidemark.approve_proposals(ds.SOPInstanceUID, by="QA", reason="seen", db=db)
+    send_hl7(service.hl7_port, order("A1", ordered))
+    assert [each.status for each in sidemark.list_proposals(db)] == [status]
+    assert alerts(service) == [("conflict", "decided"), *more]
+    assert "the order" in finding(db, ds).reason
+
+
 def test_a_late_order_against_a_filled_side_raises_one_alert(db, stand_in):
     forward = {"to": stand_in.url, "fill": True, "fill_wait_seconds": 0}
     with serving(db, hl7={"port": 0}, forward=forward) as service:

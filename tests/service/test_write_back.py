@@ -11,7 +11,6 @@ import pytest
 from in_process import InProcessWorkers
 from iocm_archive import iocm_archive
 from orthanc import Orthanc
-from postgres import on_both_databases
 from repair_samples import killed
 from service_samples import deliver, drained, image, parsed, serving, until
 from sqlalchemy import Connection
@@ -87,10 +86,14 @@ def side_in(pacs, ds):
     return stored.get("Laterality"), stored.get("ImageLaterality")
 
 
-@on_both_databases
-@pytest.mark.parametrize("way", ["dicomweb", "c-get"])
+@pytest.mark.parametrize(
+    ("db", "way"),
+    [("sqlite", "c-get"), ("sqlite", "c-move"), ("postgres", "dicomweb")],
+    indirect=["db"],
+)
 def test_a_decision_is_written_survives_a_resend_and_is_undone(db, pacs, way):
-    with writing(db, pacs.url(way), {"to": pacs.url("c-get")}) as service:
+    moving = {"move_port": pacs.move_port} if way == "c-move" else {}
+    with writing(db, pacs.url(way), {"to": pacs.url("c-get")}, **moving) as service:
         deliver(service, ds := wrong(), automatic := image("b", 1, "L"))
         drained(service)
         before = pacs.stored(ds.SOPInstanceUID)

@@ -13,16 +13,18 @@ from pathlib import Path
 
 import pytest
 from in_process import without_a_model
+from postgres import on_both_databases
 from pydicom import dcmread
-from sqlalchemy import func, select
+from sqlalchemy import MetaData, NullPool, create_engine, func, select
 
 import sidemark
 from sidemark.review.cases import open_study
 from sidemark.review.story import state_in_pacs
 from sidemark.store.alerts import list_alerts
-from sidemark.store.database import open_database
+from sidemark.store.connections import engine_for
+from sidemark.store.database import _backend, migrate, open_database
 from sidemark.store.decisions import past_decisions
-from sidemark.store.schema import rated
+from sidemark.store.schema import Fact, rated, save_fact
 
 
 def restore(number, db, pacs):
@@ -42,17 +44,41 @@ def restore(number, db, pacs):
     pacs.add(*map(b64decode, kept["pacs"]))
 
 
+def move_to_server(number, file, url):
+    """Gives PostgreSQL the same format and rows, and the same folders."""
+    source = create_engine(f"sqlite:///{file}", poolclass=NullPool)
+    with source.connect() as old, engine_for(_backend(url), 10).begin() as new:
+        migrate(new, str(number))
+        (tables := MetaData()).reflect(new)
+        for table in reversed(tables.sorted_tables):
+            new.execute(table.delete())
+        for table in tables.sorted_tables:
+            for row in old.execute(select(table)):
+                new.execute(table.insert(), row._asdict())
+            if "id" in table.c:
+                counter = func.pg_get_serial_sequence(table.name, "id")
+                new.execute(select(func.setval(counter, func.max(table.c.id) + 1)))
+        save_fact(new, Fact.SIDE_FOLDER, bytes(file.parent))
+    for folder in file.parent.glob("sidemark.db-*"):
+        (file.parent / folder.name.removeprefix("sidemark.db-")).symlink_to(folder)
+
+
 def sides(pacs):
     objects = (dcmread(BytesIO(content)) for content in pacs.objects().values())
     return {ds.AccessionNumber: ds.get("Laterality") or ds.get("ImageLaterality") for ds in objects}
 
 
+@on_both_databases
 @pytest.mark.parametrize("number", [4, 5])
-def test_each_image_becomes_one_case_and_keeps_its_decisions_and_its_undo(db, pacs, number):
+def test_each_image_becomes_one_case_and_keeps_its_decisions_and_its_undo(
+    db, pacs, number, tmp_path
+):
     def statuses():
         return {p.case.header.accession_number: p.status for p in sidemark.list_proposals(db)}
 
-    restore(number, db, pacs)
+    restore(number, file := tmp_path / "sidemark.db", pacs)
+    if db != file:
+        move_to_server(number, file, db)
     verdicts = sorted((each.accession_number, each.verdict) for each in sidemark.list_findings(db))
     assert verdicts == [
         ("approved", "conflict"),

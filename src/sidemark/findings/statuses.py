@@ -223,7 +223,8 @@ def _status_of(
             and decision.side
             and case.evidence.objections(decision.side)
         )
-        unseen = (objected and decision.evidence != evidence) or _ordered_otherwise(case, decision)
+        otherwise = _ordered_since(case, decision) - {decision.side, Side.BOTH}
+        unseen = (objected and decision.evidence != evidence) or otherwise
         if {claim.side for claim in case.header.recorded} == {decision.side} and not unseen:
             return Proposal(case, evidence, Status.RECORDED, decision)
         if not (note := _why_lapsed(decision, case, evidence, station, marked)):
@@ -241,12 +242,12 @@ def _status_of(
     return Proposal(case, evidence, Status.PENDING if is_open else None, decision, note)
 
 
-def _ordered_otherwise(case: Case, approval: Decision) -> bool:
-    """Says whether an order that came after an approval names another side."""
+def _ordered_since(case: Case, approval: Decision) -> set[str]:
+    """Gives the ordered sides, if an order came or changed after an approval."""
     ordered = {each.side for each in case.header.described if each.field in (THE_ORDER, THE_EXPORT)}
     changed_at = case.exam.changed_at
     later = changed_at is not None and changed_at.replace(tzinfo=UTC) > approval.at
-    return later and bool(ordered - {approval.side, Side.BOTH})
+    return {*ordered} if later else set()
 
 
 def _applies_to(decision: Decision, case: Case) -> bool:
@@ -261,7 +262,9 @@ def _why_lapsed(
     if approval.stamp != case.stamp:
         return "the file has changed since it was approved"
     # A profile changes what is read all over an archive. Unless that objects, nobody is asked.
-    if approval.evidence != evidence and not (case.by_profile and _fits(approval, case, marked)):
+    # Nor is anybody when an order has come that names the approved side.
+    explained = case.by_profile or _ordered_since(case, approval) == {approval.side}
+    if approval.evidence != evidence and not (explained and _fits(approval, case, marked)):
         return "the evidence has changed since it was approved"
     if station and station.held and station.history[-1].at > approval.at:
         return "its station was put on hold after it was approved"

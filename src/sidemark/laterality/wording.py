@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sidemark.laterality.evidence import Evidence
+from sidemark.laterality.orders import THE_ORDER
 from sidemark.laterality.sides import Remark, Saying, Side
 from sidemark.laterality.witnesses import UNPAIRED, Claim, Source
 
@@ -61,7 +62,11 @@ def markers_disagree(image: Evidence) -> str:
 
 
 def image_disagrees(image: Evidence, claim: Claim) -> str:
-    return _capitalised(f"{says(claim)} but {what_it_shows(image)}.")
+    # A console copies the order's side, and the wrong side against the order must be reported.
+    ordered = claim.field != THE_ORDER and Claim(THE_ORDER, claim.side) in image.header.described
+    return _capitalised(
+        f"{says(claim)}{', as does the order,' * ordered} but {what_it_shows(image)}."
+    )
 
 
 def series_disagrees(claim: Claim, side: Side) -> str:

@@ -135,7 +135,7 @@ def compose_digest(db: Connection, day: date, base_url: str, *, with_names: bool
             lines += [f"And {len(groups) - _MOST_LISTED:,} more."] * (len(groups) > _MOST_LISTED)
     lines += [
         "",
-        f"Ranges are 95% intervals. With fewer than {FEWEST_STUDIES} studies, no rate is given.",
+        f"Ranges are 95% intervals. A row of under {FEWEST_STUDIES} studies gives only counts.",
         f"{base_url}/dashboard?{period}",
     ]
     title = f"Side markers in {calendar.month_name[day.month]} {day.year}"

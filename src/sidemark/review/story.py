@@ -124,7 +124,8 @@ def ask_undo(db: Connection, image: Proposal, by: str) -> None:
 
 def _queued(entry: WriteBack, image: Proposal) -> tuple[PacsState, str]:
     if entry.failures and entry.undo:
-        return PacsState.UNDO_FAILED, f"The undo failed, and will be tried again: {entry.cause}."
+        text = f"The undo failed, and will be tried again: {entry.cause}."
+        return PacsState.UNDO_FAILED, f"{text} To stop that, give the image a side or reject it."
     if entry.failures:
         return PacsState.FAILED, f"Not written to the PACS, and will be tried again: {entry.cause}."
     because = f" It is held up, because {entry.cause}." if entry.cause else ""

@@ -9,8 +9,9 @@ from sidemark.common.workers import Workers
 from sidemark.findings.examine import ReaderSettings
 from sidemark.findings.judging import judge_studies
 from sidemark.findings.ordered_limbs import read_ordered_limbs
+from sidemark.findings.statuses import review_statuses
 from sidemark.laterality.alerts import Cause
-from sidemark.laterality.findings import Verdict
+from sidemark.laterality.findings import Status, Verdict
 from sidemark.laterality.orders import UNREAD_LIMB
 from sidemark.service.alerts import AlertQueue
 from sidemark.service.pipeline import Recorded, check_fills
@@ -18,10 +19,12 @@ from sidemark.service.settings import AlertSettings, Settings
 from sidemark.service.status import Monitor, cause_for_log
 from sidemark.store import arrivals
 from sidemark.store.alerts import list_alerts, study_key
+from sidemark.store.cases import study_of
 from sidemark.store.database import Database
 from sidemark.store.orders import SentOrder, ordered_studies, save_message
 from sidemark.store.schema import RECEIVED, files
 from sidemark.store.sql import now
+from sidemark.store.stations import load_stations
 
 _PART = "reading ordered limbs"
 _POLL_SECONDS, _RETRY_SECONDS = 0.2, 5
@@ -84,11 +87,14 @@ def _judge_again(db: Connection, study: str, before: dict[int, str], alerts: Ale
     judged = judge_studies(db, which)
     received = arrivals.received_among(db, which)
     images = [(file_id, finding) for file_id, finding in judged if file_id in received]
+    statuses = review_statuses(db, study_of(db, first), load_stations(db)) if images else []
+    settled = {i.case.id for i in statuses if i.status in (Status.APPROVED, Status.RECORDED)}
     # A person who closed an earlier alert has not seen this conflict.
     unseen = (
         file_id
         for file_id, finding in images
         if finding.ruling.verdict is Verdict.CONFLICT
+        and file_id not in settled
         and before.get(file_id, finding.ruling.reason) != finding.ruling.reason
     )
     AlertQueue(db, alerts, now()).raise_alerts(images, next(unseen, None))

@@ -25,7 +25,7 @@ from sidemark.dicom.files import read_header
 from sidemark.dicom.guards import silence_libraries
 from sidemark.dicom.radiograph import Radiograph
 from sidemark.dicom.scope import is_of_another_modality
-from sidemark.errors import ModelError, SidemarkError, StoreError
+from sidemark.errors import ModelError, StoreError
 from sidemark.findings.examine import (
     ReaderSettings,
     evidence_after_failure,
@@ -114,9 +114,9 @@ class Judge:
     def run(self) -> None:
         try:
             _check_model(self._pool, self._reader)
-        except SidemarkError as error:
+        except Exception as error:  # stopping ends the worker, and closes its pipe
             if not self._stopping.is_set():
-                self._monitor.report("judging", str(error))
+                self._monitor.report("judging", cause_for_log(error))
         while item := self._queue.take():
             try:
                 recorded = self._judge(item)
