@@ -47,6 +47,7 @@ def test_what_is_not_known_to_be_safe_waits_for_a_person(marked):
         ("Seen by Dr Berg No fracture", "Seen by Dr [NAME] No fracture"),
         ("DR BERG INGEN FRAKTUR", "DR [NAME] INGEN FRAKTUR"),
         ("Befundet: Dr. Haas Links keine Fraktur", "Befundet: Dr. [NAME] Links keine Fraktur"),
+        ("Dr Xu Na saw Cobb 28°", "Dr [NAME] «Na» saw Cobb 28°"),
         ("Mercy Hospital Left wrist", "[PLACE] Left wrist"),
         ("Dr Osei Colles fracture", "Dr [NAME] Colles fracture"),
         ("Wrist 77120345-gauche-2", "Wrist «77120345-gauche-2»"),
@@ -61,6 +62,11 @@ def test_a_kept_word_settles_its_doubt_everywhere():
     (doubt,) = clean_report("A Zorvex plate is intact.", known()).doubts
     text = "LEFT ZORVEX PLATE. Model Apex 4400 nail."
     assert cleaned(text, site(keep=[doubt.word, "apex 4400"])) == text
+
+
+def test_a_word_behind_a_cue_is_settled_only_there():
+    (doubt,) = clean_report("No fracture. Daughter Zorvex agrees.", known()).doubts
+    assert doubt.word == ""
 
 
 def test_a_kept_word_is_still_a_name_after_a_title_or_in_the_headers():

@@ -16,6 +16,7 @@ _GRADE = re.compile(
     r"|(?:[A-C]|(?<=-)[a-c])[1-3]?|#)"
     rf"(?!\w|[./:]\d|\. ?[A-Z]\.|{UNIT})"
 )
+_MEASURE = re.compile(rf" \d{{1,3}}(?:[.,]\d)?{UNIT}")
 _LABEL_END = re.compile(r"\.? {0,3}[:=][ \n]{0,20}")
 _BELONGING = ("of", "by", "to", "per", "de", "d")
 _COMPARING = ("than", "vs", "versus")
@@ -117,6 +118,8 @@ class Context:
         # After any other name, one letter may be an initial.
         grade = _GRADE.match(words.text, words[last].end)
         if grade and (famous or (len(grade[0]) > 2 and not self.after_role(first))):
+            return True
+        if famous and _MEASURE.match(words.text, words[last].end):
             return True
         if words[last + 1].gap == "'":
             # "Smith's fracture is healing" may be about his own.

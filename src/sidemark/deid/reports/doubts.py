@@ -8,7 +8,7 @@ from sidemark.deid.reports.cleaned import DATE, NAME, NUMBER, Doubt
 from sidemark.deid.reports.context import Context
 from sidemark.deid.reports.dates import UNIT
 from sidemark.deid.reports.lexicon import Kind, fold, look_up
-from sidemark.deid.reports.words import TAKEN, ReportWord, Words
+from sidemark.deid.reports.words import TAKEN, Words
 
 _UNKNOWN = "it is in no list of safe words"
 _NAME_OR_WORD = "it may be a word or a name"
@@ -23,7 +23,8 @@ _PAIR = re.compile(
     rf"(?<![\w/.,+-])(?P<a>[0-3]?\d)(?P<mark>[/.-])(?P<b>[0-3]?\d)(?![\w/]|[.,-]\d|{UNIT})", re.I
 )
 _FIELDS = ("ology", "ologi", "ologie", "ologia")
-_EXAMS = ("mr", "ms", "dr", "pr")
+_NO_NAMES = ("titles", "roles", "relatives", "institutions", "credentials", "products")
+_LONGER_THAN_NAMES = 13
 _MEASURED = re.compile(UNIT, re.IGNORECASE)
 
 
@@ -31,118 +32,79 @@ def find_doubts(context: Context) -> Iterator[Doubt]:
     """Yields the doubts, which may overlap, in what `context` leaves."""
     words = context.words
     for index, word in enumerate(words.all):
-        if (
-            index in context.found
-            or index in context.eponyms
-            or (len(word.text) < 2 and word.kind is Kind.CLINICAL)
-        ):
+        if index in context.found or index in context.eponyms:
             continue
         if word.kind is Kind.CLINICAL:
-            if reason := _clinical_doubt(context, index):
+            if len(word.text) > 1 and (reason := _clinical_doubt(context, index)):
                 yield Doubt(word.start, word.end, reason, text=NAME)
         elif reason := _doubt(context, index):
-            yield Doubt(word.start, word.end, reason, "" if context.is_known(index) else word.key)
+            # That a word was harmless elsewhere says nothing of it behind "signed by".
+            here_only = context.is_known(index) or context.after_cue(index)
+            yield Doubt(word.start, word.end, reason, "" if here_only else word.key)
     yield from _letters(words)
     yield from _spoken_numbers(words)
     yield from _days_and_months(words)
 
 
 def _doubt(context: Context, index: int) -> str | None:
-    words, word, after = context.words, context.words[index], context.words[index + 1]
-    entry = word.entry
-    described = word.gap in (" ", "'") and words.among(index - 1, "articles")
+    """Doubts a word that is no clinical one, unless something shows it to be harmless."""
+    words, word = context.words, context.words[index]
+    entry, cued = word.entry, context.after_cue(index)
     if context.is_known(index):
-        return None if word.lower and (described or word.kind is Kind.EVERYDAY) else _IN_HEADERS
-    cued = context.after_cue(index)
-    if after.gap[:1] == "." and not (cued or entry.listed) and words.vocabulary.shortens(word.key):
+        plain = word.lower and (_has_article(words, index) or word.kind is Kind.EVERYDAY)
+        return None if plain else _IN_HEADERS
+    shortened = words[index + 1].gap[:1] == "." and words.vocabulary.shortens(word.key)
+    if shortened and not (cued or entry.listed):
         return None
-    located = words.among(index - 1, "located")
-    if entry.eponym and not (entry.common or cued or located or _stands_alone(words, index)):
+    placed = words.among(index - 1, "located") or _stands_alone(words, index)
+    if entry.eponym and not (entry.common or cued or placed):
         return None
     if word.kind is Kind.UNKNOWN:
         if not cued and _is_plain_prose(words, index):
             return None
         return _NAME_OR_WORD if entry.listed else _UNKNOWN
-    trusted = word.kind is Kind.EVERYDAY
-    if not trusted and len(word.key) < (3 if word.lower else 4):
+    if word.kind is Kind.DICTIONARY and len(word.key) < (3 if word.lower else 4):
         return _INITIALS
     if word.lower:
-        related = cued and not words.among(index - 1, "roles")
-        led = cued or word.opens or words.among(index - 1, "handovers", "connectors", "located")
-        named = related or (not trusted and (led or context.before(index, "deeds")))
-        return _NAME_OR_WORD if entry.common and named and not described else None
+        return _NAME_OR_WORD if _may_be_name_in_lower_case(context, index) else None
     if context.is_heading(index) and not entry.common:
-        return None  # a heading
+        return None
     if word.proper:
-        job = after.gap == " " and words.among(index + 1, "roles")
-        field = word.key.endswith(_FIELDS)
-        return None if (job or field) and not entry.listed else _CAPITAL
+        job = words[index + 1].gap == " " and words.among(index + 1, "roles")
+        return None if (job or word.key.endswith(_FIELDS)) and not entry.listed else _CAPITAL
+    return _doubt_whatever_the_case(context, index)
+
+
+def _may_be_name_in_lower_case(context: Context, index: int) -> bool:
+    words, word, cued = context.words, context.words[index], context.after_cue(index)
+    if not word.entry.common or _has_article(words, index):
+        return False
+    if word.kind is Kind.EVERYDAY:
+        return cued and not words.among(index - 1, "roles")
+    led = cued or word.opens or words.among(index - 1, "handovers", "connectors", "located")
+    return led or context.before(index, "deeds")
+
+
+def _doubt_whatever_the_case(context: Context, index: int) -> str | None:
+    """Judges a word that starts a sentence, a German noun, or one of a report in one case."""
+    words, word, after = context.words, context.words[index], context.words[index + 1]
+    entry, described = word.entry, _has_article(words, index)
     beside = context.beside_found(index) or context.after_label(index) or context.after_title(index)
     abstract = word.key.endswith(tuple(words.vocabulary["suffixes"])) and len(word.key) > 8
     signs = _stands_alone(words, index) and (after.gap.startswith(",") or "\n" in after.gap)
-    placed = not abstract and (located or signs)
-    if trusted:
+    placed = not abstract and (signs or words.among(index - 1, "located"))
+    if word.kind is Kind.EVERYDAY:
         acts = words.among(index + 1, "deeds", "institutions") or word.gap == ", "
         named = entry.common and (entry.derived or acts or (placed and after.gap != " "))
-        return (
-            _NAME_OR_WORD
-            if not described and (named or (entry.listed and (cued or beside)))
-            else None
-        )
+        named = named or (entry.listed and (beside or context.after_role(index)))
+        return _NAME_OR_WORD if named and not described else None
     if entry.listed and not described:
         return _NAME_OR_WORD
     headed = word.gap == " " and words.among(index - 1, "institutions", "streets")
+    headed = headed or (
+        after.gap == " " and words.among(index + 1, "institutions") and not abstract
+    )
     return _CAPITAL if placed or beside or headed else None
-
-
-def _clinical_doubt(context: Context, index: int) -> str | None:
-    """Doubts a word of reports only where it stands as a name would, as in "told Long"."""
-    words, word = context.words, context.words[index]
-    after = words[index + 1]
-    if word.gap == " " and words.among(index - 1, "sides", "articles"):
-        return None
-    if word.entry.vital and word.proper and word.gap == " " and context.after_title(index):
-        return _NAME_OR_WORD
-    if context.is_known(index) and not words.among(index, "particles"):
-        bound = word.gap == "-" or (after.gap == " " and words.among(index + 1, "sides"))
-        plain = (word.lower and not context.beside_found(index)) or bound
-        return None if plain else _IN_HEADERS
-    if words.among(
-        index, "titles", "roles", "relatives", "institutions", "credentials", "products"
-    ):
-        return None
-    cued = context.after_title(index) or context.after_label(index)
-    if len(word.key) < 4 and words.among(index, "short") and not word.titled:
-        labelled = context.after_label(index) and ":" in word.gap
-        signs = (labelled or word.gap.endswith((" /", "\n/"))) and after.opens
-        return (
-            _INITIALS if signs and not (word.entry.vital or words.among(index, "exams")) else None
-        )
-    if word.lower or context.is_heading(index):
-        return None
-    if word.proper:
-        return _CAPITAL if _stands_out(context, index) else None
-    # MR and DR are exams too.
-    titled = context.after_title(index) and (word.gap != " " or words[index - 1].key not in _EXAMS)
-    if words.among(index, "grammar", "articles", "connectors", "located", "particles"):
-        return _NAME_OR_WORD if titled and word.entry.common and word.gap == " " else None
-    if not word.entry.common:
-        follows = index - 1 in context.found and word.gap in (" ", "-") and after.gap != " "
-        named = titled or (cued and word.titled) or follows
-        return _NAME_OR_WORD if named and (word.entry.listed or _may_be_rare_name(word)) else None
-    ends = after.gap != " "
-    placed = ends and word.gap == " " and words.among(index - 1, "located") and not word.titled
-    addressed = after.gap.lstrip(" ,")[:1] == TAKEN and words.among(index - 1, "located")
-    related = context.after_role(index) and (ends or words.among(index - 1, "relatives"))
-    acts = not ends and words.among(index + 1, "deeds") and word.opens
-    signs = index > 0 and word.titled and _stands_alone(words, index) and after.gap in (".\n", "\n")
-    named = cued or placed or addressed or related or acts or signs
-    return _NAME_OR_WORD if named or context.beside_found(index) else None
-
-
-def _may_be_rare_name(word: ReportWord) -> bool:
-    """Tells a word that only the rules make a clinical one, and that is as short as a name."""
-    return word.entry.derived and len(word.key) < 13
 
 
 def _is_plain_prose(words: Words, index: int) -> bool:
@@ -154,11 +116,8 @@ def _is_plain_prose(words: Words, index: int) -> bool:
     rare = word.entry.listed or len(word.key) < 8
     if word.entry.common or len(word.key) < 4 or (rare and words.vocabulary.language == "en"):
         return False
-    if (
-        words.among(index - 1, "located", "handovers")
-        or not word.lower
-        or word.gap not in (" ", ", ")
-    ):
+    led = words.among(index - 1, "located", "handovers")
+    if led or not word.lower or word.gap not in (" ", ", "):
         return False
     sentence = (words[at] for at in range(index, max(index - 60, -1), -1))
     careful = next((each.text[0].isupper() for each in sentence if each.opens), False)
@@ -166,26 +125,78 @@ def _is_plain_prose(words: Words, index: int) -> bool:
     return careful and among_known and not words[index + 1].gap[:1].isdigit()
 
 
+def _clinical_doubt(context: Context, index: int) -> str | None:
+    """Doubts a word of reports only where it stands as a name would, as in "told Long"."""
+    words, word, after = context.words, context.words[index], context.words[index + 1]
+    if word.gap == " " and words.among(index - 1, "sides", "articles"):
+        return None
+    if word.entry.vital and word.proper and word.gap == " " and context.after_title(index):
+        return _NAME_OR_WORD
+    if context.is_known(index) and not words.among(index, "particles"):
+        bound = word.gap == "-" or (after.gap == " " and words.among(index + 1, "sides"))
+        plain = (word.lower and not context.beside_found(index)) or bound
+        return None if plain else _IN_HEADERS
+    if words.among(index, *_NO_NAMES):
+        return None
+    if len(word.key) < 4 and words.among(index, "short") and not word.titled:
+        labelled = context.after_label(index) and ":" in word.gap
+        signs = (labelled or word.gap.endswith((" /", "\n/"))) and after.opens
+        return (
+            _INITIALS if signs and not (word.entry.vital or words.among(index, "exams")) else None
+        )
+    if word.lower or context.is_heading(index):
+        return None
+    if word.proper:
+        return _CAPITAL if _stands_out(context, index) else None
+    return _NAME_OR_WORD if _stands_as_a_name(context, index) else None
+
+
 def _stands_out(context: Context, index: int) -> bool:
     """Tells whether a clinical word's capital within a sentence is a name's, not a heading's."""
     words, word = context.words, context.words[index]
-    before, after = words[index - 1], words[index + 1]
-    if word.entry.derived and index - 1 in context.found and word.gap in (" ", "-"):
+    entry, before, after = word.entry, words[index - 1], words[index + 1]
+    follows = index - 1 in context.found and word.gap in (" ", "-")
+    if follows and (entry.derived or entry.listed or words.among(index, "short")):
         return True
-    if word.entry.listed and (context.after_title(index) or context.after_label(index)):
+    if entry.listed and (context.after_title(index) or context.after_label(index)):
         return True
-    if word.entry.listed and (context.beside_found(index) or context.after_role(index)):
-        return before.text.islower() or index - 1 in context.found or word.entry.common
+    if entry.listed and (context.beside_found(index) or context.after_role(index)):
+        return before.text.islower() or entry.common
+    placelike = entry.derived or (after.proper and after.gap == " ")
+    if word.gap == " " and before.lower and words.among(index - 1, "located") and placelike:
+        return not any(words.among(at, "institutions", "roles") for at in (index + 1, index + 2))
     joints = (" ", "-", "/")
     heading = after.text[0].isupper() and after.gap in joints
     if before.text[0].isupper() and word.gap in joints:
-        heading = heading or not (before.opens and word.entry.common and word.gap == " ")
-    placelike = word.entry.derived or (after.proper and after.gap == " ")
+        heading = heading or not (before.opens and entry.common and word.gap == " ")
     # Towns are compounds of plain words.
-    composed = word.entry.derived and not words.vocabulary.inflected(word.key)
-    if word.gap == " " and before.lower and words.among(index - 1, "located") and placelike:
-        return not any(words.among(at, "institutions", "roles") for at in (index + 1, index + 2))
-    return not heading and (word.entry.listed or composed) and not word.entry.eponym
+    composed = entry.derived and not words.vocabulary.inflected(word.key)
+    return not heading and (entry.listed or composed) and not entry.eponym
+
+
+def _stands_as_a_name(context: Context, index: int) -> bool:
+    """Judges a clinical word whose case says nothing, by the words round it alone."""
+    words, word, after = context.words, context.words[index], context.words[index + 1]
+    entry, ends = word.entry, after.gap != " "
+    cued = context.after_title(index) or context.after_label(index)
+    # MR and DR are exams too.
+    titled = context.after_title(index) and (word.gap != " " or not words.among(index - 1, "exams"))
+    if words.among(index, "grammar", "articles", "connectors", "located", "particles"):
+        return titled and entry.common and word.gap == " "
+    if not entry.common:
+        follows = index - 1 in context.found and word.gap in (" ", "-") and ends
+        possible = entry.listed or (entry.derived and len(word.key) < _LONGER_THAN_NAMES)
+        return possible and (titled or follows or (cued and word.titled))
+    located = word.gap == " " and words.among(index - 1, "located")
+    placed = located and ((ends and not word.titled) or after.gap.lstrip(" ,")[:1] == TAKEN)
+    related = context.after_role(index) and (ends or words.among(index - 1, "relatives"))
+    acts = word.opens and not ends and words.among(index + 1, "deeds")
+    signs = index > 0 and word.titled and _stands_alone(words, index) and after.gap in (".\n", "\n")
+    return cued or placed or related or acts or signs or context.beside_found(index)
+
+
+def _has_article(words: Words, index: int) -> bool:
+    return words[index].gap in (" ", "'") and words.among(index - 1, "articles")
 
 
 def _stands_alone(words: Words, index: int) -> bool:
@@ -214,9 +225,8 @@ def _spoken_numbers(words: Words) -> Iterator[Doubt]:
         run = range(first, index) if words.among(first, "numbers") else range(0)
         if run and not _MEASURED.match(words.text, words[run[-1]].end):
             # A month beside it has been replaced, and this may be its day or its year.
-            dated = words[first].gap.endswith(f"{TAKEN} ") or words[index].gap.startswith(
-                f" {TAKEN}"
-            )
+            before, behind = words[first].gap, words[index].gap
+            dated = before.endswith(f"{TAKEN} ") or behind.startswith(f" {TAKEN}")
             if len(run) > 1 or dated:
                 reason = "it may be a number or a date in words"
                 yield Doubt(words[first].start, words[run[-1]].end, reason, text=NUMBER)
@@ -238,7 +248,9 @@ def _days_and_months(words: Words) -> Iterator[Doubt]:
             "-": 0 < b - a <= 6,
             ".": len(match["b"]) == 1 and words[index - 1].kind is Kind.CLINICAL,
         }[match["mark"]]
-        described = words.among(index, "clinical") or (a < b <= 4 and words.among(index, "grammar"))
+        described = words.among(index, "clinical") or (
+            a < b <= 4 and words.among(index, "grammar", "after")
+        )
         counts = described and words[index].start == match.end() + 1
         if not measure or (words.among(index - 1, "events") and not counts and b != 10):
             yield Doubt(*match.span(), "it may be a day and a month", text=DATE)

@@ -82,6 +82,7 @@ PARTS_OF_DATES = _shapes(
     rf"\b(?:mon|tues?|wed|thur?s?|fri|sat|sun)(?=[., ]{{1,2}}(?:{TAKEN}|\d\d?/\d))",
     r"\b(?:christmas|xmas|new year'?s?|boxing(?= day)|easter|thanksgiving|halloween|birthday"
     r"|(?:jul|nyårs|påsk|midsommar)(?:afton|dagen)|midsommar|weihnachten|heiligabend|silvester"
+    r"|påsk|pingst|födelsedag\w{0,2}|pfingsten|semana santa|pascua|toussaint|pentecôte|réveillon"
     r"|neujahr|ostern|geburtstag|navidad|noche(?:buena|vieja)|cumpleaños|noël|pâques|anniversaire)"
     r"(?: (?:day|eve))?\b(?! ?:)",
 ) + _shapes(
