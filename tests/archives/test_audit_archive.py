@@ -166,8 +166,8 @@ def test_a_study_that_was_listed_long_ago_is_taken_as_it_is_now(pacs, db, monkey
     monkeypatch.setattr("sidemark.audit.backlog._FRESH_SECONDS", -1)
     studies = Archive.studies
 
-    def listed_and_then_changed(*arguments):
-        listed = list(studies(*arguments))
+    def listed_and_then_changed(*arguments, **options):
+        listed = list(studies(*arguments, **options))
         for ds in gone:
             pacs.remove(ds.SOPInstanceUID)
         return listed

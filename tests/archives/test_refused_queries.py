@@ -68,12 +68,42 @@ def test_an_empty_page_is_a_gap_and_nothing_is_forgotten(db, serve, lost, counts
 
     def quirk(level, match, rows):
         hit = broken and level is lost and match.get("SeriesInstanceUID") != "2.1.1"
-        return [] if hit else rows
+        whole_study = level is Level.IMAGE and "SeriesInstanceUID" not in match
+        return [] if hit or (broken and whole_study) else rows
 
     with serve(Index(rows, NO_CAP, counts=counts), quirk) as url:
         for broken in (False, True, False):
             totals = audit(url, db)
             assert (totals.counts.files, totals.partial_studies) == (2, int(broken))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda rows: 400,
+        lambda rows: rows[:1],
+        lambda rows: [rows[0]] * 2,
+        lambda rows: [each | {"StudyInstanceUID": "1.9", "StationName": "X"} for each in rows],
+        lambda rows: [{key: each[key] for key in each.keys() - {"Modality"}} for each in rows],
+    ],
+)
+def test_a_study_is_listed_by_its_series_unless_one_query_surely_gives_the_same(answer):
+    index, spanning = Index([row(1, series, **LISTED_ONLY) for series in (1, 2)], NO_CAP), []
+
+    def quirk(level, match, rows):
+        if level is not Level.IMAGE or "SeriesInstanceUID" in match:
+            return rows
+        spanning.append(match)
+        return answer(rows)
+
+    def stamps(contents):
+        return contents.gap, {each: each.stamp for each in contents.instances}
+
+    at_once = stamps(index.archive().contents("1.1"))
+    assert (index.queries, at_once[0], len(at_once[1])) == (2, None, 2)
+    with web(index, quirk) as url, open_archive(url) as archive:
+        assert [stamps(archive.contents("1.1")) for _ in range(4)] == [at_once] * 4
+    assert len(spanning) == 3
 
 
 def test_metadata_that_lacks_a_listed_series_closes_no_gap():
@@ -225,7 +255,7 @@ def test_a_token_that_is_forbidden_in_mid_run_is_renewed_or_the_audit_stops(db, 
     requests = count()
 
     def allows(token):
-        if token == "Bearer new" or next(requests) < 8:
+        if token == "Bearer new" or next(requests) < 4:
             return True
         file.write_text("token = new" if renewed else "token = old")
         return False
@@ -244,7 +274,7 @@ def test_a_token_that_is_forbidden_in_mid_run_is_renewed_or_the_audit_stops(db, 
 
 def test_one_forbidden_study_is_a_gap_and_the_rest_go_on(db):
     def quirk(level, match, rows):
-        return 403 if level is Level.SERIES and match["StudyInstanceUID"] == "1.1" else rows
+        return 403 if level is not Level.STUDY and match["StudyInstanceUID"] == "1.1" else rows
 
     with web(Index(visits(3), NO_CAP), quirk) as url:
         totals = audit(url, db)

@@ -24,7 +24,7 @@ from repair_samples import (
 from samples import BOTH, L, R, mode
 
 import sidemark
-from sidemark.errors import OutputError, SettingError, StoreError
+from sidemark.errors import OutputError, SettingError
 from sidemark.store.database import open_database
 from sidemark.store.scans import Scan
 
@@ -165,7 +165,7 @@ def test_a_series_that_may_have_other_images_gets_no_series_side(db, archive, do
     assert outcomes["a/1"].changes == {"ImageLaterality": {"from": None, "to": "L"}}
 
 
-def test_nothing_is_planned_during_an_unfinished_audit_or_a_hold(db, archive):
+def test_nothing_is_planned_during_a_hold_even_while_an_audit_is_unfinished(db, archive):
     put(archive, "a/1", L)
     audit(db, archive)
     sidemark.hold_station("ROOM 1", by="QA", db=db)
@@ -173,8 +173,7 @@ def test_nothing_is_planned_during_an_unfinished_audit_or_a_hold(db, archive):
     with open_database(db, write=True) as connection:
         Scan(connection, archive, "archive", "killed")
         connection.commit()
-    with pytest.raises(StoreError, match="not finished"):
-        fix(db)
+    assert fix(db) == {}
 
 
 @pytest.mark.parametrize(

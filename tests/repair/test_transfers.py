@@ -1,6 +1,7 @@
 """`fix` moves an image no more often than it must, and still sees what others change."""
 
 from datetime import time, timedelta
+from threading import Semaphore
 from time import monotonic
 from types import SimpleNamespace
 
@@ -15,8 +16,10 @@ from sidemark.archives.dicomweb import DicomWeb
 from sidemark.archives.protocol import UnavailableError
 from sidemark.archives.remote import Archive
 from sidemark.repair.originals import Originals
+from sidemark.repair.writing import HaltedError
 from sidemark.store.archive_scans import ArchiveScan
 from sidemark.store.database import open_database
+from sidemark.store.journal import batches_in_doubt
 
 BOTH_PROTOCOLS = pytest.mark.parametrize("way", ["dicomweb", "c-get"])
 
@@ -77,6 +80,46 @@ def test_a_store_that_had_to_wait_looks_again(pacs, db, monkeypatch, wait, chang
     )
     assert site.fix() == ["failed" if changed else "fixed"]
     assert (list(pacs.objects().values()) == [encoded(with_new_pixels())]) == changed
+
+
+def five_studies(pacs, db):
+    site = audited(pacs, db, "dicomweb", [image(f"{n}/1", (L, R)[n % 2]) for n in range(5)])
+    return site, pacs.objects()
+
+
+def test_the_next_study_is_made_ready_during_a_store_but_stored_after_it(pacs, db, monkeypatch):
+    (site, before), keep, store = five_studies(pacs, db), Originals.keep, Archive.store
+    kept, stores = Semaphore(0), []
+
+    def once_the_next_is_kept(archive, content, *more):
+        stores.append(content)
+        if len(stores) == 2:
+            assert all(kept.acquire(timeout=60) for _ in range(3))
+            assert len(stores) == 2
+        store(archive, content, *more)
+
+    monkeypatch.setattr(Originals, "keep", lambda *a: (keep(*a), kept.release()))
+    monkeypatch.setattr(Archive, "store", once_the_next_is_kept)
+    assert site.fix() == ["fixed"] * 5
+    assert sorted(stores) == sorted(pacs.objects().values())
+    assert (site.undo(), pacs.objects()) == (["restored"] * 5, before)
+
+
+def test_an_image_altered_in_mid_run_is_the_last_to_be_sent(pacs, db, monkeypatch):
+    (site, before), store, stores = five_studies(pacs, db), Archive.store, []
+
+    def altering_the_third(archive, content, *more):
+        stores.append(content)
+        store(archive, content[:-1] + b"\x5a" if len(stores) == 3 else content, *more)
+
+    monkeypatch.setattr(Archive, "store", altering_the_third)
+    with pytest.raises(HaltedError, match="does not give back"):
+        site.fix()
+    assert [each.result for each in site.outcomes] == ["fixed", "fixed", "failed"]
+    assert sum(content != before[uid] for uid, content in pacs.objects().items()) == 2
+    with open_database(db) as connection:
+        assert batches_in_doubt(connection) == []
+    assert site.fix() == ["fixed"] * 3
 
 
 def test_a_uid_that_an_unfinished_audit_has_yet_to_meet_again_is_not_written(pacs, db):

@@ -63,6 +63,11 @@ class Connections:
         self._best: dict[str, float] = {}
         self._prompt, self._halved_at, self._no_more_until, self._closed = 0, 0.0, 0.0, False
 
+    @property
+    def usable(self) -> int:
+        """Gives how many it may use, or 1 while the archive is known to refuse more."""
+        return self.allowed if monotonic() >= self._no_more_until else 1
+
     def find(
         self, level: Level, match: Mapping[str, str], keys: Sequence[str], most: int
     ) -> Answer:
@@ -76,7 +81,9 @@ class Connections:
     def headers(self, study_uid: str, keys: Sequence[str]) -> list[Row]:
         return self._ask(lambda it: it.headers(study_uid, keys))
 
-    def attributes(self, study_uid: str, series_uid: str, keys: Sequence[str]) -> list[Dataset]:
+    def attributes(
+        self, study_uid: str, series_uid: str | None, keys: Sequence[str]
+    ) -> list[Dataset]:
         return self._ask(lambda it: it.attributes(study_uid, series_uid, keys))
 
     def retrieve(self, reference: Reference) -> Delivery:

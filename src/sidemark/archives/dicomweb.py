@@ -104,8 +104,12 @@ class DicomWeb:
     def headers(self, study_uid: str, keys: Sequence[str]) -> list[Row]:
         return _rows(partial(self._client.retrieve_study_metadata, study_uid), keys)
 
-    def attributes(self, study_uid: str, series_uid: str, keys: Sequence[str]) -> list[Dataset]:
-        metadata = partial(self._client.retrieve_series_metadata, study_uid, series_uid)
+    def attributes(
+        self, study_uid: str, series_uid: str | None, keys: Sequence[str]
+    ) -> list[Dataset]:
+        metadata = partial(self._client.retrieve_study_metadata, study_uid)
+        if series_uid:
+            metadata = partial(self._client.retrieve_series_metadata, study_uid, series_uid)
         return _each(metadata, partial(_attributes, keys=keys))
 
     def retrieve(self, reference: Reference) -> Delivery:

@@ -94,6 +94,9 @@ class Dimse:
         silence_loggers("pynetdicom")
         silence_libraries()
         _config.STORE_SEND_CHUNKED_DATASET = True  # or it decodes a file and encodes it again
+        # Nobody reads its log, and writing that takes a third of a query's time.
+        _config.LOG_HANDLER_LEVEL = "none"
+        _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
         self._address, self._settings, self._take_turn = address, settings, take_turn
         self._ae = ae = ApplicationEntity(settings.ae_title)
         ae.connection_timeout = ae.acse_timeout = settings.timeout
@@ -121,8 +124,10 @@ class Dimse:
     def headers(self, study_uid: str, keys: Sequence[str]) -> list[Row]:
         return []
 
-    def attributes(self, study_uid: str, series_uid: str, keys: Sequence[str]) -> list[Dataset]:
-        within = {"StudyInstanceUID": study_uid, "SeriesInstanceUID": series_uid}
+    def attributes(
+        self, study_uid: str, series_uid: str | None, keys: Sequence[str]
+    ) -> list[Dataset]:
+        within = {"StudyInstanceUID": study_uid, "SeriesInstanceUID": series_uid or ""}
         return self._find(Level.IMAGE, dict.fromkeys(keys, "") | within, _MOST_IMAGES, copy)[0]
 
     def retrieve(self, reference: Reference) -> Delivery:

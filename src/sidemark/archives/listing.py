@@ -232,8 +232,8 @@ def _sweep(
         return
     unaccounted, shown = dict(matches.rows), 0
     parts = _parts(queries, query, matches, splits)
-    for number, part in enumerate(parts):
-        answer = _ask(queries, part)
+    answers = queries.ask_each(Level.STUDY, [part.match() for part in parts])
+    for number, (part, answer) in enumerate(zip(parts, answers, strict=True)):
         if answer.refusal and not number and _ask(queries, query.emptied_like(part)).refusal:
             parts = []  # it is the key that the archive refuses
             break

@@ -73,8 +73,10 @@ class Transport(Protocol):
     def headers(self, study_uid: str, keys: Sequence[str]) -> list[Row]:
         """Give a row for each object of a study, where there is a way that needs no query."""
 
-    def attributes(self, study_uid: str, series_uid: str, keys: Sequence[str]) -> list[Dataset]:
-        """Give what the archive tells of these attributes and sequences, for each object."""
+    def attributes(
+        self, study_uid: str, series_uid: str | None, keys: Sequence[str]
+    ) -> list[Dataset]:
+        """Give what the archive tells of these attributes, for each object of a series or study."""
 
     def retrieve(self, reference: Reference) -> Delivery: ...
 

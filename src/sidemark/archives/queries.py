@@ -22,6 +22,7 @@ from sidemark.archives.protocol import (
     UnavailableError,
 )
 from sidemark.archives.settings import ArchiveSettings
+from sidemark.common.background import several_at_a_time
 
 Result = TypeVar("Result")
 Waiting = Callable[[str], None]
@@ -64,10 +65,14 @@ _OPTIONAL = {
     ),
 }
 OF_THE_IMAGE = frozenset(_REQUIRED[Level.IMAGE] + _OPTIONAL[Level.IMAGE])
+_OF_THE_SERIES = tuple(
+    key for key in _REQUIRED[Level.SERIES] + _OPTIONAL[Level.SERIES] if "Related" not in key
+)
 ALL_KEYS = tuple(key for level in Level for key in (*_REQUIRED[level], *_OPTIONAL[level]))
 _MOST = {Level.STUDY: 2_000, Level.SERIES: 50_000, Level.IMAGE: 50_000}
 """A query with more rows than this is split, like one that the archive capped."""
 _SMALLEST_SILENT_CAP = 5
+_TRIES_TO_SPAN = 3
 _NO_STUDY = {"StudyInstanceUID": "2.25.0"}
 
 
@@ -87,6 +92,7 @@ class RateLimiter:
 
     def __init__(self, settings: ArchiveSettings, waiting: Waiting) -> None:
         self._settings, self._waiting = settings, waiting
+        self.has_a_rate = bool(settings.rate)
         self._turn, self._telling = threading.RLock(), threading.Lock()
         self._next_turn = self._paused_until = time.monotonic()
 
@@ -115,10 +121,15 @@ class RateLimiter:
                 return request()
             except UnavailableError as error:
                 self._tell(f"Trying again, because {error}")
-                asked = min(error.wait_seconds, _LONGEST_WAIT_ASKED)
-                self._paused_until = max(self._paused_until, time.monotonic() + asked)  # for all
-                time.sleep(max(min(2**failures, _LONGEST_BACK_OFF), asked))
+                time.sleep(max(min(2**failures, _LONGEST_BACK_OFF), self.pause_for(error)))
         return request()
+
+    def pause_for(self, error: ArchiveError) -> float:
+        """Hold back all requests for as long as the archive has asked, and give those seconds."""
+        seconds = error.wait_seconds if isinstance(error, UnavailableError) else 0
+        seconds = min(seconds, _LONGEST_WAIT_ASKED)
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+        return seconds
 
     def _tell(self, why: str) -> None:
         with self._telling:
@@ -126,8 +137,10 @@ class RateLimiter:
 
 
 class Queries:
-    def __init__(self, transport: Transport, limiter: RateLimiter) -> None:
-        self._transport, self._limiter = transport, limiter
+    def __init__(self, transport: Transport, limiter: RateLimiter, connections: int = 1) -> None:
+        self._transport, self._limiter, self._connections = transport, limiter, connections
+        self.spans_series, self._tries_to_span = False, 0
+        """It says whether the archive has listed a whole study's objects in one answer."""
         self.longest: Counter[Level] = Counter()
         """It counts the most rows that one answer has had."""
         self._counting = threading.Lock()
@@ -157,6 +170,49 @@ class Queries:
         # Pages that overlap have shifted, and so may have skipped a row.
         overlap = len({tuple(row.items()) for row in answer.rows}) < length
         return Matches(rows, answer.cut_short, answer.cut_short or at_ceiling or overlap)
+
+    def ask_each(self, level: Level, matches: Sequence[Mapping[str, str]]) -> Iterator[Matches]:
+        """Ask several at a time, but the first alone, since it may show the rest to be useless."""
+        yield from (self.ask(level, match) for match in matches[:1])
+        yield from several_at_a_time(partial(self.ask, level), matches[1:], self._connections)
+
+    def small_study(self, study: Row) -> list[Row] | None:
+        """List a few objects by one query, if its answer is surely what one for each series gives.
+
+        C-FIND need not allow such a query, so an archive that never answers it is soon left alone.
+        """
+        objects, series = (
+            number(study, f"NumberOfStudyRelated{n}") for n in ("Instances", "Series")
+        )
+        if not (series and is_small(study)):
+            return None
+        if not self.spans_series and self._tries_to_span >= _TRIES_TO_SPAN:
+            return None
+        self._tries_to_span += 1
+        uid, keys = (
+            study[UID[Level.STUDY]],
+            sorted({UID[Level.STUDY], *_OF_THE_SERIES, *OF_THE_IMAGE}),
+        )
+        find = partial(
+            self._transport.find, Level.IMAGE, {UID[Level.STUDY]: uid}, keys, _SMALLEST_SILENT_CAP
+        )
+        try:
+            answer = self._limiter.retrying(find) if self.spans_series else find()
+        except ArchiveError as error:
+            if self.spans_series and type(error) is UnavailableError:
+                raise
+            self._limiter.pause_for(error)
+            return None
+        rows = answer.rows
+        kinds = {tuple(map(row.get, _OF_THE_SERIES)) for row in rows}
+        uids = (len({row.get(UID[level]) for row in rows}) for level in (Level.IMAGE, Level.SERIES))
+        # Where a series' images differ, only the archive can say which of them speaks for it.
+        if answer.cut_short or (len(rows), len(kinds), *uids) != (objects, series, objects, series):
+            return None
+        if not all("Modality" in row and row.get(UID[Level.STUDY]) == uid for row in rows):
+            return None
+        self.spans_series = True
+        return [study | row for row in rows]
 
     def page_through(self, match: Mapping[str, str]) -> Iterator[Row]:
         """Give every matching study, up to an empty page, or else raise `RefusedError`."""
@@ -192,6 +248,11 @@ class Queries:
             return self._limiter.retrying(partial(self._transport.headers, study_uid, ALL_KEYS))
         except RefusedError:
             return []
+
+
+def is_small(study: Row) -> bool:
+    """Say whether the archive counts too few objects in it for a silent cap to hide any."""
+    return 0 < (number(study, "NumberOfStudyRelatedInstances") or 0) < _SMALLEST_SILENT_CAP
 
 
 def number(row: Row, keyword: str) -> int | None:

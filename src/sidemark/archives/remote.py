@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
+from typing import cast
 
 from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VR
@@ -16,7 +17,15 @@ from sidemark.archives.connections import Connections, TakeTurn
 from sidemark.archives.headers import FROM_THE_OBJECT, KEYWORDS
 from sidemark.archives.listing import Gap, day_of, find_studies
 from sidemark.archives.protocol import ArchiveError, Level, RefusedError, Row, Transport
-from sidemark.archives.queries import OF_THE_IMAGE, Matches, Queries, RateLimiter, Waiting, number
+from sidemark.archives.queries import (
+    OF_THE_IMAGE,
+    Matches,
+    Queries,
+    RateLimiter,
+    Waiting,
+    is_small,
+    number,
+)
 from sidemark.archives.settings import ArchiveSettings, StudySelection
 from sidemark.dicom.attributes import file_meta, first
 from sidemark.dicom.files import parse_header
@@ -133,7 +142,12 @@ class Archive:
         """C-FIND is answered in a character set of the archive's choosing."""
         self._searches_by_instance = True
         self._transport, self._limiter = transport, limiter
-        self._queries = Queries(transport, limiter)
+        self._queries = Queries(transport, limiter, connections)
+
+    def requests_at_once(self) -> int:
+        """Give how many requests would be served just now without one waiting for another."""
+        several = isinstance(self._transport, Connections) and not self._limiter.has_a_rate
+        return cast(Connections, self._transport).usable if several else 1
 
     def check(self, *, retry: bool = True) -> None:
         """Raise `ArchiveError` unless the archive answers a query."""
@@ -197,7 +211,11 @@ class Archive:
     def attributes(self, images: Sequence[Instance]) -> dict[str, Dataset]:
         """Give by location what settles the scope of one study's images, as far as it is told."""
         found: dict[tuple[str, ...], Dataset] = {}
-        for series in dict.fromkeys(each.series_uid for each in images):
+        every_series = list(dict.fromkeys(each.series_uid for each in images))
+        at_once = len(every_series) > 1 and is_small(images[0].listed)
+        for series in [None] * (at_once and self._queries.spans_series) + every_series:
+            if any(uids[1] == series for uids in found):
+                continue
             ask = partial(self._transport.attributes, images[0].study_uid, series, KEYWORDS)
             with suppress(ArchiveError):  # they are retrieved, and any real trouble shows then
                 told = (ds for ds in ask() if first(ds, FROM_THE_OBJECT))
@@ -293,7 +311,8 @@ def open_archive(
 def _list_contents(queries: Queries, study: Row) -> Contents:
     """List a study's objects, given its row at the study level with a checked UID."""
     uid, counted = study["StudyInstanceUID"], number(study, "NumberOfStudyRelatedInstances")
-    rows, gap, series = _by_queries(queries, study, insist=False)
+    few = queries.small_study(study)
+    rows, gap, series = (few, None, set()) if few else _by_queries(queries, study, insist=False)
     if gap:
         headers = [study | row for row in queries.headers(uid)]
         every_series = series <= {row.get("SeriesInstanceUID") for row in headers}

@@ -14,6 +14,7 @@ from sidemark.cli import options
 from sidemark.cli.options import AN_ARCHIVE, choice, command, option, with_groups
 from sidemark.cli.terminal import print_json, say, showing_progress, unless_json
 from sidemark.common.text import counted
+from sidemark.common.workers import keep_freed_memory
 from sidemark.laterality.sides import Alphabet
 from sidemark.laterality.study import StudyRule
 
@@ -76,6 +77,7 @@ def audit(
     options.check_report(report, summary_only)
     job: Callable[..., AuditResult]
     if settings := connection.settings_for(source):
+        keep_freed_memory()
         job = partial(
             sidemark.audit_archive,
             settings=settings,

@@ -13,6 +13,7 @@ from sidemark.cli.options import AN_ARCHIVE, command, option, require_url, with_
 from sidemark.cli.review import tell_of_failed_samples
 from sidemark.cli.terminal import complain, print_json, say, showing_progress, unless_json
 from sidemark.common.text import counted
+from sidemark.common.workers import keep_freed_memory
 from sidemark.errors import SettingError
 from sidemark.repair.outcomes import Result, Undo
 
@@ -73,6 +74,7 @@ def fix(
     """
     require_url(archive)
     settings = connection.settings_for(archive)
+    keep_freed_memory()
     if new_uid and archive is None:
         raise SettingError(f"--new-uid needs {AN_ARCHIVE}")
     if archive and output is not None:

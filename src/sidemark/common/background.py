@@ -5,13 +5,15 @@ hours to begin.
 """
 
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -26,6 +28,18 @@ def in_background(call: Callable[[], Result]) -> Future[Result]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+def several_at_a_time(
+    call: Callable[[Item], Result], items: Iterable[Item], most: int
+) -> Iterator[Result]:
+    """Gives each item's result in order, with at most so many calls begun and not yet given."""
+    begun: deque[Future[Result]] = deque()
+    for item in items:
+        begun.append(in_background(partial(call, item)))
+        if len(begun) == most:
+            yield begun.popleft().result()
+    yield from (each.result() for each in begun)
 
 
 class Mailbox:

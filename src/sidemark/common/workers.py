@@ -4,6 +4,7 @@ The standard process pools fail every pending task when one worker dies, cannot 
 hangs, and import the caller's main module again.
 """
 
+import ctypes
 import faulthandler
 import os
 import pickle
@@ -33,11 +34,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 SECONDS_PER_FILE = 120
-_KEEP_FREED_MEMORY = {
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
-}
-"""glibc would give each image's buffers back, and fetching them again takes a fifth of the time."""
+_MALLOC_OPTIONS = {-1: 128 * 2**20, -3: 32 * 2**20, -8: 1}
+"""They are M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX of glibc's `mallopt`."""
 _GONE = (EOFError, BrokenPipeError, pickle.UnpicklingError)
 
 
@@ -50,6 +48,13 @@ def available_cores() -> int:
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def keep_freed_memory() -> None:
+    """Keep glibc from giving back each image's buffers, which are slow to fetch again."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for option in _MALLOC_OPTIONS.items():
+            mallopt(*option)
 
 
 class Workers:
@@ -168,16 +173,14 @@ def _start() -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,  # libraries quote header values in their warnings
-        env=_KEEP_FREED_MEMORY
-        | dict(os.environ)
-        | one_thread
-        | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        env=dict(os.environ) | one_thread | {"PYTHONPATH": os.pathsep.join(sys.path)},
         start_new_session=True,  # Ctrl-C must not look like a crash
     )
 
 
 def serve() -> None:
     """Run tasks in a worker until its input ends, so that it cannot outlive a killed parent."""
+    keep_freed_memory()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a decoder prints stays out of the replies
 

@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from sidemark.archives.folder import temporary_copy
 from sidemark.common.workers import Failure
 from sidemark.errors import NotDicomError, SettingError, UnreadableError
 from sidemark.laterality.evidence import Evidence, FileEvidence, needs_pixels
@@ -85,15 +84,22 @@ def network_for(model: Path | None, name: str) -> "WholeImageNetwork":
 def examine(
     settings: ReaderSettings, file: tuple[int, Path], *, whatever_the_part: bool = False
 ) -> FileEvidence:
-    from sidemark.dicom.facts import header_facts
     from sidemark.dicom.files import read_header
-    from sidemark.dicom.pixels import decode
-    from sidemark.dicom.recorded import marker_side, state_texts
 
     try:
         dataset = read_header(file[1])
     except NotDicomError:
         return FileEvidence(None)
+    return _evidence_of(settings, dataset, whatever_the_part=whatever_the_part)
+
+
+def _evidence_of(
+    settings: ReaderSettings, dataset: "Dataset", *, whatever_the_part: bool = False
+) -> FileEvidence:
+    from sidemark.dicom.facts import header_facts
+    from sidemark.dicom.pixels import decode
+    from sidemark.dicom.recorded import marker_side, state_texts
+
     header = header_facts(dataset)
     if header.out_of_scope or not (whatever_the_part or needs_pixels(header)):
         drawn = tuple(
@@ -130,13 +136,16 @@ def evidence_after_failure(header: HeaderFacts | Failure, cause: str) -> FileEvi
 
 
 def examine_copy(reader: ReaderSettings, copy: RetrievedFile) -> FileEvidence:
-    with temporary_copy(copy.content) as path:
-        return examine(reader, (copy.file_id, path))
+    from sidemark.dicom.files import parse_header
+
+    return _evidence_of(reader, parse_header(copy.content))
 
 
 def header_of_copy(copy: RetrievedFile) -> HeaderFacts:
-    with temporary_copy(copy.content) as path:
-        return header_alone(path)
+    from sidemark.dicom.facts import header_facts
+    from sidemark.dicom.files import parse_header
+
+    return header_facts(parse_header(copy.content))
 
 
 def _has_shipped_classifier(model: Model) -> bool:

@@ -4,6 +4,7 @@ import re
 import time
 import zlib
 from abc import abstractmethod
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, suppress
@@ -44,6 +45,8 @@ _STUDY_CHANGED = "an object of its study has changed or appeared since the audit
 _AFTER_APPLY = " after `fix --apply`, which marks it to be read afresh"
 _CACHE_BYTES = 256 * 2**20
 """This much of a study stays in memory. The rest is retrieved again when it is needed."""
+PLANNED_AHEAD = 2
+"""So many of a study's images are retrieved while it is listed."""
 _NAMESAKE = "an image of another study has its SOP Instance UID, which the audit has yet to weigh"
 
 
@@ -86,13 +89,14 @@ class ArchiveWriter:
     def __init__(self, archive: Archive) -> None:
         self.archive, self.url = archive, archive.url
         self._refusals = 0
-        self._last_listed: dict[str, Instance] = {}
+        self._lately_listed: ChainMap[str, Instance] = ChainMap()
 
     def study(self, uid: str) -> tuple[dict[str, Instance], str | None]:
         """List a study's objects by location, and why there may be more."""
         contents = self._ask(lambda: self.archive.contents(uid))
-        self._last_listed = {each.location(self.url): each for each in contents.instances}
-        return self._last_listed, contents.gap
+        listed = {each.location(self.url): each for each in contents.instances}
+        self._lately_listed = ChainMap(listed, self._lately_listed.maps[0])
+        return listed, contents.gap
 
     def listed(self, location: str) -> Instance | None:
         """Give the object's listing, or None only if it is surely not there."""
@@ -170,7 +174,7 @@ class ArchiveWriter:
 
     def _at_once(self, location: str) -> StoredObject | None:
         """Give an object that was just overwritten, by one query and one retrieval together."""
-        if not (before := self._last_listed.get(location)):
+        if not (before := self._lately_listed.get(location)):
             return None
         early = self.fetch_early(before)
         instance = self._ask(lambda: self.archive.listed_again(before))
@@ -271,6 +275,11 @@ class ArchiveDestination(Destination):
     def arrange(self, members: Sequence[Member], *, whole: bool) -> list[SideAttributes] | Blocked:
         return arrange_in_archive(members, self.attribute, whole=whole)
 
+    def keep_originals(self, batch: Sequence[JournalEntry]) -> None:
+        self._unsent = {entry.id for entry in batch}
+        for entry in batch:
+            self._originals.keep(entry, self._retrieved(entry.source).copy.content)
+
     @abstractmethod
     def shows(self, entry: JournalEntry) -> bool:
         """Say whether the archive shows what this entry sent."""
@@ -280,7 +289,7 @@ class ArchiveDestination(Destination):
         writer, self._early = self._writer, {}
         listing = in_background(partial(writer.study, study_uid))
         read = (case for case in ours.values() if ObjectStamp.parse(case.stamp).digest)
-        for case in islice(read, writer.archive.connections):
+        for case in islice(read, PLANNED_AHEAD):
             _, reference = split_location(case.location, case.header.sop_class_uid)
             self._early[case.location] = writer.fetch_early(reference)
         self._audit_unfinished = bool(unfinished_audits(self._db, writer.url))
@@ -302,11 +311,6 @@ class ArchiveDestination(Destination):
     def _may_have_sent(self, entry: JournalEntry) -> bool:
         """Say whether it may have been sent. Another process keeps the original before that."""
         return entry.id not in self._unsent and self._originals.path(entry).exists()
-
-    def _keep_originals(self, batch: Sequence[JournalEntry]) -> None:
-        self._unsent = {entry.id for entry in batch}
-        for entry in batch:
-            self._originals.keep(entry, self._retrieved(entry.source).copy.content)
 
     def _versions(self, entry: JournalEntry, held: bytes | None = None) -> tuple[bytes, bytes]:
         """Give the object before the change, unless that is `held` already, and after."""

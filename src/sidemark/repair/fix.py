@@ -2,11 +2,13 @@
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import date
+from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 
 from sqlalchemy import Connection
 
+from sidemark.archives.protocol import ArchiveError
 from sidemark.archives.settings import ArchiveSettings
 from sidemark.common.workers import Progress, unwatched
 from sidemark.errors import SettingError
@@ -15,16 +17,16 @@ from sidemark.findings.statuses import Proposal, review_statuses, stream_proposa
 from sidemark.laterality.series import Attribute
 from sidemark.repair.destination import Destination
 from sidemark.repair.outcomes import FileOutcome, Listener, Result, RunResult, ignore_outcome
+from sidemark.repair.overlap import OverlappingWriter
 from sidemark.repair.plan import Batch, plan_study
 from sidemark.repair.writing import (
     DestinationFactory,
     count_outcomes,
     find_late_stores,
     settle_interrupted,
-    write_batch,
 )
 from sidemark.store import DEFAULT_DATABASE, journal
-from sidemark.store.cases import studies_with
+from sidemark.store.cases import Case, studies_with
 from sidemark.store.connections import take_write_lock
 from sidemark.store.database import open_database
 from sidemark.store.filters import Filters
@@ -152,21 +154,30 @@ def _write(
     db: Connection, run_id: int, destination: Destination, filters: Filters, limit: int | None
 ) -> Iterator[FileOutcome]:
     done = journal.studies_written(db, run_id) if limit else set()
-    for _, steps in groupby(_steps(db, destination, filters, limit, done), _study_key):
-        approved = None
-        for step in steps:
-            if isinstance(step, FileOutcome):
-                yield step
-            else:
-                yield from write_batch(db, run_id, destination, step)
-                approved = next((c.proposal.case for c in step if c.approval), approved)
-        # Once for each study. If a kill comes first, the next judging stores the statuses.
-        if approved:
-            take_write_lock(db)
-            update_statuses(
-                db, studies_with(db, [approved.location], [approved.study_instance_uid])
-            )
-            db.commit()
+    writer = OverlappingWriter(db, run_id, destination)
+    try:
+        for _, steps in groupby(_steps(db, destination, filters, limit, done), _study_key):
+            approved = None
+            for step in steps:
+                if isinstance(step, FileOutcome):
+                    yield from writer.finish()
+                    yield step
+                else:
+                    yield from writer.write(step)
+                    approved = next((c.proposal.case for c in step if c.approval), approved)
+            # Once for each study. If a kill comes first, the next judging stores the statuses.
+            if approved:
+                writer.afterwards(partial(_store_statuses, db, approved))
+    except ArchiveError:  # in planning, which must not hide what has been written
+        yield from writer.finish()
+        raise
+    yield from writer.finish()
+
+
+def _store_statuses(db: Connection, case: Case) -> None:
+    take_write_lock(db)
+    update_statuses(db, studies_with(db, [case.location], [case.study_instance_uid]))
+    db.commit()
 
 
 def _study_key(step: Batch | FileOutcome) -> str:

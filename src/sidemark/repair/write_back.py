@@ -1,6 +1,6 @@
 """Writes to an archive under the same UID or a new one, and undoes sides that were forwarded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -17,7 +17,7 @@ from sidemark.common.stamps import ObjectStamp
 from sidemark.dicom.comparison import same_corrections
 from sidemark.dicom.rejection import derived_uid, note_uid, rejection_note
 from sidemark.errors import EditError
-from sidemark.repair.archive import ArchiveDestination, ArchiveWriter
+from sidemark.repair.archive import PLANNED_AHEAD, Answer, ArchiveDestination, ArchiveWriter
 from sidemark.repair.destination import (
     Content,
     Examined,
@@ -38,11 +38,26 @@ _KEPT = (
 )
 
 
+class _AlteredError(HaltError):
+    def __init__(self, cause: str, entry: JournalEntry, digest: str) -> None:
+        super().__init__(cause)
+        self.entry, self.digest = entry, digest
+
+
 class OverwritingDestination(ArchiveDestination, ReversibleDestination):
     """Stores over the old object. An entry that changes its location moves it to a new series."""
 
     def write(self, batch: Sequence[JournalEntry]) -> list[Version]:
-        self._keep_originals(batch)
+        self.keep_originals(batch)
+        return self.noting_alterations(partial(self.send_kept, batch))
+
+    @property
+    def has_room_to_plan(self) -> bool:
+        """Say whether planning meanwhile cannot delay a store after the last look at its image."""
+        return self._writer.archive.requests_at_once() > PLANNED_AHEAD + 1
+
+    def send_kept(self, batch: Sequence[JournalEntry]) -> list[Version]:
+        """Overwrite the objects, whose originals are kept. Any thread may do so."""
         versions: list[Version] = []
         for entry in batch:
             held = self._cache.get(entry.source)
@@ -55,6 +70,13 @@ class OverwritingDestination(ArchiveDestination, ReversibleDestination):
             self._unsent -= {entry.id}
             versions.append(self._overwrite(entry, old, new, entry.source, entry.location))
         return versions
+
+    def noting_alterations(self, overwrite: Callable[[], Answer]) -> Answer:
+        try:
+            return overwrite()
+        except _AlteredError as error:
+            record_altered(self._db, error.entry, error.digest)
+            raise
 
     def examine(self, entry: JournalEntry) -> Examined:
         stored = self._writer.at(entry.location)
@@ -88,7 +110,8 @@ class OverwritingDestination(ArchiveDestination, ReversibleDestination):
         versions: list[Version | None] = []
         for entry in batch:
             old, new = self._versions(entry)
-            versions.append(self._overwrite(entry, new, old, entry.location, entry.source))
+            put_back = partial(self._overwrite, entry, new, old, entry.location, entry.source)
+            versions.append(self.noting_alterations(put_back))
         return versions
 
     def tidy(self, batch: Sequence[JournalEntry]) -> None:
@@ -118,13 +141,12 @@ class OverwritingDestination(ArchiveDestination, ReversibleDestination):
         stayed = stored or self._writer.at(start)
         if stayed and stayed.equals(was):
             raise HaltError(_KEPT)
-        if stored:
-            record_altered(self._db, entry, stored.copy.digest)
-        raise HaltError(
+        cause = (
             "the archive does not give back what it was sent. Set it to store objects unchanged, "
             "with no transcoding or coercion, and run this again: that puts back the original, "
             f"which is kept as {self._originals.path(entry)}"
         )
+        raise _AlteredError(cause, entry, stored.copy.digest) if stored else HaltError(cause)
 
 
 class ReplacingDestination(ArchiveDestination):
@@ -149,7 +171,7 @@ class ReplacingDestination(ArchiveDestination):
         )
 
     def write(self, batch: Sequence[JournalEntry]) -> list[Version]:
-        self._keep_originals(batch)
+        self.keep_originals(batch)
         self._unsent = set()  # if one of them shows, all are finished
         versions = []
         for entry in batch:

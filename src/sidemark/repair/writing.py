@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ from sidemark.repair.write_back import (
     ReplacingDestination,
 )
 from sidemark.store import journal
-from sidemark.store.cases import Case
+from sidemark.store.cases import Case, Version
 from sidemark.store.connections import originals_folder, take_write_lock
 from sidemark.store.journal import JournalEntry, WriteState
 from sidemark.store.orders import load_exams
@@ -112,19 +113,39 @@ class DestinationFactory(ExitStack):
 def write_batch(
     db: Connection, run_id: int, destination: Destination, batch: Batch
 ) -> Iterator[FileOutcome]:
+    entries, refused = journal_batch(db, run_id, destination, batch)
+    yield from refused
+    if entries:
+        write = partial(destination.write, entries)
+        yield from conclude_batch(db, run_id, destination, batch, entries, write)
+
+
+def journal_batch(
+    db: Connection, run_id: int, destination: Destination, batch: Batch
+) -> tuple[list[JournalEntry], list[FileOutcome]]:
+    """Give the batch's entries, or else the outcomes that say why it cannot be written."""
     try:
         writes = [change.prepare(destination) for change in batch]
     except FAILURES as error:
-        yield from (each.outcome(Result.FAILED, _failure_reason(error, batch)) for each in batch)
-        return
+        return [], [each.outcome(Result.FAILED, _failure_reason(error, batch)) for each in batch]
     take_write_lock(db)  # so an order is stored either before this look, or after the journal
     if _orders_changed(db, [change.proposal.case for change in batch]):
         db.commit()
-        yield from (each.outcome(Result.LEFT_ALONE, _REORDERED) for each in batch if each.side)
-        return
-    entries = journal.record_batch(db, run_id, writes)
+        return [], [each.outcome(Result.LEFT_ALONE, _REORDERED) for each in batch if each.side]
+    return journal.record_batch(db, run_id, writes), []
+
+
+def conclude_batch(
+    db: Connection,
+    run_id: int,
+    destination: Destination,
+    batch: Batch,
+    entries: Sequence[JournalEntry],
+    written: Callable[[], list[Version]],
+) -> Iterator[FileOutcome]:
+    """Record what `written` gives, or settle the batch if that fails."""
     try:
-        versions = destination.write(entries)
+        versions = written()
     except FAILURES as error:
         reason = _failure_reason(error, batch)
         stuck = destination.settle(journal.load_batch(db, entries[0].batch), interrupted=False)
