@@ -82,6 +82,10 @@ def test_a_sites_names_go_but_not_where_they_are_findings():
     )
 
 
+def test_a_site_can_remove_a_short_number():
+    assert cleaned("No fracture, 471.", site(remove=["471"])) == "No fracture, [REMOVED]."
+
+
 def test_a_sites_lists_are_read_as_a_spreadsheet_saves_them(tmp_path):
     (tmp_path / "l.csv").write_text(
         "\ufeffLists\nRemove words;Keep words;keep_columns\nBerg, Anna;Zorvex;Lot No\n;;\nKJT\n",

@@ -28,10 +28,12 @@ class Phrases:
         self._firsts = {phrase[0] for phrase in self.phrases}
 
     def find(self, text: str, shortest: int = 1) -> Iterator[tuple[int, int]]:
+        """Yields the spans of the phrases of at least `shortest` words, and of the numbers."""
         tokens = list(_TOKEN.finditer(text)) if self.phrases else []
         keys = tuple(fold(token[0]) for token in tokens)
         for first in (index for index, key in enumerate(keys) if key in self._firsts):
-            for stop in range(first + shortest, min(first + _LONGEST_PHRASE, len(keys)) + 1):
+            least = 1 if keys[first].isdigit() else shortest
+            for stop in range(first + least, min(first + _LONGEST_PHRASE, len(keys)) + 1):
                 if keys[first:stop] in self.phrases:
                     yield tokens[first].start(), tokens[stop - 1].end()
 
