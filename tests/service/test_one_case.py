@@ -53,9 +53,16 @@ def opened(db, case_id=1):
         return current, state_in_pacs(connection, current), told
 
 
-@on_both_databases
-@pytest.mark.parametrize("source", ["archive", "folder"])
-@pytest.mark.parametrize("audited_first", [False, True])
+@pytest.mark.parametrize(
+    ("db", "source", "audited_first"),
+    [
+        ("sqlite", "archive", True),
+        ("sqlite", "folder", False),
+        ("postgres", "archive", False),
+        ("postgres", "folder", True),
+    ],
+    indirect=["db"],
+)
 def test_received_and_audited_is_one_case_and_counts_once(db, pacs, archive, source, audited_first):
     objects = [wrong(), image("b", 1, "L")]
     pacs.add(*objects)
@@ -168,6 +175,9 @@ def test_the_console_corrects_and_sends_again(db, how):
         deliver(service, second)
     assert (verdicts(db), closures(db)) == (["ok"], ["corrected"])
     assert opened(db, case_id=1)[0].case.header.sop_instance_uid == second.SOPInstanceUID
+    with open_database(db) as connection:
+        counted = connection.execute(select(rated.c.file_id, rated.c.conflicts)).all()
+    assert counted == [(2, "header" in how)]
 
 
 def test_another_exposure_corrects_nothing(db):

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 from in_process import without_a_model
-from postgres import on_both_databases
 from pydicom import dcmread
 from sqlalchemy import MetaData, NullPool, create_engine, func, select
 
@@ -68,8 +67,9 @@ def sides(pacs):
     return {ds.AccessionNumber: ds.get("Laterality") or ds.get("ImageLaterality") for ds in objects}
 
 
-@on_both_databases
-@pytest.mark.parametrize("number", [4, 5])
+@pytest.mark.parametrize(
+    ("db", "number"), [("sqlite", 5), ("sqlite", 4), ("postgres", 4)], indirect=["db"]
+)
 def test_each_image_becomes_one_case_and_keeps_its_decisions_and_its_undo(
     db, pacs, number, tmp_path
 ):

@@ -248,7 +248,7 @@ def _orders(
     for own in steps.values() or [[]]:
         part = replace(group, segments=[*own, *others])
         accession = part.first(*[accession_field] if accession_field else _ACCESSIONS)
-        numbers = [part.first(*fields) for fields in (_PLACERS, _FILLERS, _PROCEDURE_IDS)]
+        numbers = part.first(*_PLACERS), part.first(*_FILLERS), part.first(*_PROCEDURE_IDS)
         if max(map(len, (accession, *numbers))) > LONGEST_NUMBER:
             raise RefusalError(Fault.TOO_LARGE, f"a number has over {LONGEST_NUMBER} characters")
         yield Order(accession, OrderAction(action), _procedure(part, names), now(), "", *numbers)

@@ -17,7 +17,7 @@ from sidemark.laterality.evidence import REJECTED
 from sidemark.laterality.findings import Finding, Verdict
 from sidemark.laterality.orders import THE_ORDER
 from sidemark.store.evidence import FileFilter
-from sidemark.store.schema import DIMENSIONS, RECEIVED, SUMMED, files, rate_counts, rated
+from sidemark.store.schema import DIMENSIONS, RECEIVED, SUMMED, arrivals, files, rate_counts, rated
 from sidemark.store.sql import AnyRow, insert
 
 RATED_MONTH = func.substr(rated.c.study_date, text("1"), text("7"))
@@ -62,8 +62,11 @@ def rate_findings(db: Connection, which: FileFilter, judged: Sequence[tuple[int,
         images, studies = {row.image for row in page}, {row.study for row in page}
         old |= _load(db, or_(rated.c.image.in_(images), rated.c.study.in_(studies)))
     new, by_file = dict(old), {row.file_id: row for row in old.values()}
+    first_sent = _first_sent_as(db, which)
     for row, finding in seen:
-        key, verdict = row.image, finding.ruling.verdict
+        key, verdict = first_sent.get(row.image, row.image), finding.ruling.verdict
+        if key != row.image:
+            new.pop(row.image, None)
         if (its := by_file.get(row.file_id)) and its.image != key and its.image in new:
             if its.study == row.study:  # as when a fix gave it a new UID
                 key = its.image
@@ -107,6 +110,16 @@ def recount_rates(db: Connection) -> None:
         query = select(literal(omitted), literal(""), *groups, *sums).group_by(*groups)
         names = ["omits", omitted, "month", *kept, *SUMMED]
         db.execute(rate_counts.insert().from_select(names, query))
+
+
+def _first_sent_as(db: Connection, which: FileFilter) -> dict[str, str]:
+    """Maps each image that is a corrected copy under a new UID to the one that it replaced."""
+    copy = files.alias()
+    query = select(copy.c.sop_instance_uid, files.c.sop_instance_uid).select_from(
+        files.join(arrivals).join(copy, copy.c.id == arrivals.c.replaced_by)
+    )
+    pairs = db.execute(query.where(which).order_by(files.c.id.desc()))
+    return {uid_digest(new): uid_digest(old) for new, old in pairs if new and old}
 
 
 def _as_rated(file: AnyRow, finding: Finding) -> _Rated:
