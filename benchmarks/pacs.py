@@ -5,7 +5,8 @@ back for 10 ms each way. Every audit must give the findings that the same files 
 
 A bare transfer takes one object at a time over one connection, parses and keeps nothing, and pays
 for no start-up. It is timed on a sample, with requests and pynetdicom as they come, and again tuned
-as Sidemark's own are: no gzip, large PDUs and no Nagle delay.
+as Sidemark's own are: no gzip, large PDUs and no Nagle delay. A bare repair fetches, stores and
+fetches. Sidemark fetches once more, so as not to overwrite someone else's change.
 """
 
 import json

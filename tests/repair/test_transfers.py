@@ -13,6 +13,7 @@ from write_back_samples import Site, hands, sides
 
 import sidemark
 from sidemark.archives.dicomweb import DicomWeb
+from sidemark.archives.dimse import Dimse
 from sidemark.archives.protocol import UnavailableError
 from sidemark.archives.remote import Archive
 from sidemark.repair.originals import Originals
@@ -120,6 +121,14 @@ def test_an_image_altered_in_mid_run_is_the_last_to_be_sent(pacs, db, monkeypatc
     with open_database(db) as connection:
         assert batches_in_doubt(connection) == []
     assert site.fix() == ["fixed"] * 3
+
+
+def test_a_fix_by_dimse_leaves_one_of_orthancs_four_associations_free(pacs, db, monkeypatch):
+    views = [image(f"{n}/{view}", (L, R)[n % 2]) for n in range(3) for view in (1, 2)]
+    site, opened, associate = audited(pacs, db, "c-get", views), [], Dimse._associate
+    monkeypatch.setattr(Dimse, "_associate", lambda *a: opened.append(1) or associate(*a))
+    assert site.fix() == ["fixed"] * 6
+    assert len(opened) <= 3
 
 
 def test_a_uid_that_an_unfinished_audit_has_yet_to_meet_again_is_not_written(pacs, db):

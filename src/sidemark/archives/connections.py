@@ -41,6 +41,7 @@ _SECONDS_TO_END = 2
 class _Connection:
     def __init__(self, connect: Callable[[TakeTurn], Transport], take_turn: TakeTurn) -> None:
         self._take_turn, self.asked_at, self.has_worked = take_turn, 0.0, False
+        self.has_stored = False
         self.transport = connect(self._start_clock)
 
     def _start_clock(self) -> None:
@@ -90,7 +91,7 @@ class Connections:
         return self._ask(lambda it: it.retrieve(reference), "retrieve", _bytes_in)
 
     def store(self, content: bytes, reference: Reference, transfer_syntax: str) -> None:
-        self._ask(lambda it: it.store(content, reference, transfer_syntax))
+        self._ask(lambda it: it.store(content, reference, transfer_syntax), storing=True)
 
     def interrupt(self) -> None:
         with self._changed:
@@ -125,9 +126,10 @@ class Connections:
         request: Callable[[Transport], Result],
         kind: str = "",
         size: Callable[[Result], float] = lambda _: 1,
+        storing: bool = False,
     ) -> Result:
         while True:
-            connection, wanted = self._borrow(), True
+            connection, wanted = self._borrow(storing), True
             try:
                 result = request(connection.transport)
             except RefusedError:
@@ -146,13 +148,16 @@ class Connections:
             finally:
                 self._give_back(connection, wanted)
 
-    def _borrow(self) -> _Connection:
+    def _borrow(self, storing: bool) -> _Connection:
         with self._changed:
             self._line.append(ticket := object())
             try:
                 self._changed.wait_for(lambda: self._closed or self._may_go(ticket))
                 self._require_open()
+                if storing:  # by DIMSE, each connection that stores opens a second association
+                    self._idle.sort(key=lambda each: each.has_stored)
                 self._busy.add(connection := self._idle.pop() if self._idle else self._open())
+                connection.has_stored |= storing
                 return connection
             finally:
                 self._line.remove(ticket)

@@ -40,6 +40,8 @@ from sidemark.store.journal import JournalEntry, WriteState
 from sidemark.store.orders import load_exams
 from sidemark.store.scans import audited_archives
 
+_MOST_DIMSE_CONNECTIONS = 2
+"""Stores take a third association. With over four, idle ones make Orthanc stall everyone."""
 _REORDERED = "its order came or changed after the write was planned"
 EntryFilter = Callable[[JournalEntry, Mapping[str, Any]], bool]
 """It is given an entry and its run's destination, and says whether to ask that archive."""
@@ -97,6 +99,9 @@ class DestinationFactory(ExitStack):
         if url not in self._open:
             named = url == self.named
             settings = self._settings if named else replace(self._settings, credentials=None)
+            if Address.parse(url).scheme == "dicom":
+                most = min(settings.connections, _MOST_DIMSE_CONNECTIONS)
+                settings = replace(settings, connections=most)
             archive = self.enter_context(
                 open_archive(url, settings, lambda why: self._progress(why, 0, None))
             )
