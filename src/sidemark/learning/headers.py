@@ -21,7 +21,8 @@ _BY_CHANCE = 0.001
 """The chance that any of the phrases is taken for a side, if none names one."""
 _STUDIES_FOR_AN_EXCEPTION = 100
 _FEWEST_HELD = 5
-_DEFAULT_SHARE = 0.2
+_DEFAULT_SHARE = 0.02
+"""A default shows only where nobody chose a side, which may be seldom."""
 
 
 def meaningful_phrases(outcomes: Outcomes) -> tuple[Phrase, ...]:
