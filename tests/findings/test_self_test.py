@@ -2,7 +2,7 @@
 
 import pytest
 from postgres import on_both_databases
-from samples import L, R, limb, marker, store
+from samples import L, R, limb, marker, sample_of, store
 
 import sidemark
 from sidemark.laterality.approval import error_bound
@@ -132,3 +132,12 @@ def test_the_committees_page_counts_routes_and_causes_and_names_no_patient(
     assert "Nobody has signed a sample" in page.inner_text("main")
     assert page.pdf(format="A4").count(b"/Type /Page\n") == 1
     page.close()
+
+
+def test_a_later_sample_that_passes_does_not_hide_a_failed_one(db, archive, tmp_path):
+    store(db, archive, {name: limb(L, study=name) for name in "12"})
+    failed, passed = (sample_of(db, archive / name) for name in "12")
+    sidemark.sign_off_sample(passed, by="A", db=db)
+    sidemark.sign_off_sample(failed, by="A", reject=[1], db=db)
+    sidemark.write_committee_page(file := tmp_path / "page.html", db)
+    assert f"Sample {failed} failed" in file.read_text()

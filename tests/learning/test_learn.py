@@ -27,6 +27,8 @@ KNEE, HAND = (Anatomy(part, Limbs.ONE, "frontal", True) for part in ("knee", "ha
 class Hospital:
     """Left and right studies come in turn, and each second pair records its side."""
 
+    alphabet = Alphabet.L_R
+
     def __init__(self, db, archive):
         self.db, self.archive, self.rng = db, archive, np.random.default_rng(0)
         self.found, self.truth = {}, {}
@@ -45,11 +47,11 @@ class Hospital:
 
     def add(self, side, marks, rightness=0.0, anatomy=HAND, **header):
         name = str(len(self.found))
-        read = [(each, each.odds([Alphabet.L_R])) for each in marks if not each.passed_over]
+        read = [(each, each.odds([self.alphabet])) for each in marks if not each.passed_over]
         markers, suspected = markers_among(read, THRESHOLDS)
         image = limb(*markers, anatomy=anatomy, study=name, **header)
         image = replace(image, reading=replace(image.reading, suspected=tuple(suspected)))
-        features = Features("model", Alphabet.L_R, THRESHOLDS, tuple(marks), rightness)
+        features = Features("model", self.alphabet, THRESHOLDS, tuple(marks), rightness)
         self.found[name], self.truth[name] = FileEvidence(image, features=features), side
         return name
 
@@ -122,10 +124,17 @@ def test_no_image_is_read_by_weights_that_saw_its_own_header(site):
 def test_the_alphabet_is_learnt(site):
     site.add_studies(40, lambda side: [site.mark(side, {L: "E", R: "D"}[side], 7.0)])
     wrong = site.add(R, site.plain(R), recorded=L, station="ROOM2")
+    site.add(R, [site.mark(R, "D", 7.0), site.mark("bone", "L", 0.5)])
     result = site.learn()
-    assert (adopted(result), result.automatic_after) == (["Alphabet"], 20)
+    assert (adopted(result), result.automatic_after) == (["Alphabet"], 21)
     assert site.findings()[wrong].verdict == "conflict"
     assert "D/E" in result.lessons[0].outcome
+
+
+def test_an_alphabet_is_learnt_though_the_audits_shares_a_letter_with_it(site):
+    site.alphabet = Alphabet.D_G
+    site.add_studies(40, lambda side: [site.mark(side, {L: "E", R: "D"}[side], 7.0)])
+    assert "D/E" in site.learn().lessons[0].outcome
 
 
 def test_a_mark_that_means_nothing_is_learnt(site):
@@ -284,7 +293,7 @@ def test_weights_are_not_used_on_another_models_features(site):
     assert not any(each.automatic for each in site.findings().values())
 
 
-def test_a_stop_after_adopting_is_made_good_by_the_next_command(site, monkeypatch):
+def test_a_stop_after_adopting_is_made_good_by_the_next_command(site, monkeypatch, tmp_path):
     site.add_studies(80, site.unread)
     site.audit()
 
@@ -296,7 +305,7 @@ def test_a_stop_after_adopting_is_made_good_by_the_next_command(site, monkeypatc
             patch.setattr(f"sidemark.store.{name}", stop)
             sidemark.learn(site.db)
         assert len(sidemark.show_profile(site.db).versions) == versions
-    site.audit()
+    sidemark.write_committee_page(tmp_path / "committee.html", site.db)
     assert sum(each.automatic for each in site.findings().values()) >= 35
 
 

@@ -53,5 +53,6 @@ def test_a_portuguese_hospital_is_repaired_with_no_option(cli, archive, tmp_path
     cli("audit", archive, "--workers", 1)
     test = json.loads(cli("self-test", "--json").stdout)
     assert (test["written_by_sidemark"], test["overall"]["studies"]) == (12, 36)
+    assert test["untyped"]["studies"] == 0
     cli("undo", "--last")
     assert before == {path: path.read_bytes() for path in archive.iterdir()}

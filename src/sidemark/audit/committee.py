@@ -10,6 +10,7 @@ from sidemark.audit.summary import gap_notices, hold_notice
 from sidemark.common.files import atomic_write
 from sidemark.common.templates import templates_of
 from sidemark.common.text import percentage
+from sidemark.findings.judging import judge_all
 from sidemark.laterality.approval import error_bound
 from sidemark.laterality.findings import Obstacle
 from sidemark.laterality.site import Profile
@@ -56,9 +57,10 @@ _OBSTACLES = {
 
 def write_committee_page(report: str | Path, db: str | Path = DEFAULT_DATABASE) -> None:
     """Write one page that says what would be written, on what proof, and how to undo it."""
-    with open_database(db) as connection:
+    with open_database(db, write=True) as connection:
         exports = Exports(report, summary_only=True, pictures=0, table=None)
         exports.check(db, audited_roots(connection))
+        judge_all(connection)  # decisions may have failed a station, or `learn` been stopped
         page = _committee_page(connection)
     with atomic_write(Path(report)) as stream:
         stream.write(page.encode())
@@ -69,6 +71,7 @@ def _committee_page(db: Connection) -> str:
     environment.filters.update(share_of=percentage)
     repairable, versions = count_repairable(db), profile_versions(db)
     samples = [each for each in load_samples(db).values() if each.checked_by or each.holds]
+    samples.sort(key=lambda each: bool(each.holds))  # a later pass must not hide a failure
     sample, totals = samples[-1] if samples else None, load_totals(db, None)
     return environment.get_template("committee.html").render(
         repairable=repairable,

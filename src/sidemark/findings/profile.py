@@ -18,6 +18,8 @@ ANSWERS_FROM = 2.2
 """The log odds, of nine to one, below which the bones show no side."""
 _PASSED_OVER, _MOST_IF_PASSED_OVER = 4, 1.0
 """The log odds that such a mark has to make up, and the most it has unaided, as the L of LAT."""
+_SECOND_ALPHABET = 1
+"""The log odds that a weak letter loses where two alphabets are read, and so more are imagined."""
 _LEAST_ODDS, _LEANS = -7, 1.5
 FLAGS = 3
 """The number of a layer's inputs that are not features."""
@@ -46,6 +48,8 @@ def layer_input(mark: Mark) -> NDArray[np.float32]:
 def starting_odds(mark: Mark, alphabets: Sequence[Alphabet]) -> list[float]:
     """Gives the odds of left and of right to which a layer's answer is added."""
     odds = list(mark.odds(alphabets).values())
+    if len(alphabets) > 1 and max(odds) < _LEANS:
+        odds = [each - _SECOND_ALPHABET for each in odds]
     if mark.passed_over:
         odds = [min(each - _PASSED_OVER, _MOST_IF_PASSED_OVER) for each in odds]
     return [max(each, _LEAST_ODDS) for each in odds]

@@ -61,10 +61,12 @@ def other_alphabet(studies: Sequence[Study]) -> Alphabet | None:
     counts: Counter[tuple[Alphabet, Side]] = Counter()
     examples = [each for study in studies for each in study if not each.evidence.two_limbs]
     for example in examples[:: 1 + len(examples) // _MOST_IMAGES]:
-        if not example.features or (example.side and example.evidence.sure_marker is example.side):
+        if not example.features:
             continue
         marks = (mark.logits for mark in example.features.marks if not mark.passed_over)
         letters = {max(each, key=each.__getitem__) for each in marks if max(each.values()) > 1}
+        if example.side and example.evidence.sure_marker is example.side:
+            letters = set(filter(example.features.alphabet.side_of, letters))  # the rest are spare
         for alphabet in set(Alphabet) - {example.features.alphabet}:
             named = set(filter(None, map(alphabet.side_of, letters)))
             for side in named if example.side or len(named) > 1 else ():

@@ -56,6 +56,8 @@ def marks_of(
         logits = (round(min(each - none, _SUREST), 2) for each in letters)
         # A console draws its letters upright, and a hand seldom lays one so.
         upright = abs(detection.direction) < _UPRIGHT and not detection.mirrored
+        # The reader cannot tell how another letter lies, so that may always be a console's.
+        upright = upright or LETTERS[1 + detection.logits[1:].argmax()] not in ("L", "R")
         marks.append(
             Mark(
                 _box(detection.place, pixels),
