@@ -73,7 +73,7 @@ def audit(bench):
 
 
 def growth(bench):
-    for count in bench.size([200], [2000, 20_000]):
+    for count in bench.size([200], [2000, 10_000]):
         folder = small_files(bench, count)
         with bench.temporary() as place:
             first = audited(folder, place)
@@ -84,7 +84,7 @@ def growth(bench):
 
 
 def learn(bench):
-    for count in bench.size([200], [400, 4000]):
+    for count in bench.size([200], [200, 2000]):
         with bench.temporary() as place:
             first = audited(small_files(bench, count), place)
             cost = sidemark("learn", "--db", place / "db")

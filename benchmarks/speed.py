@@ -3,7 +3,7 @@
     python benchmarks/speed.py SCRATCH labels.csv [--only PART...] [--quick] [--write PAGE.md]
 
 The images are single limbs from the table's `test` and `external` splits, drawn by --seed. SCRATCH
-keeps the inputs for a later run: 8 GB, or 1 GB with --quick. It prints a Markdown table for each
+keeps the inputs for a later run: 10 GB, or 1.5 GB with --quick. It prints a Markdown table for each
 part, and exits with 1 if a target is missed. Linux only.
 """
 
@@ -71,8 +71,11 @@ def duration(seconds):
     return f"{1000 * seconds:.0f} ms" if seconds >= 0.1 else f"{1000 * seconds:.2g} ms"
 
 
-def ratio(share):
-    return f"{1 / share:.1f} times as fast" if share < 0.4 else f"{share:.2f} times as long"
+def ratio(figure):
+    """Gives it the same way round as its target."""
+    share = figure.seconds / figure.beside_seconds
+    as_speed = (figure.at_most or share) < 0.4
+    return f"{1 / share:.1f} times as fast" if as_speed else f"{share:.2f} times as long"
 
 
 def is_met(figure):
@@ -83,9 +86,10 @@ def is_met(figure):
 
 def cells(figure):
     cost, beside, target = figure.cost, "", ""
+    worker = cost.worker_megabytes if cost else 0
     if figure.beside:
         each = duration(figure.beside_seconds / figure.count)
-        beside = f"{ratio(figure.seconds / figure.beside_seconds)} as {figure.beside} ({each})"
+        beside = f"{ratio(figure)} as {figure.beside} ({each})"
     if bound := figure.at_most:
         target = f"{1 / bound:g} times as fast" if bound < 0.4 else f"At most {bound:g}"
     elif figure.limit:
@@ -100,7 +104,7 @@ def cells(figure):
         beside,
         target,
         f"{cost.megabytes:.0f}" if cost and cost.megabytes else "",
-        f"{cost.worker_megabytes:.0f}" if cost and cost.worker_megabytes else "",
+        f"{worker:.0f}" + ": **too much**" * (worker > MOST_WORKER_MEGABYTES) if worker else "",
     )
 
 

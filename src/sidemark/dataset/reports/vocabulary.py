@@ -163,10 +163,10 @@ CUES = {
         (inga|ingen|utan)_(patologiska_fynd|avvikelser|patologi)
         o\._?(p\._?)?b ob unauffallig\w* regelrecht\w*
         (ohne|kein\w*)_(patholog\w+|krankhafte\w+|auffallige\w+)_\w+ ohne_befund
-        (sin|no_\w+(_\w+)?)_(hallazgos|alteraciones|anomalias)(?!_(de(?!_interes)|que|sug|compat|en_rel))
+        (sin|no_\w+(_\w+)?)_(hallazgos|alteraciones|anomalias|patologia_aguda)(?!_(de(?!_interes)|que|sug|compat|en_rel))
         integr[ao]s? conservad[ao]s sin_particularidades
         (sans|pas_d'|absence_d'|aucune)_?(anomalies?|particularites?)(?!_(evoc|evoq|en_faveur))
-        ras integrite
+        ras integrite indemnes? rien_a_signaler
     """,
     Cue.ABSENT: rf"""
         (not|inte|ej|nicht|n'\w+_pas(_ete)?|non)_{_SURELY}({_SEEN})
@@ -261,7 +261,7 @@ CUES = {
         \w*fissur(e[nrs]?)? \w*infraktion\w* skelettskad\w+ kotkompression\w*
         avslit\w+ \w*(f|ph)ysiolys\w* avsprang\w+
         \w*bruch(e|s|es|spalt|linie)? gebrochen (deck|grund)plattenimpression\w* \w*a(us|b)riss\w*
-        absprengung\w* \w*kortikalisunterbrechung\w*
+        \w*absprengung\w* \w*kortikalisunterbrechung\w*
         fisuras? solucion(es)?_de_continuidad arrancamiento epifisiolisis aplastamiento_vertebral
         solutions?_de_continuite arrachements? decollement_epiphysaire felure tassement_vertebral
     """,
