@@ -16,6 +16,7 @@ Outline = tuple[tuple[int, int], ...]
 class DoubtKind(StrEnum):
     INITIALS = "something beside the marker may be initials"
     MARKER = "blanking would take the marker"
+    FOREIGN = "what looks like the marker may be a letter of a name"
     IMPLANT = "what looks like text or a bar code may be an implant"
     SIDE = "without its text, it shows a second side"
 

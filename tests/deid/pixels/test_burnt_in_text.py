@@ -230,7 +230,7 @@ def test_a_side_that_only_blanking_would_make_goes_too(reader, leg):
     arms[: rows.max() - 5, columns.min() + 5 : 90] = True
     assert reader.read(Radiograph(leg)).side is None
     assert reader.read(Radiograph(painted_over(arms, leg))).side == "L"
-    gone, *_ = checked_masks(reader, leg, arms, TextRegions([], [], [], [], []), [])
+    gone, *_ = checked_masks(reader, leg, arms, TextRegions([], [], [], [], [], []), [])
     assert reader.read(Radiograph(painted_over(gone, leg))).side is None
 
 

@@ -51,6 +51,15 @@ def test_names_in_scripts_that_cannot_be_read_go(cleaner, size):
     assert (cleaned.after[written] < 255).all()
 
 
+@pytest.mark.skipif(not DEJAVU.exists(), reason="Debian's fonts-dejavu-core is not installed")
+@pytest.mark.parametrize("name", ["Γιώργος", "ΓΕΩΡΓΙΟΥ", "רחל דוד", "Юлия"])
+def test_a_letter_of_another_script_is_not_released_as_a_marker(cleaner, leg, name):
+    picture = Image.fromarray(leg)
+    ImageDraw.Draw(picture).text((20, 30), name, 255, ImageFont.truetype(DEJAVU, 22))
+    cleaned = cleaner.clean(image(np.array(picture), 8))
+    assert (cleaned.after[:80, :160] < 200)[~asked_about(cleaned, *DoubtKind)[:80, :160]].all()
+
+
 def test_initials_engraved_on_a_faint_tag_wait(cleaner, leg):
     leg[80:130, 44:70] = 60
     initials = burn(leg, "DLK", 47, 86, 17, angle=90, value=35)

@@ -62,7 +62,7 @@ def checked_masks(
     else:
         raise UnreadableError("without its text, the image would show a side that it does not have")
 
-    doubts = []
+    doubts = [PixelDoubt.at(DoubtKind.FOREIGN, _whole(at), text.shape) for at in regions.foreign]
     if len(dict(after)) > 1:
         doubts += [PixelDoubt.at(DoubtKind.SIDE, _whole(place), text.shape) for _, place in new]
     sure = {marker.side for marker in before if marker.doubt is None}

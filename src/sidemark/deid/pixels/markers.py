@@ -41,6 +41,7 @@ _WORTH_ASKING, _LONGEST_ASKED = 0.45, 8  # the reader's chance, and a line in le
 _LEGIBLE, _PLAIN = 0.75, 0.9
 _LONGEST_HOLDER = 5
 """A line of equal characters that is longer, in letter heights, is running text, legible or not."""
+_LONGEST_LEAD, _SMALLEST_LEAD = 5.5, 16  # in letter heights, and in pixels
 _LONGEST_BLOCK, _TWO_ROWS = 6.5, 2.35
 """These bound a holder's lettering, and a line of one row, in letter heights."""
 _WITH_A_BUBBLE = frozenset(["LO", "OL", "RO", "OR", "L0", "0L", "R0", "0R"])
@@ -120,6 +121,23 @@ def unsure_markers(
         and not _is_in_a_name(letter, transcriber.best(line), level=True)
     ]
     return sorted(unsure, key=lambda letter: -letter.chance)[:1]
+
+
+def may_be_foreign(
+    marker: ProtectedMarker, lines: Sequence[RotatedRect], transcriber: Transcriber
+) -> bool:
+    """Tells whether a kept letter may be one of another script, as Γ and ר pass for an L.
+
+    A lead marker's initials cannot be read either, but its line is short and its letter large.
+    """
+    letter = marker.rect
+    for line in lines if marker.alone and marker.read else ():
+        short = line.length < _LONGEST_LEAD * letter.height and letter.height >= _SMALLEST_LEAD
+        if line.holds(letter.x, letter.y) and line.length > 3 * letter.height and not short:
+            said = transcriber.best(line)
+            if said.confidence < _PLAIN or not said.text.isascii() or not said.telling:
+                return True
+    return False
 
 
 def may_be_a_name(texts: Iterable[str]) -> bool:

@@ -27,7 +27,12 @@ from sidemark.deid.pixels.lines import (
     to_its_ends,
     to_its_last_words,
 )
-from sidemark.deid.pixels.markers import ProtectedMarker, side_markers, unsure_markers
+from sidemark.deid.pixels.markers import (
+    ProtectedMarker,
+    may_be_foreign,
+    side_markers,
+    unsure_markers,
+)
 from sidemark.deid.pixels.ocr import CloseUp, Ocr, TextLine, Transcriber, in_close_ups, in_overview
 from sidemark.deid.pixels.painting import without
 from sidemark.dicom.radiograph import Gray
@@ -59,6 +64,7 @@ class TextRegions:
     letters: list[Letter]  # all that may be a side letter
     markers: list[ProtectedMarker]
     unsure: list[Letter]  # where there is no marker, one that may be about to go with its line
+    foreign: list[RotatedRect]  # markers that may be a letter of another script
 
 
 class TextSearch:
@@ -102,7 +108,8 @@ class TextSearch:
         strong = (line.rect for line in lines if line.score >= STRONG and is_running(line.rect))
         plain = [rect for rect in strong if rect in judgements[Finding.TEXT]]
         markers = [marker.yielding_to(plain) for marker in markers]
-        return TextRegions(grown, asked, letters, markers, unsure)
+        foreign = [marker.rect for marker in markers if may_be_foreign(marker, text, read)]
+        return TextRegions(grown, asked, letters, markers, unsure, foreign)
 
     def _lines_of_text(
         self, pixels: Gray, lines: list[TextLine], read: Transcriber
