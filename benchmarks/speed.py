@@ -8,6 +8,7 @@ part, and exits with 1 if a target is missed. Linux only.
 """
 
 import argparse
+import compileall
 import json
 import os
 import random
@@ -20,6 +21,7 @@ from pathlib import Path
 
 from timing import Bench
 
+import sidemark
 from sidemark.labels import read_rows
 
 PARTS = {
@@ -165,6 +167,7 @@ def main():
     parser.add_argument("--postgres", metavar="URL", help="an empty database, for the part export")
     given = parser.parse_args()
     (scratch := given.scratch.absolute() / f"seed-{given.seed}").mkdir(parents=True, exist_ok=True)
+    compileall.compile_dir(Path(sidemark.__file__).parent, quiet=1)  # as installing it does
     sides = limbs(given.labels, given.seed)
     bench = Bench(scratch, list(sides), given.quick, sides, given.postgres)
 
