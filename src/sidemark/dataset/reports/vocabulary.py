@@ -163,8 +163,8 @@ CUES = {
         (inga|ingen|utan)_(patologiska_fynd|avvikelser|patologi)
         o\._?(p\._?)?b ob unauffallig\w* regelrecht\w*
         (ohne|kein\w*)_(patholog\w+|krankhafte\w+|auffallige\w+)_\w+ ohne_befund
-        (sin|no_\w+(_\w+)?)_(hallazgos|alteraciones|anomalias|patologia_aguda)(?!_(de(?!_interes)|que|sug|compat|en_rel))
-        integr[ao]s? conservad[ao]s sin_particularidades
+        (sin|no_\w+(_\w+)?)_(hallazgos|alteraciones|anomalias)(?!_(de(?!_interes)|que|sug|compat|en_rel))
+        sin_patologia_aguda integr[ao]s? conservad[ao]s sin_particularidades
         (sans|pas_d'|absence_d'|aucune)_?(anomalies?|particularites?)(?!_(evoc|evoq|en_faveur))
         ras integrite indemnes? rien_a_signaler
     """,
