@@ -15,7 +15,8 @@ _ABBREVIATION = re.compile(
 )
 _ENDS_SENTENCE = re.compile(r"(?:\b(?:u\. ?a|o\. ?(?:p\. ?)?b)|\b[lrvi]|\d \w)\.$")
 _UNFINISHED = re.compile(
-    r"(?:,|\b(?:no|not|of|or|and|the|an?|is|be|for|acute|eller|ingen|oder|keine?|eine[rs]?|de|ni|ou))$"
+    r"(?:,|\b(?:no|not|of|or|and|the|an?|is|be|for|acute"
+    r"|eller|ingen|oder|keine?|eine[rs]?|de|ni|ou))$"
 )
 _WRAPPED_FROM = 60  # characters
 _NAMES = "|".join(f"(?P<{section}>{pattern(names)})" for section, names in HEADINGS.items())

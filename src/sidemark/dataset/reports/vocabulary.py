@@ -158,12 +158,12 @@ CUES = {
     Cue.NORMAL: r"""
         normal\w* unremarkable intact negative(?!_for)(_study|_exam\w*)?
         within_normal_limits wnl nad nil_acute
-        no_(\w+_){0,4}(abnormalit\w+|findings?|pathology|disease)(?!_(of|to|for|sugg|susp|concern|consist))
+        no_(\w+_){0,4}(abnormalit\w+|findings?|pathology|disease)(?!_(of|to|for|sugg|susp|con))
         u\.?_?a utan_anm\w* intakt\w* inget_(akut|avvikande|patologiskt|anmarkningsvart)
         (inga|ingen|utan)_(patologiska_fynd|avvikelser|patologi)
         o\._?(p\._?)?b ob unauffallig\w* regelrecht\w*
         (ohne|kein\w*)_(patholog\w+|krankhafte\w+|auffallige\w+)_\w+ ohne_befund
-        (sin|no_\w+(_\w+)?)_(hallazgos|alteraciones|anomalias)(?!_(de(?!_interes)|que|sug|compat|en_rel))
+        (sin|no_\w+(_\w+)?)_(hallazgos|alteraciones|anomalias)(?!_(de(?!_int)|que|sug|comp|en_rel))
         sin_patologia_aguda integr[ao]s? conservad[ao]s sin_particularidades
         (sans|pas_d'|absence_d'|aucune)_?(anomalies?|particularites?)(?!_(evoc|evoq|en_faveur))
         ras integrite indemnes? rien_a_signaler
