@@ -220,6 +220,12 @@ def test_in_pixels_a_lone_letter_is_left_to_the_marker_reader():
     assert burnt_in_remarks(header(), ["L KNEE"], "pixels") == (Remark("pixels", "L"),)
 
 
+def test_a_consoles_processing_parameters_name_no_side():
+    for line in ("GS 0 40RN 5 RT T RE 1 5", "RN 7RT T RE 0 7 DRN 2 DRTE DRE 0 6"):
+        assert burnt_in_remarks(header(), [line], "pixels") == ()
+        assert burnt_in_remarks(header(), [f"{line} RT"], "pixels") == (Remark("pixels", "R"),)
+
+
 def test_a_side_character_inside_a_word_of_a_long_caption_is_a_misreading():
     assert burnt_in_remarks(header(), ["249594 4774 UP左ADER SOMEONE"], "pixels") == ()
     for line in ("AP左L", "CITY HOSPITAL 2024 0105 左AP"):

@@ -224,6 +224,8 @@ HARMLESS = rf"""
     |\bLEFT\ (BLANK|WAITING|(A\ )?(MESSAGE|VOICEMAIL))\b
     |\bBOTH\ (BONES?|VIEWS|PROJECTIONS|PLANES|IMAGES)\b|\bAUFRECHT\w*
     |(?<=\d)\w{{0,2}}左右|[両双]方向|\b좌(상|골|위|창)\b
+    # Fuji's processing parameters, which its consoles print along an edge: RN=5 RT=T RE=0.7.
+    |(?<![A-Z])RT[=\ ]{{1,2}}[A-Z][,\ ]{{1,2}}RE\b|\bDRT[=\ ]?[A-Z][,\ ]{{1,2}}DRE\b
     # Letters that are no side.
     |\b[LD][\ -]?(SPINE|SPN)\b|\bL\ ?[-/&]\ ?S\b(?!/P)|\d\ ?[VDP]\b|\d[BEGHIJS]\b
     |\bRLE\ (LOSSLESS|COMPRESS\w+)|\bR-(?=[A-F]*\d)[A-F\d]{{4,}}\b
