@@ -8,6 +8,7 @@ from dataset_samples import build, exam, picture, put
 from sidemark.dataset.folder import DataSet
 from sidemark.dataset.job import list_contradictions
 from sidemark.dataset.summary import in_words
+from sidemark.deid.decisions import Decision, open_decisions
 from sidemark.deid.keys import METHOD, claim_folder, open_key
 
 
@@ -112,6 +113,13 @@ def test_what_is_withdrawn_or_blanked_further_leaves_the_data_set(tmp_path, data
     build(release(tmp_path / "other", [image(4)], {}), data)
     build(clean := release(tmp_path / "clean", map(image, reports), reports), data)
     next(clean.glob(f"{pseudonym('A', 2)}*")).unlink()
+    warnings = []
+    assert build(clean, data, warn=warnings.append).withdrawn == 0  # perhaps only to save space
+    assert "1 file is gone" in warnings[0]
+    with open_decisions(open_key(tmp_path / "keys" / "key")) as decisions:
+        decisions.record(
+            "content", f"./{image(2).SOPInstanceUID}", Decision(release=False, person="A")
+        )
     blanked = picture([3, 1])
     blanked[:20, :30] = 0
     put(clean, image(3, pixels=blanked))

@@ -28,6 +28,7 @@ from sidemark.dataset.pictures import (
 )
 from sidemark.dataset.readings import Readings, proposed_cells
 from sidemark.dataset.table import Flag, Row, image_id
+from sidemark.deid.decisions import open_decisions
 from sidemark.deid.identifiers import Person, person_of
 from sidemark.deid.keys import is_deidentified
 from sidemark.deid.lookup import Lookup
@@ -150,27 +151,33 @@ class ImageIntake:
         self._note(copy)
         self.met.setdefault(name, copy)
 
-    def follow_release(self, release: Path) -> set[str]:
-        """Forgets what an output of `deid` no longer holds, and gives the images that were lost.
+    def follow_release(self, release: Path) -> tuple[set[str], int]:
+        """Forgets what a person has withdrawn from an output of `deid`, or blanked further.
 
-        A person has withheld them or blanked more, or their patient has been withdrawn.
+        Gives the images that were lost, and counts the files that are gone with no such decision.
+        Their images stay, since the files may have been deleted only to save space.
         """
-        held, lost, trace = set(), set(), self._key.beside("images.csv")
+        held, lost, trace, gone = set(), set(), self._key.beside("images.csv"), set()
         rows = read_table(trace, ["file"], max_bytes=10**12) if trace.exists() else ()
-        for _, row in rows:
-            name, path = image_id(row), Path(row["location"])
-            place = self._hashed("place", row["location"])
-            if place in self.copies.get(name, ()) and path.is_relative_to(release):
-                if self._latest[place] == name and path.exists():
-                    held.add(name)
-                else:
+        with open_decisions(self._key) as decisions:
+            for _, row in rows:
+                name, path = image_id(row), Path(row["location"])
+                place = self._hashed("place", row["location"])
+                if place not in self.copies.get(name, ()) or not path.is_relative_to(release):
+                    continue
+                absent = not path.exists()
+                file, uid = path.relative_to(release), row["sop_instance_uid"]
+                if self._latest[place] != name or (absent and decisions.keeps_out(file, uid)):
                     lost.add(name)
                     del self.copies[name][place]
+                else:
+                    held.add(name)
+                    gone |= {place} if absent else set()
         self._forgot = bool(lost)
         for name in lost - held:
             del self.copies[name]
             self.met.pop(name, None)
-        return lost - held
+        return lost - held, len(gone)
 
     def delete(self, names: Iterable[str]) -> None:
         """Deletes what `follow_release` forgot. The journal comes last, so a stop loses nothing."""

@@ -12,6 +12,7 @@ from sidemark.archives import is_url
 from sidemark.archives.remote import open_archive
 from sidemark.archives.settings import ArchiveSettings, StudySelection
 from sidemark.common.files import make_private_folder, refuse_inside, spelt_out
+from sidemark.common.text import counted
 from sidemark.common.workers import Failure, Progress, Workers, unwatched
 from sidemark.dataset.curation import DEFAULT_SHARES, curate, parse_shares
 from sidemark.dataset.folder import MANIFEST, DataSet
@@ -101,7 +102,12 @@ def build_dataset(
         else:
             _take(from_folder(Path(source), search, pool), intake, readings, search, pool)
             if own_files(Path(source)):
-                withdrawn = intake.follow_release(spelt_out(source))
+                withdrawn, gone = intake.follow_release(spelt_out(source))
+                if gone:
+                    warn(
+                        f"{counted(gone, 'file is', 'files are')} gone from {source}, but not by a "
+                        "decision made with this key, so the data set keeps the images"
+                    )
             released = read_released(Path(source), intake.met, progress)
         if not (intake.copies or withdrawn):
             chosen = " with a listed accession number" if accessions else ""

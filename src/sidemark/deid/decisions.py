@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
@@ -103,6 +104,11 @@ class Decisions:
     def is_withdrawn(self, patient: str) -> bool:
         query = "SELECT 1 FROM withdrawn WHERE patient = ?"
         return bool(self.database.execute(query, (patient,)).fetchone())
+
+    def keeps_out(self, name: Path, sop_instance_uid: str) -> bool:
+        """Tells whether a person has withheld this file of an output, or withdrawn its patient."""
+        decision = self.of("", f"{name.parent}/{sop_instance_uid}")
+        return self.is_withdrawn(name.parts[0]) or bool(decision and not decision.release)
 
     def withdraw(self, patient: str, person: str) -> None:
         row = (patient, person, timestamp())
