@@ -8,9 +8,11 @@ from samples import L, R, limb, store
 import sidemark
 from sidemark.audit.order_table import check_order_table
 from sidemark.common.tables import TableError
+from sidemark.common.workers import unwatched
 from sidemark.demo.archive import demo_files
 from sidemark.laterality.orders import id_digest
 from sidemark.laterality.witnesses import People
+from sidemark.store.database import open_database
 
 
 @pytest.fixture
@@ -169,3 +171,12 @@ def test_a_patient_column_tells_apart_the_orders_under_one_number(db, archive, t
     rows = [("A1", "XR HAND LEFT", spelt), ("A1", "XR HAND RIGHT", "7")]
     import_table(db, write_table(tmp_path / "t.csv", *rows, columns=("Accession", "Exam", "MRN")))
     assert outcomes(db) == {"ordered left": "conflict", "right": "automatic", "no": "unmarked"}
+
+
+def test_earlier_orders_do_not_hide_that_a_table_matches_no_study(db, archive, tmp_path, judged):
+    judged(("A1", "XR HAND RIGHT"))
+    table = check_order_table(write_table(tmp_path / "other.csv", ("B1", "XR HAND LEFT")))
+    with open_database(db, write=True) as connection:
+        assert table.matched(connection, archive).studies == 1
+        table.store(connection, unwatched)
+        assert "No study has one" in table.matched(connection, archive).summary()

@@ -42,6 +42,7 @@ pytestmark = pytest.mark.usefixtures("no_model")
 def impatient(monkeypatch):
     monkeypatch.setattr(write_back, "_POLL_SECONDS", 0.02)
     monkeypatch.setattr(write_back, "_LONGEST_PAUSE", 0.1)
+    monkeypatch.setattr(write_back, "_SECONDS_TO_FORWARD", 0.1)
     monkeypatch.setattr(repair_archive, "_PAUSES", ())
     monkeypatch.setattr(filling, "_SECONDS_TO_JUDGE", 3600)
 
@@ -273,6 +274,17 @@ def test_under_a_new_uid_it_is_still_one_case(db):
         written = state(service, copy)
     assert (copy.Laterality, written.state, written.can_undo) == ("L", "written", False)
     assert [each.verdict for each in sidemark.list_findings(db)] == ["ok"]
+
+
+def test_a_pacs_that_ignores_rejection_notes_is_sent_one_copy_and_no_more(db, pacs):
+    pacs.add(first := wrong(), second := wrong(study="b"))
+    with writing(db, pacs.url(), new_uid=True) as service:
+        deliver(service, first, second)
+        answer(service, first)
+        reaches(service, first, "failed")
+        answer(service, second)
+        until(lambda: "held up, because the archive does not honour" in state(service, second).text)
+    assert len(pacs.objects()) == 4  # with the copy and its note
 
 
 def test_a_pacs_that_passes_each_store_on_to_the_service_causes_no_second_case_or_alert(db):

@@ -65,7 +65,7 @@ _PAGE = 2000
 class OrdersRead:
     rows: int
     skipped: int  # rows with no accession number, or that ask for nothing
-    studies: int  # of the audited source, whose accession number has an order
+    studies: int  # of the audited source, whose accession number the table lists
 
     def summary(self) -> str:
         read = f"Read {counted(self.rows, 'order')}"

@@ -123,7 +123,7 @@ class WriteBackWorker:
                     _log.log(level, text, counted(turn.counts[result], "image"))
 
     def _hold_up(self, error: Exception) -> None:
-        cause = cause_for_log(error)
+        cause = cause_for_log(error).removeprefix("stopped, because ")
         if isinstance(error, InUseError):
             cause = "a command such as fix is running"
         else:

@@ -152,9 +152,13 @@ def files_ordered(keys: Collection[str]) -> ColumnElement[bool]:
 
 
 def count_ordered(db: Connection, which: ColumnElement[bool]) -> int:
-    """Counts the studies among these files of which the RIS has said anything."""
-    key = orders.c.accession_key
-    ordered = select(key).where(key == ACCESSION_KEY, key != "").exists()
+    """Counts the studies among these files that the latest export lists."""
+    key, read_at = (
+        orders.c.accession_key,
+        db.scalar(select(func.max(orders.c.sent_at)).where(_LISTED)),
+    )
+    latest = _LISTED & (orders.c.sent_at == read_at)
+    ordered = select(key).where(key == ACCESSION_KEY, key != "", latest).exists()
     studies = select(func.count(files.c.study_instance_uid.distinct()))
     return db.execute(studies.join_from(files, findings).where(which, ordered)).scalar_one()
 
