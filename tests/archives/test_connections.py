@@ -1,5 +1,6 @@
 """Several connections keep to their number and the rate, and make way when the archive slows."""
 
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -148,6 +149,16 @@ def test_threads_get_each_their_own_object_even_where_two_share_a_uid(pacs, way)
             assert ds.StudyInstanceUID.encode() in copy.content
         pacs.add(namesake)
         assert [archive.has_namesake(wanted[n]) for n in (0, -1)] == [True, False]
+
+
+def test_two_jobs_of_one_process_share_the_port_of_c_move(pacs):
+    pacs.add(ds := chest())
+    wanted = Reference(ds.StudyInstanceUID, ds.SeriesInstanceUID, ds.SOPInstanceUID)
+    with open_archive(pacs.url("c-move"), pacs.settings("c-move")) as one:
+        with open_archive(pacs.url("c-move"), pacs.settings("c-move")) as other:
+            assert one.retrieve(wanted) == (copy := other.retrieve(wanted))
+        assert one.retrieve(wanted) == copy
+    socket.create_server(("127.0.0.1", pacs.move_port)).close()
 
 
 def test_stores_share_one_association(pacs, monkeypatch):

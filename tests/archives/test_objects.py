@@ -2,6 +2,7 @@
 
 import io
 import logging
+import socket
 from dataclasses import replace
 from pathlib import Path
 
@@ -118,11 +119,12 @@ def test_the_c_move_port_refuses_what_was_not_asked_for(pacs):
         association = sender.associate("127.0.0.1", pacs.move_port)
         assert association.send_c_store(chest("unasked")).Status == 0x0124
         association.release()
-        with (
-            open_archive(pacs.url("c-move"), pacs.settings("c-move")) as second,
-            pytest.raises(ArchiveError, match=f"cannot listen on port {pacs.move_port}"),
-        ):
-            second.retrieve(reference(ds))
+    with (
+        socket.create_server(("127.0.0.1", pacs.move_port)),
+        open_archive(pacs.url("c-move"), pacs.settings("c-move")) as second,
+        pytest.raises(ArchiveError, match=f"cannot listen on port {pacs.move_port}"),
+    ):
+        second.retrieve(reference(ds))
 
 
 def test_an_unknown_ae_title_is_explained(pacs):

@@ -24,7 +24,8 @@ class Receiver:
     def __init__(self, settings: ArchiveSettings) -> None:
         self._settings, self._changed = settings, threading.Condition()
         self._awaited: dict[str, list[tuple[str, bytes]]] = {}
-        self._server: patches.AssociationServer | None = None
+        self._servers: dict[str, patches.AssociationServer] = {}
+        self.users = 0
 
     @contextmanager
     def awaiting(self, sop_uid: str) -> Iterator[list[tuple[str, bytes]]]:
@@ -50,11 +51,11 @@ class Receiver:
     def listen(self, host: str, port: int) -> None:
         """Listen for C-MOVE's objects until `close`, at our address as the archive sees it."""
         with self._changed:
-            if not self._server:
-                self._server = self._start(host, port)
+            if host not in self._servers:
+                self._servers[host] = self._start(host, port)
 
     def close(self) -> None:
-        if server := self._server:
+        for server in self._servers.values():
             server.shutdown()
             server.ae.acse_timeout = 2
             server.ae.shutdown()
@@ -81,3 +82,25 @@ class Receiver:
             raise ArchiveError(f"cannot listen on port {port}: {error.strerror}") from None
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         return cast(patches.AssociationServer, server)
+
+
+_by_port: dict[int, Receiver] = {}
+_sharing = threading.Lock()
+
+
+@contextmanager
+def open_receiver(settings: ArchiveSettings) -> Iterator[Receiver]:
+    """Give one receiver to all who use a port for C-MOVE, as the service's jobs do side by side."""
+    if not (port := settings.move_port):
+        yield Receiver(settings)
+        return
+    with _sharing:
+        receiver = _by_port.setdefault(port, Receiver(settings))
+        receiver.users += 1
+    try:
+        yield receiver
+    finally:
+        with _sharing:
+            receiver.users -= 1
+            if not receiver.users:
+                _by_port.pop(port).close()

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
@@ -295,9 +295,9 @@ def open_archive(
         connect: Callable[[TakeTurn], Transport]
         if address.scheme == "dicom":
             from sidemark.archives.dimse import Dimse
-            from sidemark.archives.receiver import Receiver
+            from sidemark.archives.receiver import open_receiver
 
-            receiver = stack.enter_context(closing(Receiver(settings)))
+            receiver = stack.enter_context(open_receiver(settings))
             connect = partial(Dimse, address, settings, receiver=receiver)
         else:
             from sidemark.archives.dicomweb import DicomWeb
