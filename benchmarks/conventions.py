@@ -59,6 +59,11 @@ def in_oval(sheet: Sheet) -> None:
     sheet.pen.ellipse(sheet.box(sheet.random.uniform(0.8, 1.5), 1), outline=255, width=5)
 
 
+def small_in_ring(sheet: Sheet) -> None:
+    sheet.text(sheet.side, size=0.55)
+    sheet.pen.ellipse(sheet.box(0.55, 0.55), outline=255, width=3)
+
+
 def touching_beads(sheet: Sheet) -> None:
     sheet.text(sheet.side)
     sheet.pen.ellipse(sheet.box(0.45, 0.45, -0.85), outline=255, width=8)
@@ -104,9 +109,30 @@ def hatched(sheet: Sheet) -> None:
         sheet.pen.line((0, y, 2 * MIDDLE, y), 0, 3)
 
 
+def code_on_arc(sheet: Sheet) -> None:
+    for x, character in enumerate(sheet.side + sheet.code("99"), -1):
+        sheet.text(character, 0.9 * x, 0.3 * x**2)
+
+
+def on_bar_code(sheet: Sheet) -> None:
+    sheet.text(sheet.side)
+    for x in range(MIDDLE - CAP, MIDDLE + CAP, 12):
+        sheet.pen.line(
+            (x, MIDDLE + 0.7 * CAP, x, MIDDLE + 1.4 * CAP), 255, sheet.random.randint(2, 9)
+        )
+
+
 def word(sheet: Sheet) -> None:
     sheet.side = ""
     sheet.text(sheet.random.choice(WORDS.split()))
+
+
+def cyrillic_pi(sheet: Sheet) -> None:
+    """Drawn by strokes, since few typefaces have it. It stands for right, and holds two Ls."""
+    sheet.side = ""
+    left, top, right, bottom = sheet.box(sheet.random.uniform(0.3, 0.42), 0.5)
+    corners = [(left, bottom), (left, top), (right, top), (right, bottom)]
+    sheet.pen.line(corners, 255, sheet.random.randint(6, 14), "curve")
 
 
 def caption(sheet: Sheet) -> None:
@@ -120,14 +146,18 @@ CONVENTIONS = {
     "Joined to initials, as LJB": joined("AA"),
     "Above initials that start with the other side": above_initials,
     "In an oval": in_oval,
+    "Small, in a ring": small_in_ring,
+    "Between two digits": between_digits,
     "Touching a bead ring": touching_beads,
     "Cut from a plate": cut_from_plate,
     "Cut down its length": cut_lengthwise,
     "Held out: in a diamond": in_diamond,
     "Held out: underlined": underlined,
     "Held out: initials on an arc": initials_on_arc,
-    "Held out: between two digits": between_digits,
     "Held out: hatched": hatched,
+    "Held out: joined to a code on an arc": code_on_arc,
+    "Held out: on a bar code": on_bar_code,
+    "No marker: the Cyrillic П": cyrillic_pi,
     "No marker: a word": word,
     "No marker: a window caption": caption,
 }

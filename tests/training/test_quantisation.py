@@ -30,7 +30,7 @@ def test_a_network_in_integers_answers_alike_and_can_be_trained_further(tmp_path
     assert np.abs(restored(image)[0].detach().numpy() - expected).mean() < 0.02
 
 
-@pytest.mark.parametrize("name", ["text_detector"])
+@pytest.mark.parametrize("name", ["finder", "reader", "text_detector"])
 def test_shipped_integers_cannot_overflow_on_a_cpu_without_vnni(name):
     largest = max(int(np.abs(each).max()) for each in integer_weights(SHIPPED / f"{name}.onnx"))
     assert 2 * 255 * largest < 2**15

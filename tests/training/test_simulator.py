@@ -86,8 +86,8 @@ def test_a_real_letters_label_moves_with_its_pixels(seed):
 def test_a_real_letter_that_an_edge_cuts_too_far_may_go_unread():
     letter = Target(150, 150, 30, "L")
     place = LabelledPatch(np.full((300, 300), 120, np.uint8), letter, (letter,))
-    drawn = [place.patch(96, (48, 48), 20, np.random.default_rng(seed)) for seed in range(100)]
-    assert 3 < sum(target.optional for _, target, _ in drawn) < 25
+    drawn = [place.patch(96, (48, 48), 20, np.random.default_rng(seed)) for seed in range(300)]
+    assert 3 < sum(target.optional for _, target, _ in drawn) < 40
     assert all(target.letter == "L" for _, target, _ in drawn)
 
 

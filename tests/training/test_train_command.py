@@ -8,6 +8,7 @@ from sidemark.vision.model import Model
 
 RECIPE = """\
 simulated_validation = 10
+int8 = true
 
 [finder]
 pyramid = [96]
@@ -89,6 +90,7 @@ def test_the_shipped_model_was_made_by_the_shipped_recipe():
     ("old", "new", "cause"),
     [
         ("candidates", "candidate", "finder.candidate: Extra"),
+        ("int8 = true", "base_share = 0.5", "base_share needs from_base"),
         ("batch = 4", "batch = 0", "anatomy.batch"),
         ("[finder]", "[finder", "not valid"),
         ("[finder]", "kind = 'oracle'\n[finder]", "kind: 'oracle' is not one of"),

@@ -40,13 +40,6 @@ def test_two_thresholds_part_unknown_reported_and_automatic():
     assert decide(seen("L", 0.99)) == [("L", None)]
 
 
-def test_a_letter_larger_than_any_marker_may_be_a_bent_limb():
-    assert decide(seen("L", 0.999, height=150)) == [("L", None)]
-    assert decide(seen("L", 0.999, height=220)) == [("L", Doubt.LOW_CONFIDENCE)]
-    assert decide(seen("L", 0.999, height=300)) == []
-    assert decide(seen("R", 0.999, height=300)) == [("R", None)]
-
-
 def test_a_cut_letter_is_never_automatic():
     assert decide(seen("R", 0.999, cut_off=True)) == [("R", Doubt.CUT_OFF)]
 

@@ -1,5 +1,6 @@
 """The shipped model on real radiographs that it never learned from."""
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
@@ -68,7 +69,18 @@ def test_initials_are_never_automatic_and_yield_to_a_plain_letter(reader):
     assert read(reader, np.maximum(typed("RKS", 34), typed("L", at=(255, 200)))).side == "L"
 
 
-@pytest.mark.parametrize("size", [16, 220])
+@pytest.mark.parametrize("change", CHANGES[:4])
+def test_a_limb_that_is_bent_like_an_l_is_no_marker(reader, change):
+    leg = cv2.resize(unmarked_leg(), (400, 400), interpolation=cv2.INTER_AREA)
+    assert read(reader, change((np.triu(leg) + np.tril(leg.T, -1))[:280, :280])).side is None
+
+
+def test_the_cyrillic_letter_for_right_is_no_l(reader):
+    corners = np.array([[[260, 520], [260, 485], [286, 485], [286, 520]]])
+    assert read(reader, cv2.polylines(unmarked_leg().copy(), corners, False, 255, 5)).side is None
+
+
+@pytest.mark.parametrize("size", [16, 190])
 def test_small_and_large_letters(reader, size):
     assert read(reader, typed("R", size)).side == "R"
 

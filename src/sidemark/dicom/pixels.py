@@ -81,7 +81,7 @@ def to_gray(ds: Dataset, stored: StoredPixels, detail: int | None = None) -> Gra
     halve = bits and large and not stored.signed
     # Counted before blending, which would put a burnt-in letter's rim among the anatomy's values.
     counts = histogram(codes[::_COUNTED_ROWS] if halve else codes, bits)
-    counts[[codes.min(), highest]] += 1  # which those rows may lack
+    counts[highest] += 1  # which those rows may lack
     values = stored_values(ds, stored, counts)
     padding = _padding(ds, values, codes, stored)
     if stored.bits > declared_bits(ds):  # a little lossy overshoot must not halve the brightness

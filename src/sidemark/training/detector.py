@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from sidemark.training.model_folder import (
     restore,
     write_manifest,
 )
+from sidemark.training.networks import average
 from sidemark.training.rounds import (
     NO_SIDE,
     calibrate_side,
@@ -65,7 +67,10 @@ def train_detector(plan: DetectorRecipe, workspace: Workspace) -> Model:
         for name, typical in typical_inputs(plan, learn, faces).items():
             restore(networks[name], workspace.base.folder / f"{name}.onnx", typical)
     checkpoints = workspace.claim(plan)
+    started = {name: deepcopy(networks[name]) for name in ("finder", "reader") if plan.base_share}
     train_markers(networks, plan, learn, validation, faces, checkpoints)
+    for name, network in started.items():
+        average(networks[name], network, plan.base_share)
     if plan.anatomy:
         train_anatomy(networks["anatomy"], plan, learn, validation, checkpoints)
     return write_model(networks, plan, learn, validation, faces, workspace)

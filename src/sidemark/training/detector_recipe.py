@@ -68,12 +68,20 @@ class DetectorRecipe(Recipe):
     simulated_validation: int = Field(default=3000, ge=10, le=1_000_000)
     from_base: bool = False
     """Start the finder and the reader from the base model's weights."""
+    base_share: float = Field(default=0, ge=0, lt=1)
+    """Average their final weights with those that they started from, which have this share."""
     int8: bool = False
     """Store the finder and the reader as integers, which is faster and a little less exact."""
     finder: FinderPlan
     reader: ReaderPlan
     anatomy: BackbonePlan | None = None
     """Without it, the base model's network is kept."""
+
+    @model_validator(mode="after")
+    def _has_a_base_to_share(self) -> Self:
+        if self.base_share and not self.from_base:
+            raise ValueError("base_share needs from_base")
+        return self
 
     @property
     def lens(self) -> Lens:

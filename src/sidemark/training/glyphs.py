@@ -125,6 +125,12 @@ def stencilled(glyph: Glyph, rng: Generator) -> Glyph:
     return Glyph(bitmap)
 
 
+def arched(glyph: Glyph, rng: Generator) -> Glyph:
+    """Makes an L into the Cyrillic or Greek Pi, each half of which is an L. It starts "right"."""
+    half = np.pad(glyph.bitmap[::-1], ((0, 0), (0, int(rng.integers(2, 10)))))
+    return Glyph(np.maximum(half, half[:, ::-1]))
+
+
 def solid(glyph: Glyph) -> Glyph:
     """Gives an R cut from sheet lead, whose counter was never punched out."""
     ink = (glyph.bitmap > 127).astype(np.uint8)

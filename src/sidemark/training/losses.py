@@ -94,7 +94,7 @@ def reader_lesson(
     batch: int,
     *,
     bfloat16: bool,
-    real_share: float = 1 / 9,
+    real_share: float = 1 / 6,
 ) -> Lesson:
     size = lens.crop_size
     unit = size / lens.context
@@ -106,9 +106,9 @@ def reader_lesson(
         return (x, y), unit * float(np.exp(np.clip(rng.normal(0, 0.26 * error), -0.55, 0.55)))
 
     def draw(rng: Generator, _: int) -> Batch:
-        real = letters.draw(rng, int(batch * real_share)) + mistakes.draw(rng, batch // 7)
+        real = letters.draw(rng, int(batch * real_share)) + mistakes.draw(rng, batch // 6)
         drawn = [place.patch(size, *position(rng), rng) for place in real]
-        drawn += [scenes.draw(size, *position(rng), rng, 0.78) for _ in range(batch - len(real))]
+        drawn += [scenes.draw(size, *position(rng), rng, 0.76) for _ in range(batch - len(real))]
         images = np.stack([lens.input(pixels) for pixels, _, _ in drawn])
         targets = [target for _, target, _ in drawn]
         credits = np.array([[_credit(name, t) for name in LETTERS] for t in targets], np.float32)

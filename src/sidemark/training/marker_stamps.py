@@ -12,6 +12,7 @@ from numpy.random import Generator
 from sidemark.training.glyphs import (
     CAP_HEIGHT,
     Typeface,
+    arched,
     cut_letter,
     pixelated,
     slanted,
@@ -38,8 +39,9 @@ from sidemark.training.lettering import (
 from sidemark.training.lookalikes import arrow
 from sidemark.vision.letters import NO_LETTER
 
+_PI = "П"
 # Weighted towards the characters most like an L or an R, whole or cut.
-_OTHER_CHARACTERS = "PPPBBBAAKKFFFHHTTJJCCUUVVMNOQWXYZ777123344568890#%"
+_OTHER_CHARACTERS = "PPPBBBAAKKFFFHHTTJJCCUUVVMNOQWXYZ777123344568890#%" + _PI * 14
 # An I is a mere bar, which many look-alikes are too, so it needs more examples.
 _OTHER_SIDES = (*"DDDDIIIIIIIIEEEEGGSS", "DX", "DX", "SIN", "SIN")
 
@@ -121,7 +123,7 @@ def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     stamp.cut_out = stamp.lead and rng.random() < 0.22
     kind = rng.random()
     letter = pick(rng, "LR") if kind < 0.73 else pick(rng, _OTHER_SIDES)
-    letter = NO_LETTER if kind > 0.92 else letter
+    letter = NO_LETTER if kind > 0.91 else letter
     text = letter
     if letter == NO_LETTER:
         text = pick(rng, _OTHER_CHARACTERS)
@@ -203,7 +205,7 @@ def _fastening(stamp: Stamp, start: Point, end: Point, rng: Generator) -> None:
 
 def _styled(face: Typeface, character: str, stamp: Stamp, rng: Generator) -> Typeface:
     """Gives the typeface, with one character as its material may shape it."""
-    glyph = face[character]
+    glyph = arched(face["L"], rng) if character == _PI else face[character]
     if character in "LR" and rng.random() < (0.45 if stamp.lead else 0.15):
         glyph = cut_letter(character, rng)
     if character == "R" and stamp.cut_out and rng.random() < 0.65:

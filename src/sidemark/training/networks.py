@@ -109,6 +109,13 @@ class Classifier(nn.Module):
         return tuple(head(summary) for head in self.heads)
 
 
+def average(network: nn.Module, other: nn.Module, share: float) -> None:
+    """Moves a network's weights towards those of one that it was trained from, by this share."""
+    for own, others in zip(network.state_dict().values(), other.state_dict().values(), strict=True):
+        if own.is_floating_point():
+            own.lerp_(others, share)
+
+
 class _Refinement(nn.Module):
     """Widens the view by a cell each way, at half the cost of a full convolution."""
 

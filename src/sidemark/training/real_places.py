@@ -25,13 +25,17 @@ from sidemark.vision.markers import is_cassette_mark
 _LETTER_IN_BOX = 0.95
 
 _PER_IMAGE = 8
-_SURE = 0.85
-_HARD_LETTER_ODDS = 6
-_CUT_SHARE = 0.5
+_LIKELY = 0.6
+"""Enough where the label agrees."""
+_WRONG_SIDE_ODDS = 3
+_HARD_LETTER_ODDS = 12
+_CUT_SHARE = 0.25
 _LEGIBLE_CLEARANCE = {"R": 0.05, "L": 0.3}
 """Letter heights from a letter's middle to an edge. An L soon loses its stem."""
 _FIELD = 192
 _LARGE_LEVELS = 2
+_BENT_SHARE = 0.25
+"""Of unmarked limbs. More would crowd out the real mistakes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +79,8 @@ class LabelledPatch:
 
         def moved(target: Target) -> Target:
             x, y = turn @ ((target.x, target.y) - centre) * zoom + size / 2
-            return Target(x, y, target.height * zoom, target.letter, optional=illegible)
+            optional = illegible or target.optional
+            return Target(x, y, target.height * zoom, target.letter, optional=optional)
 
         return pixels, moved(self.target), [moved(letter) for letter in self.letters]
 
@@ -154,7 +159,11 @@ class Miner:
                 # A cassette's letter is a true L, which a rule sets aside.
                 found = [place for place in found if not is_cassette_mark(place, pixels)]
                 self._sift(example, shown, found, mined)
-            if example.marker == "none" and example.limbs is Limbs.ONE:
+            if (
+                example.marker == "none"
+                and example.limbs is Limbs.ONE
+                and rng.random() < _BENT_SHARE
+            ):
                 bent = bent_limb(pixels, rng)
                 self._sift(example, bent, self._large_candidates(bent, rng), mined)
         return mined
@@ -188,19 +197,24 @@ class Miner:
 
     def _sift(self, example: Example, pixels: Gray, found: list[Candidate], mined: Mined) -> None:
         letters = boxed_letters(example)
-        found = [c for c in found if not any(_touches(c, letter) for letter in letters)]
+        other_side = {"L": "R", "R": "L"}.get(example.marker or "")
         for candidate, chances in zip(found, self._chances(pixels, found), strict=True):
             likeliest = LETTERS[chances.argmax()]
+            target = Target(candidate.x, candidate.y, candidate.height, NO_LETTER)
+            touches = any(_touches(candidate, letter) for letter in letters)
             if likeliest == example.marker != NO_LETTER:
-                if not letters and chances.max() > _SURE:
-                    target = Target(candidate.x, candidate.y, candidate.height, likeliest)
+                if not letters and chances.max() > _LIKELY:
+                    target = replace(target, letter=likeliest)
                     mined.letters.add(LabelledPatch(pixels, target, (target,)), 3.0)
-            elif letters or example.marker == "none":
-                place = LabelledPatch(
-                    pixels, Target(candidate.x, candidate.y, candidate.height, NO_LETTER), letters
-                )
+            elif (letters and not touches) or example.marker == "none":
+                place = LabelledPatch(pixels, target, letters)
                 mined.fooled_finder.add(place, candidate.score)
                 mined.fooled_reader.add(place, 0.1 * candidate.score + 1 - min(1, chances[0]))
+            elif other_side:
+                # It may be the marker, a piece of it or its initials, but is not the other side.
+                target = replace(target, letter=str(example.marker), optional=True)
+                odds = _WRONG_SIDE_ODDS * chances[LETTERS.index(other_side)]
+                mined.fooled_reader.add(LabelledPatch(pixels, target, ()), odds)
 
     def _chances(self, pixels: Gray, found: list[Candidate]) -> Floats:
         if self.reader is None or not found:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from sidemark.dicom.radiograph import Gray
@@ -36,6 +35,11 @@ class Candidate:
     def coincides(self, other: "Candidate") -> bool:
         small, large = sorted((self.height, other.height))
         return math.hypot(self.x - other.x, self.y - other.y) < 0.4 * large and large < 1.7 * small
+
+    def repeats(self, other: "Candidate") -> bool:
+        """Says whether the reader would see the same in both. Two letters together hold one."""
+        small, large = sorted((self.height, other.height))
+        return math.hypot(self.x - other.x, self.y - other.y) < 0.3 * small and large < 1.4 * small
 
 
 class Level(NamedTuple):
@@ -72,21 +76,20 @@ def likeliest(levels: Iterable[Level], most: int, *, latin: bool) -> list[Candid
     found = [
         Candidate((x - _BORDER) * across, (y - _BORDER) * down, height * down, score)
         for cells, across, down in levels
-        for x, y, height, score in _peaks(cells, 0 if latin else 1)
+        for x, y, height, score in _likely_cells(cells, 0 if latin else 1)
     ]
     kept: list[Candidate] = []
     for candidate in sorted(found, key=lambda candidate: -candidate.score):
-        if len(kept) < most and not any(candidate.coincides(other) for other in kept):
+        if len(kept) < most and not any(candidate.repeats(other) for other in kept):
             kept.append(candidate)
     return kept
 
 
-def _peaks(cells: Floats, channel: int) -> Iterable[tuple[float, float, float, float]]:
+def _likely_cells(cells: Floats, channel: int) -> Iterable[tuple[float, float, float, float]]:
+    """Gives each likely cell, and not only peaks: in a code, the next character may score more."""
     heat = cells[channel]
     floor = math.log(_LEAST_SCORE / (1 - _LEAST_SCORE))
-    rows, columns = np.nonzero(
-        (heat >= cv2.dilate(heat, np.ones((3, 3), np.uint8))) & (heat > floor)
-    )
+    rows, columns = np.nonzero(heat > floor)
     for index in np.argsort(-heat[rows, columns])[:_MOST_PER_LEVEL]:
         row, column = int(rows[index]), int(columns[index])
         right, down, size = cells[2:, row, column].tolist()

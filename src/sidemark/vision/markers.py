@@ -11,7 +11,7 @@ from itertools import groupby
 import cv2
 import numpy as np
 
-from sidemark.dicom.radiograph import Gray
+from sidemark.dicom.radiograph import Gray, histogram
 from sidemark.laterality.marks import Mark
 from sidemark.laterality.witnesses import Box, Doubt, Source
 from sidemark.vision import text
@@ -22,8 +22,6 @@ from sidemark.vision.model import SHIPPED, Calibration
 
 _CORNER, _CASSETTE_CORNER, _CASSETTE_LETTER = 0.15, 0.052, 0.04
 """Shares of the image's long side."""
-_LARGEST_MARKER, _A_LIMB = 0.2, 0.3
-"""Letter heights, as shares of the side of a square as large as the image. A bent elbow is an L."""
 _FAINT = 0.42
 _WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
 _UPRIGHT = math.radians(12)
@@ -47,10 +45,10 @@ _CONFIRMATION = 1.5
 def marks_of(
     detections: list[LetterDetection], pixels: Gray, calibration: Calibration, source: Source
 ) -> list[Mark]:
-    """Describes the detections, but for a cassette's letter and a bent limb."""
+    """Describes the detections, but for a cassette's letter."""
     marks = []
     for detection in detections:
-        if is_cassettes_letter(detection, pixels) or _size_of_an_l(detection, pixels) >= _A_LIMB:
+        if is_cassettes_letter(detection, pixels):
             continue
         none, *letters = np.log(detection.chances(calibration) + 1e-30).tolist()
         logits = (round(min(each - none, _SUREST), 2) for each in letters)
@@ -157,13 +155,7 @@ def _doubt(detection: LetterDetection, pixels: Gray) -> Doubt | None:
         return Doubt.CUT_OFF
     if _inset(place, pixels) < _CORNER and _contrast(place, pixels) < _FAINT:
         return Doubt.IN_CORNER
-    return Doubt.LOW_CONFIDENCE if _size_of_an_l(detection, pixels) > _LARGEST_MARKER else None
-
-
-def _size_of_an_l(detection: LetterDetection, pixels: Gray) -> float:
-    """Gives an L's height as a share of the image, and 0 for a letter that no limb resembles."""
-    is_l = LETTERS[1 + detection.logits[1:].argmax()] == "L"
-    return is_l * detection.place.height / math.sqrt(pixels.size)
+    return None
 
 
 def _compacted(features: Floats) -> bytes:
@@ -183,12 +175,18 @@ def _contrast(place: Candidate, pixels: Gray) -> float:
     """Gives its strokes' share of the image's contrast. A shadow's edge is no stroke."""
     crop = letter_crop(pixels, place.x, place.y, 1.25 * place.height, 20)
     strokes = max(
-        np.percentile(np.asarray(cv2.morphologyEx(crop, polarity, _WIDER_THAN_A_STROKE)), 95)
+        _levels(np.asarray(cv2.morphologyEx(crop, polarity, _WIDER_THAN_A_STROKE)), 0.95)[0]
         for polarity in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
     )
     step = max(1, max(pixels.shape) // 128)
-    darkest, brightest = np.percentile(pixels[::step, ::step], [2, 98])
-    return float(strokes / max(1, brightest - darkest))
+    darkest, brightest = _levels(pixels[::step, ::step], 0.02, 0.98)
+    return strokes / max(1, brightest - darkest)
+
+
+def _levels(pixels: Gray, *shares: float) -> list[int]:
+    """Gives the gray below which each share of the pixels lies, far faster than `np.quantile`."""
+    below = histogram(pixels).cumsum()
+    return [int(below.searchsorted(share * pixels.size)) for share in shares]
 
 
 def _box(place: Candidate, pixels: Gray) -> Box:

@@ -22,6 +22,8 @@ _DETAIL_BEYOND_THE_FINDERS = 4 / 3
 """So that the smallest letter that it finds is still legible."""
 _SIDES = {side.value: side for side in (Side.LEFT, Side.RIGHT)}
 _OTHER_ALPHABETS = [alphabet for alphabet in Alphabet if alphabet is not Alphabet.L_R]
+_FOREIGN_CANDIDATES = 3
+"""Enough for `learn` to notice that a site uses another alphabet."""
 _KEPT, _KEPT_IF_SURE = 6, 2
 
 
@@ -131,7 +133,8 @@ class Reader:
             for index, letter in enumerate(self.model.classes["letter"])
             if any(alphabet.side_of(letter) for alphabet in alphabets)
         ]
-        most, latin = self.model.preprocessing.candidates, Alphabet.L_R in alphabets
+        latin, own = Alphabet.L_R in alphabets, self._alphabet in alphabets
+        most = self.model.preprocessing.candidates if own else _FOREIGN_CANDIDATES
         candidates = likeliest(levels, most, latin=latin)
         return [
             self._rows.checked(each, pixels) or replace(each, passed_over=True, may_be_initial=True)
