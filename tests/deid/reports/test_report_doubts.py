@@ -34,6 +34,19 @@ def site(keep=(), remove=()):
         "Ingen fraktur. Ramlat, «Handvik» idag.",
         "Keine Fraktur. Wohnhaft in «Paderdorn».",
         "Sin fractura. Control «Luz».",
+        "No fracture. The images were reviewed and «adeyemiwale» is happy with the plan.",
+        "Ingen fraktur. Bilderna visade och «tesfaldet» instämmer i bedömningen.",
+        "Keine Fraktur. Bilder gezeigt und «sebastian» ist informiert.",
+        "No hay fractura. Se revisan las imágenes y «sara» está de acuerdo.",
+        "Pas de fracture. Les clichés sont relus et «jagapati» est d'accord.",
+        "No fracture. «Pipkin» agrees.",
+        "No fracture. Read at «Night Shift Radiology».",
+        "NO FRACTURE. EMPLOYER: «PRECISION STEEL».",
+        "No fracture. Thank you for choosing «Tri-County Imaging».",
+        "No fracture. «Vital Imaging Ltd»",
+        "Keine Fraktur. Unfall bei Fa. «Schnell Transport».",
+        "Sin fractura. Remitido por «Mutua Universal».",
+        "Pas de fracture. Travaille chez «Bois Services».",
         "Pas de fracture. Patiente de «quatre-vingt-douze» ans.",
     ],
 )
@@ -56,6 +69,32 @@ def test_what_is_not_known_to_be_safe_waits_for_a_person(marked):
 )
 def test_a_negation_a_side_or_a_finding_is_never_replaced(text, expected):
     assert cleaned(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Ingen fraktur. /Per Åkesson", "Ingen fraktur. /[NAME]"),
+        ("Keine Fraktur. OA Lindemann", "Keine Fraktur. OA [NAME]"),
+        ("Sin fractura. Cama 412-B.", "Sin fractura. Cama [NUMBER]."),
+        ("Referred from Open Door Clinic.", "Referred from «Open» [PLACE]."),
+    ],
+)
+def test_no_part_of_an_identifier_is_left_behind(text, expected):
+    assert cleaned(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Referred to Fracture Clinic. Discussed with Emergency Department.",
+        "Referred for Left Wrist Pain. He works at a desk.",
+        "Treppensturz im Pflegeheim. Keine Fraktur.",
+        "Douleur chez un patient sportif. Pas de fracture.",
+    ],
+)
+def test_departments_and_plain_stories_are_no_firms(text):
+    assert cleaned(text) == text
 
 
 def test_a_kept_word_settles_its_doubt_everywhere():

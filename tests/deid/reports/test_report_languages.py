@@ -103,6 +103,19 @@ def test_any_other_language_is_withheld_however_short(text, case):
 
 
 @CASES
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Normal bulgular", "Normale bevindingen", "Fraktura radia", "Bez fraktury"),
+        *("Sense fractura", "Fara fractura", "Let artrose", "Gonartrosi bilaterale"),
+    ],
+)
+def test_a_few_words_that_resemble_the_five_languages_are_withheld(text, case):
+    with pytest.raises(WithheldError, match="not in English, Swedish"):
+        cleaned(case(text))
+
+
+@CASES
 def test_one_sentence_of_another_language_keeps_a_report_back(case):
     for sentence in OTHER_LANGUAGES[:-4]:
         text = case(f"The wrist was examined and there is swelling of the soft tissues. {sentence}")

@@ -4,16 +4,17 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from sidemark.deid.reports.cleaned import DATE, NAME, NUMBER, Doubt
+from sidemark.deid.reports.cleaned import DATE, NAME, NUMBER, PLACE, Doubt
 from sidemark.deid.reports.context import Context
 from sidemark.deid.reports.dates import UNIT
-from sidemark.deid.reports.lexicon import Kind, fold, look_up
+from sidemark.deid.reports.lexicon import LANGUAGES, Kind, fold, look_up, vocabulary_of
 from sidemark.deid.reports.words import TAKEN, Words
 
 _UNKNOWN = "it is in no list of safe words"
 _NAME_OR_WORD = "it may be a word or a name"
 _CAPITAL = "its capital or its place may make it a name or a place"
 _INITIALS = "it may be someone's initials"
+_FIRM = "it may be the name of a firm or a place"
 _IN_HEADERS = "it may be a clinical word, or a name from the headers or the site's list"
 
 _LETTERS = re.compile(
@@ -22,6 +23,17 @@ _LETTERS = re.compile(
 _PAIR = re.compile(
     rf"(?<![\w/.,+-])(?P<a>[0-3]?\d)(?P<mark>[/.-])(?P<b>[0-3]?\d)(?![\w/]|[.,-]\d|{UNIT})", re.I
 )
+_LEGAL_FORM = re.compile(
+    r"(?:(?i:ltd|llc|llp|plc|inc|corp|gmbh|sarl|associates|partners)|AB|AG|SAS|S\.[AL])\b"
+)
+_EMPLOYER = re.compile(
+    r"\b(?:(?:works?|working|employed|arbetar|jobbar|anställd|arbeitet|beschäftigt|trabaja"
+    r"|travaille) (?:at|for|by|på|hos|bei|en|para|chez|pour) "
+    r"|(?:employer|arbetsgivare|arbeitgeber|empresa|employeur): ?|(?:bei|der) (?:firma|fa\.) "
+    r"|(?:société|entreprise|empresa|företaget|mutua) |(?-i:chez) )$",
+    re.IGNORECASE,
+)
+_LONGEST_FIRM = 5  # in words
 _FIELDS = ("ology", "ologi", "ologie", "ologia")
 _NO_NAMES = ("titles", "roles", "relatives", "institutions", "credentials", "products")
 _LONGER_THAN_NAMES = 13
@@ -41,6 +53,7 @@ def find_doubts(context: Context) -> Iterator[Doubt]:
             # That a word was harmless elsewhere says nothing of it behind "signed by".
             here_only = context.is_known(index) or context.after_cue(index)
             yield Doubt(word.start, word.end, reason, "" if here_only else word.key)
+    yield from _firms(context)
     yield from _letters(words)
     yield from _spoken_numbers(words)
     yield from _days_and_months(words)
@@ -57,11 +70,9 @@ def _doubt(context: Context, index: int) -> str | None:
     if shortened and not (cued or entry.listed):
         return None
     placed = words.among(index - 1, "located") or _stands_alone(words, index)
-    if entry.eponym and not (entry.common or cued or placed):
+    if entry.eponym and not (entry.common or cued or placed or context.before(index, "deeds")):
         return None
     if word.kind is Kind.UNKNOWN:
-        if not cued and _is_plain_prose(words, index):
-            return None
         return _NAME_OR_WORD if entry.listed else _UNKNOWN
     if word.kind is Kind.DICTIONARY and len(word.key) < (3 if word.lower else 4):
         return _INITIALS
@@ -77,12 +88,15 @@ def _doubt(context: Context, index: int) -> str | None:
 
 def _may_be_name_in_lower_case(context: Context, index: int) -> bool:
     words, word, cued = context.words, context.words[index], context.after_cue(index)
-    if not word.entry.common or _has_article(words, index):
+    if not word.entry.listed or _has_article(words, index):
         return False
-    if word.kind is Kind.EVERYDAY:
-        return cued and not words.among(index - 1, "roles")
-    led = cued or word.opens or words.among(index - 1, "handovers", "connectors", "located")
-    return led or context.before(index, "deeds")
+    # The general dictionaries hold names too, and the endings make Sara of a word.
+    if not word.entry.common:
+        quoted = any(vocabulary_of(language).as_listed(word.key) for language in LANGUAGES)
+        return word.kind is Kind.DICTIONARY and not quoted
+    if word.kind is Kind.DICTIONARY or word.entry.derived:
+        return True
+    return cued and not words.among(index - 1, "roles")
 
 
 def _doubt_whatever_the_case(context: Context, index: int) -> str | None:
@@ -105,24 +119,6 @@ def _doubt_whatever_the_case(context: Context, index: int) -> str | None:
         after.gap == " " and words.among(index + 1, "institutions") and not abstract
     )
     return _CAPITAL if placed or beside or headed else None
-
-
-def _is_plain_prose(words: Words, index: int) -> bool:
-    """Tells a word in lower case among known words, in a sentence that starts with a capital.
-
-    Such a writer gives a name a capital too. English has a good dictionary, so asks for more.
-    """
-    word = words[index]
-    rare = word.entry.listed or len(word.key) < 8
-    if word.entry.common or len(word.key) < 4 or (rare and words.vocabulary.language == "en"):
-        return False
-    led = words.among(index - 1, "located", "handovers")
-    if led or not word.lower or word.gap not in (" ", ", "):
-        return False
-    sentence = (words[at] for at in range(index, max(index - 60, -1), -1))
-    careful = next((each.text[0].isupper() for each in sentence if each.opens), False)
-    among_known = all(words[at].kind is not Kind.UNKNOWN for at in (index - 1, index + 1))
-    return careful and among_known and not words[index + 1].gap[:1].isdigit()
 
 
 def _clinical_doubt(context: Context, index: int) -> str | None:
@@ -206,6 +202,45 @@ def _stands_alone(words: Words, index: int) -> bool:
         and ":" not in word.gap
         and (after.opens or (after.gap.startswith(",") and not after.lower))
     )
+
+
+def _firms(context: Context) -> Iterator[Doubt]:
+    """Doubts plain words that may be a firm's name, as in "read at Night Shift Radiology"."""
+    words = context.words
+    for index, word in enumerate(words.all):
+        if word.lower or word.entry.vital or index in context.found or index in context.eponyms:
+            continue
+        if _LEGAL_FORM.match(words.text, word.start) and not word.opens:
+            yield Doubt(words[_reach(context, index, -1)].start, word.end, _FIRM, text=PLACE)
+        elif _starts_a_firm(context, index):
+            yield Doubt(word.start, words[_reach(context, index, 1)].end, _FIRM, text=PLACE)
+
+
+def _starts_a_firm(context: Context, index: int) -> bool:
+    words, word = context.words, context.words[index]
+    if words.among(index, "articles", "titles"):
+        return False
+    if _EMPLOYER.search(words.text, max(0, word.start - 30), word.start):
+        return not words.among(index, "grammar")
+    if not (word.proper and words[index - 1].lower):
+        return False
+    last = _reach(context, index, 1)
+    several = last > index or (last + 1 in context.found and context.joined(last + 1))
+    led = words.among(index - 1, "located", "connectors") or words[index - 1].key == "for"
+    plain = any(words.among(at, "departments", "roles", "exams") for at in (index, last))
+    named = led or words.among(last, "institutions")
+    return several and named and not plain and last not in context.eponyms
+
+
+def _reach(context: Context, index: int, step: int) -> int:
+    """Gives the far end of the words with capitals that go on from this one."""
+    words = context.words
+    for at in range(index + step, index + step * _LONGEST_FIRM, step):
+        free = words[at].key and not (words[at].lower or words[at].entry.vital)
+        if not free or at in context.found or not context.joined(max(at, at - step)):
+            break
+        index = at
+    return index
 
 
 def _letters(words: Words) -> Iterator[Doubt]:

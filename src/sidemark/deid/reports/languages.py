@@ -10,7 +10,7 @@ from sidemark.deid.reports.words import ReportWord, Words, is_other_script, spel
 
 _NEIGHBOURS = ("no", "nn", "da", "fi", "nl", "it", "pt", "gl", "ca", "ro", "pl", "cs", "hr", "tr")
 _SURE_MARGIN = 8  # in the identifier's log-likelihood
-_ENOUGH = 300  # words
+_FEW, _ENOUGH = 4, 300  # words
 
 
 def language_of(text: str) -> str | None:
@@ -28,7 +28,10 @@ def likeliest_language(text: str, names: Collection[str] = ()) -> str:
         key = fold(word)
         silent = is_other_script(word) or len(key) < 2 or key in names or key in eponyms
         languages = () if silent else languages_with(key)
-        votes.update(dict.fromkeys(languages, 60 // max(len(languages), 1)))
+        # A word that a list has says more than one that endings and compounds can make.
+        listing = [each for each in languages if vocabulary_of(each).as_listed(key)]
+        voters, weight = (listing, 240) if listing else (list(languages), 60)
+        votes.update(dict.fromkeys(voters, weight // max(len(voters), 1)))
     return max(LANGUAGES, key=lambda language: votes[language])
 
 
@@ -51,10 +54,17 @@ def _is_spelt_like_another(words: Sequence[ReportWord], language: str) -> bool:
     """Tells Norwegian or Portuguese, whose words the rules would take for their neighbours'."""
     vocabulary = vocabulary_of(language)
     plain = [word for word in words if not (word.proper or word.entry.eponym)]
+    derived = [word.key for word in plain if word.entry.derived]
     # The identifier errs on a few words, so it is not asked if the lists have them all.
-    if all(not word.entry.derived or vocabulary.inflected(word.key) for word in plain):
+    if all(map(vocabulary.inflected, derived)):
         return False
     scores = dict(_identifier().rank(" ".join(word.text.lower() for word in plain[:_ENOUGH])))
+    # So few words must show their language, since no margin can.
+    if len(words) <= _FEW and any(
+        vocabulary.derived(key) is not Kind.CLINICAL and not vocabulary.inflected(key)
+        for key in derived
+    ):
+        return bool(scores[language] < max(scores.values()))
     return bool(max(scores.values()) - max(scores[each] for each in LANGUAGES) > _SURE_MARGIN)
 
 

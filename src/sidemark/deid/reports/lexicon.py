@@ -11,6 +11,7 @@ Each file in `vocabulary/` holds a language's lists, and `shared.toml` adds to a
   It may hold `particles`, and go before `credentials` or `deeds`.
 - A place may follow `located`, or stand beside `institutions` or `streets`, with `qualifiers`.
   Those alone make a name of one of the `hospitals`.
+- `departments` start or end a name with capitals that every hospital has: Fracture Clinic.
 - `exams` are no initials, though they can follow "verified by".
 - `eponyms` go before `named` things, or behind a word of `after`.
 - Two numbers such as 4/5 are a measure behind `measured` words, and a date behind `events`.
@@ -39,8 +40,12 @@ from anyascii import anyascii
 LANGUAGES = ("en", "sv", "de", "es", "fr")
 
 _NOT_WORDS = ("endings", "citation", "suffixes", "towns")
-_NOT_SAFE = (*_NOT_WORDS, "everyday", "streets", "eponyms", "names", "particles", "foreign")
+_NOT_SAFE = (
+    *_NOT_WORDS,
+    *("everyday", "streets", "eponyms", "names", "particles", "foreign", "departments"),
+)
 _LONGEST_WORD = 60
+_SHORTEST_GUESS = 10  # letters. Too many shorter names look as if built like a word.
 _SIDE_PREFIXES = ("vanster", "hoger", "links", "rechts")
 _JOINTS = ("", "s", "o", "e", "n", "en", "es", "er", "ungs", "nings")
 _UMLAUT_SPELT_OUT = re.compile(r"(?<=[aou])e")
@@ -61,6 +66,7 @@ _MEDICAL_ENGLISH = "whitelists/whitelist_plus_fps_091718_nonames"
 _NAME_LOCALES = """
     en_US en_GB en_IE en_IN sv_SE de_DE de_AT de_CH es_ES es_MX es_AR fr_FR fr_BE fr_CA fr_CH
 """
+_RARER_NAME_LOCALES = "cs_CZ da_DK fi_FI hr_HR it_IT nl_NL no_NO pt_PT ro_RO tr_TR"
 
 
 class Kind(Enum):
@@ -123,6 +129,9 @@ class Vocabulary:
         starts = {0: False}
         for end in range(1, len(key) - 2):
             for start, clinical in list(starts.items()):
+                # Strings of three-letter words spell too many names.
+                if start and end - start < 4 and len(key) < 12:
+                    continue
                 if (part := self._first_part(key[start:end], loosely)) is not None:
                     starts[end] = starts.get(end, False) or clinical or part
         found = None
@@ -234,9 +243,9 @@ def _kind(key: str, vocabulary: Vocabulary, listed: bool, common: bool) -> Kind:
         return kind
     # A report may quote another language, and all of them borrow from English.
     for other in map(vocabulary_of, languages_with(key)):
-        if len(key) > 3 or (other.language == "en" and key in other["short"]):
-            kind = other.as_listed(key) or (other.derived(key) if len(key) > 8 else None)
-            return kind or Kind.DICTIONARY
+        kind = other.as_listed(key) or (other.derived(key) if len(key) > 11 else None)
+        if kind and (len(key) > 3 or (other.language == "en" and key in other["short"])):
+            return kind
     # In the other languages, one slip also makes a word of the language next door.
     if vocabulary.language == "en" and not vocabulary["clinical"].isdisjoint(_slips(key)):
         return Kind.EVERYDAY
@@ -250,10 +259,10 @@ def _in_dictionary(key: str, vocabulary: Vocabulary) -> bool:
     words = _dictionary(vocabulary.language)
     if key in words:
         return True
-    bases = (base for base in vocabulary.bases(key) if len(base) > 3 and base not in _names())
+    bases = (base for base in vocabulary.bases(key) if len(base) > 4 and base not in _names())
     if any(base + ending in words for base in bases for ending in ("", *vocabulary["citation"])):
         return True
-    return len(key) > 6 and _is_latin(key, _medical_roots())
+    return len(key) >= _SHORTEST_GUESS and _is_latin(key, _medical_roots())
 
 
 def _is_built_like_a_word(key: str, vocabulary: Vocabulary) -> bool:
@@ -261,7 +270,7 @@ def _is_built_like_a_word(key: str, vocabulary: Vocabulary) -> bool:
 
     No part may be a name, and the last must not be one that towns end in.
     """
-    if len(key) < 7 or key.endswith(tuple(vocabulary["towns"])):
+    if len(key) < _SHORTEST_GUESS or key.endswith(tuple(vocabulary["towns"])):
         return False
     if any(base.endswith(tuple(vocabulary["suffixes"])) for base in vocabulary.bases(key)):
         return True
@@ -270,7 +279,7 @@ def _is_built_like_a_word(key: str, vocabulary: Vocabulary) -> bool:
         heads = {head, head.removesuffix("s"), head.removesuffix("o")}
         first = any(len(each) > 4 and vocabulary.inflected(each) for each in heads)
         last = len(tail) > 4 and (vocabulary.derived(tail) or _in_dictionary(tail, vocabulary))
-        if first and (last or (len(head) > 5 and tail not in _names())):
+        if first and last:
             return True
         named = any(len(each) > 3 and each in _names() for each in heads)
         joined = last and vocabulary.compounds and not named and tail not in _common_names()
@@ -281,7 +290,7 @@ def _is_built_like_a_word(key: str, vocabulary: Vocabulary) -> bool:
 
 def _slips(key: str) -> Iterator[str]:
     """Yields what was meant, if one letter is missing, extra, wrong or swapped with the next."""
-    for cut in range(len(key) + 1 if 4 < len(key) < 25 else 0):
+    for cut in range(len(key) + 1 if 6 < len(key) < 25 else 0):
         head, tail = key[:cut], key[cut:]
         yield from (head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:])
         yield from (head + letter + rest for letter in ascii_lowercase for rest in (tail, tail[1:]))
@@ -336,16 +345,23 @@ def _dictionary(language: str) -> frozenset[str]:
 
 @cache
 def _names() -> frozenset[str]:
-    return _philter("blacklists/firstnames_minus_fps") | _philter("blacklists/lastnames_minus_fps")
+    census = _philter("blacklists/firstnames_minus_fps") | _philter(
+        "blacklists/lastnames_minus_fps"
+    )
+    return census | _names_in(_RARER_NAME_LOCALES)
 
 
 @cache
 def _common_names() -> frozenset[str]:
+    return _read("shared")["names"] | _names_in(_NAME_LOCALES)
+
+
+def _names_in(locales: str) -> frozenset[str]:
     found: list[str] = []
-    for locale in _NAME_LOCALES.split():
+    for locale in locales.split():
         people = import_module(f"faker.providers.person.{locale}").Provider
         found += [*people.first_names, *people.last_names]
-    return _read("shared")["names"] | _without_accents(" ".join(filter(str.isalpha, found)))
+    return _without_accents(" ".join(filter(str.isalpha, found)))
 
 
 @cache

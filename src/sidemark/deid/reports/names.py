@@ -172,7 +172,8 @@ def _is_name(context: Context, index: int) -> bool:
     if word.lower:
         return word.entry.common and context.after_role(index)
     if context.after_role(first):
-        return word.entry.common or (listed and word.proper) or (unknown and (listed or several))
+        capital = word.proper or (word.titled and ends and run[0].gap == " ")
+        return word.entry.common or (listed and capital) or (unknown and (listed or several))
     if all(each.entry.eponym for each in run):
         return False
     if several:
@@ -214,7 +215,10 @@ def _name_start(context: Context, index: int) -> int:
             first = at if cued or word.key not in "lr" else first
         elif words.among(at, "particles"):
             first = at if cued or word.proper else first
-        elif word.titled and word.entry.common and (cued or word.proper) and not word.entry.vital:
+        elif word.titled and word.entry.common and not word.entry.vital:
+            # Per and Hans are small words too, and no finding goes with them.
+            if not (cued or word.proper or words.among(at, "grammar", "articles")):
+                break
             first = at
         else:
             break

@@ -128,7 +128,8 @@ _NUMBERS = _shapes(
     rf"(?P<it>(?:(?:[a-z]{{1,5}}[-/]){{0,2}}[a-z]{{0,5}}|[b-z] )\d\d[\w/-]{{0,30}}+)"
     rf"(?!{UNIT}|[.,]\d)",
     r"\b(?:room|rm|bed|bay|ward|cubicle|rum|sal|avd|avdelning|zimmer|station|bett|cama|box"
-    rf"|habitación|chambre|lit|salle)[ .:#]{{1,2}}(?P<it>[a-z]?\d{{1,4}}[a-z]?)\b(?!{UNIT})",
+    rf"|habitación|chambre|lit|salle)[ .:#]{{1,2}}(?P<it>[a-z]?\d{{1,4}}(?:-?[a-z]|-\d)?)\b"
+    rf"(?!{UNIT})",
     # Letters among digits, other than those of vertebrae, sizes and fracture classes.
     r"(?<![\w-])(?=(?:[a-z-]{0,4}\d){4})(?=[\w-]{0,12}?\d-?[e-kn-qvwz][a-z-]{0,3}\d)[\w-]{8,}+",
     r"(?<![\w.-])\d{1,4}(?-i:[A-Z]{2,3})\d{3,4}\b",
