@@ -43,6 +43,7 @@ def site(keep=(), remove=()):
         "No fracture. Read at «Night Shift Radiology».",
         "NO FRACTURE. EMPLOYER: «PRECISION STEEL».",
         "No fracture. Thank you for choosing «Tri-County Imaging».",
+        "No fracture. Images reviewed and «Maia» agrees.",
         "No fracture. «Vital Imaging Ltd»",
         "Keine Fraktur. Unfall bei Fa. «Schnell Transport».",
         "Sin fractura. Remitido por «Mutua Universal».",

@@ -213,7 +213,8 @@ def test_terse_english_is_released_whole(case):
     terse = [
         "Neg for fx.", "Fx dist rad L.", "NBI. NAD.", "Poss scaphoid fx", "Nondispl. fx", "Satis.",
         "Buckle # distal radius", "Mild OA. DJD.", "Effusion. Lipohaemarthrosis.", "Lt hand nml",
-        "K-wires in situ", "Hx FOOSH. Imp: neg", "Distal radius fractrue, no dispalcement",
+        "K-wires in situ", "Hx FOOSH. Imp: neg", "Distl radius fx with dorsl tilt",
+        "Distal radius fractrue, no dispalcement",
     ]  # fmt: skip
     assert [cleaned(case(text)) for text in terse] == list(map(case, terse))
 

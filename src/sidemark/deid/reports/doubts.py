@@ -35,7 +35,7 @@ _EMPLOYER = re.compile(
 )
 _LONGEST_FIRM = 5  # in words
 _FIELDS = ("ology", "ologi", "ologie", "ologia")
-_NO_NAMES = ("titles", "roles", "relatives", "institutions", "credentials", "products")
+_NO_NAMES = ("titles", "roles", "relatives", "institutions", "credentials")
 _LONGER_THAN_NAMES = 13
 _MEASURED = re.compile(UNIT, re.IGNORECASE)
 
@@ -132,7 +132,11 @@ def _clinical_doubt(context: Context, index: int) -> str | None:
         bound = word.gap == "-" or (after.gap == " " and words.among(index + 1, "sides"))
         plain = (word.lower and not context.beside_found(index)) or bound
         return None if plain else _IN_HEADERS
-    if words.among(index, *_NO_NAMES):
+    # Maia is a prosthesis only beside a word for one.
+    product = words.among(index, "products") and (
+        not word.entry.common or any(words.among(index + step, "named") for step in (-2, -1, 1, 2))
+    )
+    if product or words.among(index, *_NO_NAMES):
         return None
     if len(word.key) < 4 and words.among(index, "short") and not word.titled:
         labelled = context.after_label(index) and ":" in word.gap

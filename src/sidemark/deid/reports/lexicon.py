@@ -290,8 +290,11 @@ def _is_built_like_a_word(key: str, vocabulary: Vocabulary) -> bool:
 
 def _slips(key: str) -> Iterator[str]:
     """Yields what was meant, if one letter is missing, extra, wrong or swapped with the next."""
-    for cut in range(len(key) + 1 if 6 < len(key) < 25 else 0):
+    for cut in range(len(key) + 1 if 4 < len(key) < 25 else 0):
         head, tail = key[:cut], key[cut:]
+        if len(key) < 7:  # too many short names are one slip from a word
+            yield from (head + vowel + tail for vowel in "aeiou" if head and tail)
+            continue
         yield from (head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:])
         yield from (head + letter + rest for letter in ascii_lowercase for rest in (tail, tail[1:]))
 
