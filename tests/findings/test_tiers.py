@@ -51,6 +51,9 @@ def test_each_tier_lists_and_counts_the_images_that_python_puts_in_it(db, archiv
                     waiting.add(row.id)
         counts = vars(load_totals(connection, None).counts)
     assert ruled.total() == len(images)
+    # The counts give the present state, in which decisions have moved some images.
+    assert (counts["approved"], counts["rejected"]) == (2, 1)
+    ruled[Tier.AUTOMATIC] -= 3  # rejected, overruled, and the one that this reopened
     assert waiting == {id_ for id_, status in statuses.items() if status is Status.PENDING}
     assert ruled == {tier: counts[tier.replace("conflict", "conflicts")] for tier in ruled}
 
@@ -68,7 +71,8 @@ def test_a_withheld_finding_keeps_the_grounds_of_its_own_reason(db, archive):
     assert len(set(before)) == len(images)
     sample_of(db, archive / "L pixels")
     sidemark.reject_proposals(archive / "L pixels", by="QA", db=db)
-    assert [each.reason for each in sidemark.list_findings(db)] == [
-        f"{grounds}; a person must approve it, because sample 1 failed its check."
-        for grounds in before
+    expected = [
+        f"{its}; a person must approve it, because sample 1 failed its check." for its in before
     ]
+    expected[1] = f"{before[1]}; a person has rejected it, so no side will be written."
+    assert [each.reason for each in sidemark.list_findings(db)] == expected
