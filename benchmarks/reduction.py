@@ -1,6 +1,6 @@
-"""Compares what is read from a reduced decoding of JPEG 2000 with what is read from every pixel.
+"""Compares what is read from a reduced decoding with what is read from every pixel.
 
-    python benchmarks/reduction.py labels.csv [--split external]
+    python benchmarks/reduction.py labels.csv [--split external] [--stored-as "JPEG 2000"]
 
 Each labelled picture is first enlarged to five million 12-bit pixels.
 """
@@ -27,15 +27,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("labels", type=Path)
     parser.add_argument("--split", default="external")
+    parser.add_argument("--stored-as", choices=list(SYNTAXES), default="uncompressed")
     arguments = parser.parse_args()
     with arguments.labels.open(newline="") as table:
         rows = [row for row in csv.DictReader(table) if row["split"] == arguments.split]
 
-    reader, counts = Reader(), {"uncompressed": Counter(), "JPEG 2000": Counter()}
+    reader, counts = Reader(), {"whole": Counter(), "reduced": Counter()}
     for number, row in enumerate(row for row in rows if row["marker"] in ("L", "R", "none")):
         values = enlarged(load_radiograph(arguments.labels.parent / row["file"]).pixels, number)
-        for name, count in counts.items():
-            radiograph = decode(as_dicom(values, number, SYNTAXES[name]), reader.detail)
+        image = as_dicom(values, number, SYNTAXES[arguments.stored_as])
+        for count, detail in zip(counts.values(), (None, reader.detail), strict=True):
+            radiograph = decode(image, detail)
             count["reduced"] += radiograph.reduced_from is not None
             count[outcome(row["marker"], reader.read(radiograph).side)] += 1
     for name, count in counts.items():
