@@ -22,6 +22,8 @@ _POOLED = ("", "")
 _LOWEST, _MARGIN = 3.0, 0.3
 """Log odds: the least from which the bones may overrule, and their margin above an error."""
 _FALSE_ALARMS = 0.005
+_REAL_FAULTS = 0.25
+"""The share of standard views that may disagree, before it is put down to how they are hung."""
 # The studies that must agree before the bones may confirm a marker, and before they may do more.
 _NEEDED_POOLED, _NEEDED_LARGE, _NEEDED_USUAL, _NEEDED_MIRRORED = (8, 12), (3, 8), (4, 100), (6, 100)
 _NEEDED_AT_A_STATION = 3
@@ -61,7 +63,7 @@ def trusted_views(outcomes: Outcomes, model: str) -> tuple[TrustedView, ...]:
             scopes = list(product((None, station), [*[_POOLED] * (view in _STANDARD), view]))
             for at, scope in enumerate(scopes):  # the widest that no narrower one goes against
                 trust, narrower = trusts.get(scope), (answers[each] for each in scopes[at + 1 :])
-                if trust and not any(_goes_against(its, trust.mirrored) for its in narrower):
+                if trust and not any(_goes_against(its, trust, view) for its in narrower):
                     trusted.append(TrustedView(station, *view, **vars(trust)))
                     own = _by_study(answers[station, view], trust.mirrored)
                     agreeing |= {study for study, odds in own.items() if odds > 0}
@@ -94,9 +96,11 @@ def _by_study(answers: Sequence[_Answer], mirrored: bool) -> dict[int, float]:
     return worst
 
 
-def _goes_against(answers: Sequence[_Answer], mirrored: bool) -> bool:
-    studies = _by_study(answers, mirrored).values()
+def _goes_against(answers: Sequence[_Answer], trust: _Trust, view: _View) -> bool:
+    studies = _by_study(answers, trust.mirrored).values()
     against = sum(odds < 0 for odds in studies)
+    if view in _STANDARD and not trust.mirrored:  # two wrong markers must not hide each other
+        return exceeds(against, len(studies), _REAL_FAULTS, 0.07)
     return against >= 2 and 3 * against > len(studies)
 
 
@@ -114,7 +118,7 @@ def _trust(answers: Sequence[_Answer], view: _View) -> _Trust | None:
     agreeing = Counter(each.side for each in answers if (each.odds < 0) == mirrored)
     if (
         len(studies) - len(errors) < to_confirm
-        or len(errors) > len(studies) * (0.25 if standard else 0.1)
+        or len(errors) > len(studies) * (_REAL_FAULTS if standard else 0.1)
         or min(agreeing[Side.LEFT], agreeing[Side.RIGHT]) < max(1, len(answers) / 10)
     ):
         return None
