@@ -6,7 +6,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Select, cast, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Select, bindparam, cast, func, select
 
 from sidemark.laterality.findings import Verdict
 from sidemark.laterality.marks import Features, Mark, Thresholds
@@ -15,15 +15,17 @@ from sidemark.laterality.witnesses import Doubt, Source
 from sidemark.store.schema import decisions, features, files, findings, trials
 
 _PAGE = 200
+_DELETE = features.delete().where(features.c.file_id == bindparam("file"))
+_INSERT = features.insert()
 _SCRAMBLE, _RANGE = 2_654_435_761, 2**32
 """Knuth's multiplicative hash, since every nth id could fall in step with the studies."""
 
 
 def save_features(db: Connection, file_id: int, found: Features | None) -> None:
-    db.execute(features.delete().where(features.c.file_id == file_id))
+    db.execute(_DELETE, {"file": file_id})
     if found:
         text = json.dumps(found, default=_plain, separators=(",", ":"))
-        db.execute(features.insert(), {"file_id": file_id, "content": zlib.compress(text.encode())})
+        db.execute(_INSERT, {"file_id": file_id, "content": zlib.compress(text.encode())})
 
 
 def load_features(db: Connection, which: ColumnElement[bool]) -> dict[int, Features]:

@@ -20,6 +20,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     UniqueConstraint,
+    bindparam,
     false,
     func,
     select,
@@ -512,8 +513,11 @@ class Fact(StrEnum):
     SIDE_FOLDER = "side_folder"  # for a server, what lies beside an SQLite file
 
 
+_FACT = select(facts.c.value).where(facts.c.name == bindparam("wanted"))  # read for each image
+
+
 def read_fact(db: Connection, name: Fact) -> bytes | None:
-    value: bytes | None = db.scalar(select(facts.c.value).where(facts.c.name == name))
+    value: bytes | None = db.scalar(_FACT, {"wanted": name})
     return value
 
 
