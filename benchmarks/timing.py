@@ -86,8 +86,11 @@ class Bench:
         if (key := (job, count, stored_as)) not in self._timed:
             costs = []
             for size in (FEW, count):
+                folder = self.files(size, stored_as)
+                for file in folder.iterdir():  # a virtual machine soon drops them from its cache
+                    file.read_bytes()
                 with self.temporary() as place:
-                    costs.append(job(self.files(size, stored_as), place))
+                    costs.append(job(folder, place))
             self._timed[key] = Timed(*costs, count, stored_as)
         return self._timed[key]
 

@@ -34,8 +34,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 SECONDS_PER_FILE = 120
-_MALLOC_OPTIONS = {-1: 128 * 2**20, -3: 32 * 2**20, -8: 1}
-"""They are M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX of glibc's `mallopt`."""
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # options of glibc's `mallopt`
 _GONE = (EOFError, BrokenPipeError, pickle.UnpicklingError)
 
 
@@ -50,11 +49,12 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
-def keep_freed_memory() -> None:
-    """Keep glibc from giving back each image's buffers, which are slow to fetch again."""
+def keep_freed_memory(megabytes: int = 32) -> None:
+    """Keep glibc from giving back buffers up to this size, which are slow to fetch again."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        for option in _MALLOC_OPTIONS.items():
-            mallopt(*option)
+        mallopt(_M_TRIM_THRESHOLD, 4 * megabytes * 2**20)
+        mallopt(_M_MMAP_THRESHOLD, megabytes * 2**20)
+        mallopt(_M_ARENA_MAX, 1)
 
 
 class Workers:

@@ -16,6 +16,7 @@ from pathlib import Path
 from pydicom import Dataset, FileMetaDataset, dcmread, uid
 from pydicom.datadict import dictionary_description, dictionary_has_tag, keyword_for_tag
 
+from sidemark.common.workers import keep_freed_memory
 from sidemark.deid.descriptors import CODE_ATTRIBUTES, LOCAL_SCHEME, is_term, side_text
 from sidemark.deid.header import Pseudonyms, cleaned_header
 from sidemark.deid.identifiers import (
@@ -207,6 +208,7 @@ def _is_spelt_in(data: bytes, needle: bytes) -> bool:
 
 @cache
 def _pixel_cleaner(settings: ReaderSettings) -> PixelCleaner:
+    keep_freed_memory(megabytes=8)  # the large networks leave less room than an audit has
     return PixelCleaner(reader_for(settings))
 
 
