@@ -64,6 +64,15 @@ def test_a_letter_joined_to_a_staff_code_names_its_side(reader, code, change):
     assert read(reader, change(typed(code, 34))).side == code[0]
 
 
+@pytest.mark.parametrize("degrees", range(0, 360, 45))
+def test_the_7_of_a_code_is_no_rival_l(reader, degrees):
+    picture = Image.new("L", (500, 500), 30)
+    ImageDraw.Draw(picture).text((220, 230), "R47", 240, ImageFont.load_default(40), stroke_width=1)
+    assert read(
+        reader, np.array(picture.rotate(degrees, Image.BILINEAR, fillcolor=30))
+    ).suspected == ("R",)
+
+
 def test_initials_are_never_automatic_and_yield_to_a_plain_letter(reader):
     assert read(reader, typed("RKS", 34)).markers[0].doubt is Doubt.LOW_CONFIDENCE
     assert read(reader, np.maximum(typed("RKS", 34), typed("L", at=(255, 200)))).side == "L"

@@ -78,6 +78,15 @@ class LetterDetection:
     passed_over: bool = False
     """It had only a glance, or starts a word. It is kept in case a site shows it to be a marker."""
     features: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    code_length: int = 0
+    """The characters of its row, where that is plainly a side and a number, as R47 is."""
+
+    def is_in_code_of(self, first: "LetterDetection") -> bool:
+        """Says whether it is only a later character of that code. A 7 upside down is an L."""
+        right, down = self.place.x - first.place.x, self.place.y - first.place.y
+        cos, sin, height = math.cos(first.direction), math.sin(first.direction), first.place.height
+        along, across = (right * cos + down * sin) / height, (down * cos - right * sin) / height
+        return self.may_be_initial and 0.5 < along < first.code_length and abs(across) < 0.8
 
     def chances(self, calibration: Calibration) -> Floats:
         return joint_chances(self.logits, np.array(self.place.score), calibration)

@@ -108,7 +108,8 @@ class RowSpeller:
         if len(row) > 2 and clarity > _LEGIBLE:
             logits[LETTERS.index(letter)] += _CONFIRMATION
         doubted = meaning is not Meaning.SIDE or clarity < _LEGIBLE
-        return replace(detection, logits=logits, may_be_initial=doubted)
+        length = 0 if doubted or row.isalpha() else len(row)
+        return replace(detection, logits=logits, may_be_initial=doubted, code_length=length)
 
     def spell(self, detection: LetterDetection, letter: str, pixels: Gray) -> tuple[str, float]:
         """Gives the clearest spelling that starts with the letter, up to its first space."""

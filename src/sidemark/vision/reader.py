@@ -136,10 +136,11 @@ class Reader:
         latin, own = Alphabet.L_R in alphabets, self._alphabet in alphabets
         most = self.model.preprocessing.candidates if own else _FOREIGN_CANDIDATES
         candidates = likeliest(levels, most, latin=latin)
-        return [
+        seen = [
             self._rows.checked(each, pixels) or replace(each, passed_over=True, may_be_initial=True)
             for each in detect_letters(self._reader, self._lens, pixels, candidates, wanted)
         ]
+        return [each for each in seen if not any(map(each.is_in_code_of, seen))]
 
     def _marks(
         self, detections: list[LetterDetection], radiograph: Radiograph, source: Source
@@ -161,10 +162,16 @@ def _worth_keeping(marks: list[Mark], most: int) -> tuple[Mark, ...]:
     """Keeps each place once, and the likeliest of those that were passed over up to `most`."""
     kept: list[Mark] = []
     for mark in sorted(marks, key=lambda mark: (mark.passed_over, -max(mark.logits.values()))):
-        seen = any(_repeats(mark, other) for other in kept)
+        # Another alphabet's reading of the place must not hide an L or R that may yet be read.
+        rivals = [other for other in kept if _leans_to_l_or_r(other) or not _leans_to_l_or_r(mark)]
+        seen = any(_repeats(mark, other) for other in rivals)
         if not seen and (len(kept) < most or not mark.passed_over):
             kept.append(mark)
     return tuple(kept)
+
+
+def _leans_to_l_or_r(mark: Mark) -> bool:
+    return not mark.passed_over and max(mark.logits["L"], mark.logits["R"]) > -1
 
 
 def _repeats(mark: Mark, surer: Mark) -> bool:
