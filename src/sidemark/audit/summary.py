@@ -19,7 +19,7 @@ OUTCOMES = {
     # Keyed by the fields of `Counts`.
     "conflicts": SummaryRow(
         "Conflict",
-        "The marker, the recorded side or the description disagree. "
+        "The marker, the recorded side, the order or the bones disagree. "
         "A person must decide which is correct.",
     ),
     "to_confirm": SummaryRow(
@@ -28,8 +28,8 @@ OUTCOMES = {
     ),
     "automatic": SummaryRow(
         "Side missing, safe to fill in",
-        "No side is recorded. The image shows one limb and a clear marker, "
-        "and its study raises no doubt.",
+        "No side is recorded. The image shows one limb, with a clear marker or with witnesses "
+        "that agree, and its study raises no doubt.",
     ),
     "approved": SummaryRow(
         "Side missing, approved", "A person has given the side, and it has yet to be written."
