@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sidemark.common.text import counted, part_name
 from sidemark.laterality.findings import Obstacle, Route
-from sidemark.laterality.self_test import FEWEST_TO_LEARN_FROM, SelfTest
+from sidemark.laterality.self_test import FEWEST_HELD_FOR_A_RULE, FEWEST_TO_LEARN_FROM, SelfTest
 from sidemark.laterality.site import Dimension
 from sidemark.store import DEFAULT_DATABASE
 from sidemark.store.database import open_database
@@ -26,7 +26,6 @@ ROUTES = {
     ),
 }
 _RELEASED_BY_A_RULE = (Obstacle.NO_BODY_PART, Obstacle.RECORDED_UNPAIRED)
-_WORTH_A_RULE = 5
 _MOST_ROWS = 12
 
 
@@ -44,7 +43,7 @@ def closing_lines(db: str | Path) -> tuple[list[str], bool]:
     with open_database(db) as connection:
         test, waiting = count_self_test(connection), count_repairable(connection).waiting
         held = sum(waiting[each] for each in _RELEASED_BY_A_RULE)
-        possible = test.recorded_studies >= FEWEST_TO_LEARN_FROM or held >= _WORTH_A_RULE
+        possible = test.recorded_studies >= FEWEST_TO_LEARN_FROM or held >= FEWEST_HELD_FOR_A_RULE
         return list(self_test_lines(test)), possible and has_more_to_learn(connection)
 
 

@@ -16,6 +16,7 @@ from sidemark.laterality.study import StudyRule, judge_study
 HEADER_ERRORS = 0.03
 """It is the share of studies in which a sound station's headers may themselves be wrong."""
 FEWEST_TO_LEARN_FROM = 15
+FEWEST_HELD_FOR_A_RULE = 5
 _WRONG_MARKERS = 0.005
 """It is the share in which a person may find the marker wrong, before that is more than chance."""
 _FEWEST_STUDIES, _FEWEST_DISAGREEING, _FEWEST_WRONG = 10, 5, 2

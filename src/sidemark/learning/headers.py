@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from sidemark.common.text import counted
 from sidemark.laterality.approval import exceeds
 from sidemark.laterality.findings import Obstacle
-from sidemark.laterality.self_test import Agreement
+from sidemark.laterality.self_test import FEWEST_HELD_FOR_A_RULE, Agreement
 from sidemark.laterality.sides import Side
 from sidemark.laterality.site import Phrase, Profile, ProposedRule, SiteRule, fold_of
 from sidemark.learning.comparison import Outcomes, outcomes_of
@@ -20,7 +20,6 @@ _FEWEST_STUDIES = 10
 _BY_CHANCE = 0.001
 """The chance that any of the phrases is taken for a side, if none names one."""
 _STUDIES_FOR_AN_EXCEPTION = 100
-_FEWEST_HELD = 5
 _DEFAULT_SHARE = 0.02
 """A default shows only where nobody chose a side, which may be seldom."""
 
@@ -60,7 +59,9 @@ def proposed_rules(
     db: Connection, studies: Sequence[Study], profile: Profile
 ) -> Iterator[ProposedRule]:
     """Yields each rule that would release enough of a station's images, with its evidence."""
-    for station, held in held_back_at(db, Obstacle.RECORDED_UNPAIRED, _FEWEST_HELD).items():
+    for station, held in held_back_at(
+        db, Obstacle.RECORDED_UNPAIRED, FEWEST_HELD_FOR_A_RULE
+    ).items():
         unpaired, limbs = unpaired_at(db, station)
         if unpaired >= _DEFAULT_SHARE * limbs:
             evidence = (
@@ -68,7 +69,7 @@ def proposed_rules(
                 f"keeps {held:,} of them from being automatic."
             )
             yield ProposedRule(SiteRule.DEFAULT_UNPAIRED, station, evidence)
-    for station, held in held_back_at(db, Obstacle.NO_BODY_PART, _FEWEST_HELD).items():
+    for station, held in held_back_at(db, Obstacle.NO_BODY_PART, FEWEST_HELD_FOR_A_RULE).items():
         tried = _without_body_parts(studies, station, profile)
         if not tried.fails:
             checked = (
