@@ -11,8 +11,8 @@ import numpy as np
 
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.dicom.radiograph import Gray, Radiograph
-from sidemark.evaluation.shares import wilson
 from sidemark.findings.examine import ReaderSettings, reader_for
+from sidemark.laterality.approval import wilson
 from sidemark.laterality.sides import Alphabet
 from sidemark.laterality.witnesses import Reading
 from sidemark.training.labels import Example, read_labels

@@ -26,7 +26,7 @@ from sidemark.demo.archive import cr_image
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.dicom.radiograph import Gray, Radiograph
 from sidemark.errors import UnreadableError
-from sidemark.evaluation.shares import wilson
+from sidemark.laterality.approval import wilson
 from sidemark.laterality.sides import Side
 from sidemark.laterality.witnesses import Box, Marker
 from sidemark.vision.inputs import scaled

@@ -15,7 +15,7 @@ from pydicom import Dataset
 from sidemark.dicom.facts import burnt_in_remarks
 from sidemark.dicom.pictures import load_radiograph
 from sidemark.dicom.radiograph import Gray
-from sidemark.evaluation.shares import wilson
+from sidemark.laterality.approval import wilson
 from sidemark.training.labels import read_labels
 from sidemark.vision.inputs import scaled
 from sidemark.vision.text import TextReader

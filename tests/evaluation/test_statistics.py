@@ -12,8 +12,8 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from sidemark.evaluation.roc import roc
-from sidemark.evaluation.shares import Z, bound, share
-from sidemark.laterality.approval import error_bound
+from sidemark.evaluation.shares import bound, share
+from sidemark.laterality.approval import Z, error_bound
 
 
 def trials(count, total, each=1):

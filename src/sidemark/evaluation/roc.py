@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtr, ndtri
 
-from sidemark.evaluation.shares import Z, wilson
+from sidemark.laterality.approval import Z, wilson
 
 Floats = NDArray[np.float64]
 

@@ -1,16 +1,13 @@
 """Gives shares their intervals. A patient's images tend to fail together, so count for less."""
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from scipy.special import betaincinv, ndtri
+from scipy.special import betaincinv
 
-from sidemark.laterality.approval import CONFIDENCE
-
-Z = float(ndtri((1 + CONFIDENCE) / 2))
+from sidemark.laterality.approval import CONFIDENCE, wilson
 
 Trials = Iterable[tuple[Hashable, bool]]  # for each image, its patient and whether it counts
 
@@ -80,13 +77,6 @@ class _Patients:
         effect = self.design_effect()
         wrong, right = self.count / effect, (self.total - self.count) / effect
         return float(betaincinv(wrong + 1, right, CONFIDENCE))
-
-
-def wilson(count: float, total: float) -> tuple[float, float]:
-    """Gives the 95% Wilson score interval, for independent trials."""
-    centre = (count + Z**2 / 2) / (total + Z**2)
-    half = Z * math.sqrt(count * (total - count) / total + Z**2 / 4) / (total + Z**2)
-    return centre - half if count else 0.0, centre + half if count < total else 1.0
 
 
 def share(trials: Trials) -> Share:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from statistics import NormalDist
 
 from sidemark.laterality import wording
 from sidemark.laterality.evidence import Evidence
@@ -11,6 +12,7 @@ from sidemark.laterality.witnesses import UNPAIRED
 from sidemark.laterality.wording import SIDE_WORDS
 
 CONFIDENCE = 0.95
+Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 def approval_concerns(image: Evidence, ruling: Ruling, side: Side) -> Iterator[str]:
@@ -64,6 +66,13 @@ def error_bound(wrong: int, checked: int) -> float:
         else:
             high = rate
     return high
+
+
+def wilson(count: float, total: float) -> tuple[float, float]:
+    """Gives the 95% Wilson score interval, for independent trials."""
+    centre = (count + Z**2 / 2) / (total + Z**2)
+    half = Z * math.sqrt(count * (total - count) / total + Z**2 / 4) / (total + Z**2)
+    return centre - half if count else 0.0, centre + half if count < total else 1.0
 
 
 def exceeds(count: int, trials: int, rate: float, by_chance: float = 0.001) -> bool:

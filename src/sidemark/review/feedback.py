@@ -4,16 +4,14 @@ A technologist is known everywhere by a code. Names leave this module only where
 given, which is for approvers.
 """
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from statistics import NormalDist
 
 from sqlalchemy import Connection
 
 from sidemark.common.tables import csv_text
 from sidemark.errors import SettingError
-from sidemark.laterality.approval import CONFIDENCE, binomial_chance
+from sidemark.laterality.approval import CONFIDENCE, exceeds, wilson
 from sidemark.store.database import Database
 from sidemark.store.people import operator_code, people_key
 from sidemark.store.rates import (
@@ -39,8 +37,7 @@ FAULT_NAMES = {
 FIELD_NAMES = dict(zip(Fault, ("conflicting", "missing", "unmarked", "mirrored"), strict=True))
 """The API and the CSV files call the faults by these."""
 _KINDS = {"operator": "technologist", "station": "station", "body_part": "body_part"}
-_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-_TAIL_TERMS, _PAGE = 1000, 1000
+_PAGE = 1000
 
 
 @dataclass(frozen=True)
@@ -61,10 +58,8 @@ class Group:
 
     def interval(self, fault: Fault) -> tuple[float, float]:
         """Gives Wilson's 95% interval on the number of studies: one slip spoils all their views."""
-        share, trials = self.share(fault), max(self.tally.studies, 1)
-        centre, scale = share + _Z**2 / (2 * trials), 1 + _Z**2 / trials
-        spread = _Z * math.sqrt(share * (1 - share) / trials + (_Z / (2 * trials)) ** 2)
-        return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
+        trials = max(self.tally.studies, 1)
+        return wilson(self.share(fault) * trials, trials)
 
 
 @dataclass(frozen=True)
@@ -188,6 +183,4 @@ def _stands_out(group: Group, total: Tally, fault: Fault, chance: float) -> bool
         return False
     # The others' rate is uncertain too, which matters where they are the smaller group.
     trials = round(1 / (1 / own.studies + 1 / (total.studies - own.studies)))
-    count = int(group.share(fault) * trials)
-    tail = range(count, min(trials, count + _TAIL_TERMS) + 1)
-    return binomial_chance(tail, trials, usual) < chance
+    return exceeds(int(group.share(fault) * trials), trials, usual, chance)
