@@ -36,6 +36,9 @@ class InProcessWorkers:
     def map(self, function, items, ahead=0):
         return ((item, self.call(function, item)) for item in items)
 
+    def map_together(self, function, items, _):
+        return workers.Workers.map_together(self, function, items, 1)
+
 
 @contextmanager
 def without_a_model():
@@ -44,16 +47,16 @@ def without_a_model():
         patch("sidemark.audit.archive.Workers", InProcessWorkers),
         patch("sidemark.audit.folder.Workers", InProcessWorkers),
         patch("sidemark.audit.intake.examine_copy", _copy_examined),
-        patch("sidemark.audit.distribution.examine", examined),
+        patch("sidemark.audit.distribution.examine_together", examined),
     ):
         yield
 
 
-def examined(_, file):
-    found = evidence_of(file[1])
-    return FileEvidence(found if needs_pixels(found.header) else replace(found, reading=None))
+def examined(_, files):
+    found = (evidence_of(path) for _, path in files)
+    return [FileEvidence(e if needs_pixels(e.header) else replace(e, reading=None)) for e in found]
 
 
 def _copy_examined(_, copy):
     with temporary_copy(copy.content) as path:
-        return examined(_, (0, path))
+        return examined(_, [(0, path)])[0]

@@ -24,9 +24,13 @@ def misbehave(how):
     return how
 
 
-def examine_or_crash(settings, file):
-    from sidemark.findings.examine import examine
+def each_misbehaving(page):
+    return [misbehave(how) for how in page]
 
-    if file[1].name == "crash":
+
+def examine_or_crash(settings, files):
+    from sidemark.findings.examine import examine_together
+
+    if any(path.name == "crash" for _, path in files):
         misbehave("crash")
-    return examine(settings, file)
+    return examine_together(settings, files)

@@ -74,7 +74,7 @@ def test_a_marker_is_found_wherever_it_lives(db, archive):
 
 
 def test_bad_input_is_named_and_the_run_goes_on(db, archive, monkeypatch):
-    monkeypatch.setattr("sidemark.audit.distribution.examine", examine_or_crash)
+    monkeypatch.setattr("sidemark.audit.distribution.examine_together", examine_or_crash)
     good = write(radiograph(right_leg(), Laterality="R"), archive / os.fsdecode(b"good\xff"))
     (archive / "truncated").write_bytes(good.read_bytes()[:5000])
     (archive / "empty").touch()

@@ -166,7 +166,7 @@ def test_a_reading_of_a_file_that_was_fixed_meanwhile_is_dropped(db, archive, mo
 
     monkeypatch.setattr("sidemark.findings.examine._REVISION", "another")
     with monkeypatch.context() as patch:  # or it would end last, and put the fixture's patch back
-        patch.setattr("sidemark.audit.distribution.examine", read_and_then_fixed)
+        patch.setattr("sidemark.audit.distribution.examine_together", read_and_then_fixed)
         audit(archive, db)
     assert [each.recorded for each in sidemark.list_findings(db)] == ["L"]
 

@@ -1,7 +1,7 @@
 from itertools import count
 
 import pytest
-from crashing_jobs import misbehave
+from crashing_jobs import each_misbehaving, misbehave
 
 from sidemark.common.workers import Failure, Workers
 from sidemark.errors import ModelError
@@ -18,6 +18,12 @@ def test_a_bad_file_costs_only_itself():
         ("quote", Failure("reading it failed unexpectedly with ValueError")),
         ("b", "b"),
     ]
+
+
+def test_a_bad_file_costs_nothing_to_those_that_were_taken_with_it():
+    items = ["a", "crash", "b", "unreadable", "c", "d", "e"]
+    with Workers(2) as pool:
+        assert list(pool.map_together(each_misbehaving, items, 3)) == [*pool.map(misbehave, items)]
 
 
 def test_a_decoder_that_never_ends_is_stopped():

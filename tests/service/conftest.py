@@ -23,7 +23,7 @@ def no_model(monkeypatch):
         return Reading((marker(Side(shows)),) if shows else (), ONE_HAND)
 
     reader = SimpleNamespace(read=read, detail=None)
-    reader.read_with_features = lambda ds: (reader.read(ds), None)
+    reader.read_with_features = lambda images: [(reader.read(ds), None) for ds in images]
     monkeypatch.setattr("sidemark.dicom.pixels.decode", lambda ds, _: ds)
     monkeypatch.setattr(examine, "reader_for", lambda _: reader)
     monkeypatch.setattr(examine, "_remarks_in_pixels", lambda *_: ())

@@ -107,7 +107,7 @@ def test_a_network_that_answers_a_mirror_image_alike_teaches_no_side():
 def calibrated(**leads):
     """From right limbs of each body part, in which the network sees the given log odds."""
     estimates = [
-        Estimate({"body_part": {part: 1.0}}, 1.0, lead, np.zeros(0))
+        Estimate({"body_part": {part: 1.0}}, 1.0, lead)
         for part, each in leads.items()
         for lead in each
     ]

@@ -42,8 +42,6 @@ def test_a_flip_negates_the_evidence_at_any_size(reader, seed):
     pixels = right_leg()[rows:, columns:]
     as_is, flipped = reader.estimate(pixels), reader.estimate(np.fliplr(pixels))
     assert as_is.rightness == -flipped.rightness != 0
-    assert np.array_equal(as_is.side_features, -flipped.side_features)
-    assert as_is.side_features.any()
 
 
 @pytest.mark.parametrize("letter", "LR")

@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING
 from sidemark.common.extras import require_extra
 from sidemark.common.workers import Failure, Progress, Workers
 from sidemark.errors import WorkerError
-from sidemark.findings.examine import ReaderSettings, evidence_after_failure, examine, header_alone
+from sidemark.findings.examine import (
+    ReaderSettings,
+    evidence_after_failure,
+    examine,
+    examine_together,
+    header_alone,
+)
 from sidemark.laterality.evidence import FileEvidence
 
 if TYPE_CHECKING:
@@ -21,6 +27,7 @@ FileStat = tuple[int, int] | None
 """It is a readable file's size and the second of its last change, on which all mounts agree."""
 _File = tuple[int, Path]
 
+_TOGETHER = 8
 _MOST_UNSEEN = 20
 """A mount's cache can hide a few fresh files for a while. More mean a wrong mount."""
 
@@ -64,7 +71,7 @@ def examine_files(
     if cluster:
         outcomes = _on_cluster(files, reader, pool, cluster)
     else:
-        outcomes = pool.map(partial(examine, reader), files)
+        outcomes = pool.map_together(partial(examine_together, reader), files, _TOGETHER)
     for (file_id, path), outcome in outcomes:
         if isinstance(outcome, Failure):
             outcome = evidence_after_failure(pool.call(header_alone, path), outcome.cause)

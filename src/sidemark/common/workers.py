@@ -17,6 +17,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from queue import LifoQueue
 from typing import Any, Self, TypeVar
 
@@ -102,6 +103,19 @@ class Workers:
                 yield oldest, future.result()
         for item, future in queued:
             yield item, future.result()
+
+    def map_together(
+        self, function: Callable[[list[Item]], list[Result]], items: Iterable[Item], most: int
+    ) -> Iterator[tuple[Item, Result | Failure]]:
+        """Do as `map`, with a function of several items. Those of a failed call are tried alone."""
+        rest = iter(items)
+        for page, results in self.map(function, iter(lambda: list(islice(rest, most)), []), 3):
+            if not isinstance(results, Failure):
+                yield from zip(page, results, strict=True)
+            elif len(page) == 1:
+                yield page[0], results
+            else:
+                yield from self.map_together(function, page, 1)
 
 
 class _Worker:

@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import MutableSequence
+from functools import lru_cache
 from typing import Any
 
 from pydicom import Dataset
+from pydicom.tag import Tag
 
 from sidemark.dicom.guards import silence_libraries
 
 Key = str | int  # a keyword or a tag
 
+_tag = lru_cache(maxsize=4096)(Tag)  # pydicom first tries a keyword as a number, which is slow
+
 
 def values(ds: Dataset, key: Key) -> list[Any]:
-    if key not in ds:
+    tag = _tag(key)
+    if tag not in ds.keys():  # noqa: SIM118 - the data set's own test is five times slower
         return []
     silence_libraries()
     try:
-        value = ds[key].value
+        value = ds[tag].value
     except Exception:  # pydicom's converters raise errors of many types
         return []
     found = value if isinstance(value, MutableSequence) else [value]

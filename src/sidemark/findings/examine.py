@@ -1,8 +1,9 @@
-"""Examines one file, with the chosen model, and gives its evidence.
+"""Examines files with the chosen model, and gives their evidence.
 
 This runs in a worker. The libraries are imported there, so that the caller does not wait for them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 _REVISION = 3
 """Raise it when the same file and model could give other evidence, so that audits read again."""
+_MOST_PIXELS = 40_000_000
+"""Of the images that are in memory together."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,15 @@ class RetrievedFile:
     content: bytes = field(repr=False)
 
 
+@dataclass(frozen=True, eq=False)
+class _Image:
+    """Holds an image whose pixels are yet to be read."""
+
+    dataset: "Dataset"
+    header: HeaderFacts
+    area: int
+
+
 @cache
 def reader_for(settings: ReaderSettings) -> "Reader":
     from sidemark.vision.reader import Reader  # only a worker needs ONNX Runtime
@@ -84,38 +96,80 @@ def network_for(model: Path | None, name: str) -> "WholeImageNetwork":
 def examine(
     settings: ReaderSettings, file: tuple[int, Path], *, whatever_the_part: bool = False
 ) -> FileEvidence:
+    return examine_together(settings, [file], whatever_the_part=whatever_the_part)[0]
+
+
+def examine_together(
+    settings: ReaderSettings, files: Sequence[tuple[int, Path]], *, whatever_the_part: bool = False
+) -> list[FileEvidence]:
+    """Takes the files through each step together, which keeps that step in the CPU's cache."""
+    found: dict[int, FileEvidence] = {}
+    waiting: dict[int, _Image] = {}
+    for number, (_, path) in enumerate(files):
+        opened = _opened(settings, path, whatever_the_part=whatever_the_part)
+        if isinstance(opened, _Image):
+            waiting[number] = opened
+        else:
+            found[number] = opened
+        if number + 1 == len(files) or sum(each.area for each in waiting.values()) > _MOST_PIXELS:
+            found.update(zip(waiting, _read(settings, [*waiting.values()]), strict=True))
+            waiting.clear()
+    return [found[number] for number in range(len(files))]
+
+
+def _opened(
+    settings: ReaderSettings, path: Path, *, whatever_the_part: bool
+) -> FileEvidence | _Image:
     from sidemark.dicom.files import read_header
 
     try:
-        dataset = read_header(file[1])
+        dataset = read_header(path)
     except NotDicomError:
         return FileEvidence(None)
-    return _evidence_of(settings, dataset, whatever_the_part=whatever_the_part)
+    return _from_header(settings, dataset, whatever_the_part=whatever_the_part)
 
 
-def _evidence_of(
+def _from_header(
     settings: ReaderSettings, dataset: "Dataset", *, whatever_the_part: bool = False
-) -> FileEvidence:
+) -> FileEvidence | _Image:
+    """Gives the evidence, unless that needs the pixels."""
+    from sidemark.dicom.attributes import integer
     from sidemark.dicom.facts import header_facts
-    from sidemark.dicom.pixels import decode
     from sidemark.dicom.recorded import marker_side, state_texts
 
     header = header_facts(dataset)
-    if header.out_of_scope or not (whatever_the_part or needs_pixels(header)):
-        drawn = tuple(
-            (text.sop_instance_uid, Marker(side, text.box, 1.0, False, Source.PRESENTATION_STATE))
-            for text in state_texts(dataset)
-            if (side := marker_side(text.text, settings.alphabet))
-        )
-        return FileEvidence(Evidence(header), drawn)
+    if not header.out_of_scope and (whatever_the_part or needs_pixels(header)):
+        area = integer(dataset, "Rows", 0) * integer(dataset, "Columns", 0)
+        return _Image(dataset, header, area)
+    drawn = tuple(
+        (text.sop_instance_uid, Marker(side, text.box, 1.0, False, Source.PRESENTATION_STATE))
+        for text in state_texts(dataset)
+        if (side := marker_side(text.text, settings.alphabet))
+    )
+    return FileEvidence(Evidence(header), drawn)
+
+
+def _read(settings: ReaderSettings, images: Sequence[_Image]) -> list[FileEvidence]:
+    from sidemark.dicom.pixels import decode
+
+    if not images:
+        return []
     reader = reader_for(settings)
-    try:
-        radiograph = decode(dataset, reader.detail)
-    except UnreadableError as error:
-        return FileEvidence(Evidence(header, error=str(error)))
-    remarks = _remarks_in_pixels(dataset, radiograph)
-    reading, features = reader.read_with_features(radiograph)
-    return FileEvidence(Evidence(header, replace(reading, remarks=remarks)), features=features)
+    found: dict[_Image, FileEvidence] = {}
+    decoded: dict[_Image, Radiograph] = {}
+    for image in images:
+        try:
+            decoded[image] = decode(image.dataset, reader.detail)
+        except UnreadableError as error:
+            found[image] = FileEvidence(Evidence(image.header, error=str(error)))
+        if "PixelData" in image.dataset:
+            del image.dataset.PixelData  # so that the next image reuses its memory
+    remarks = [_remarks_in_pixels(image.dataset, each) for image, each in decoded.items()]
+    readings = reader.read_with_features([*decoded.values()])
+    for image, said, (reading, features) in zip(decoded, remarks, readings, strict=True):
+        evidence = Evidence(image.header, replace(reading, remarks=said))
+        found[image] = FileEvidence(evidence, features=features)
+    return [found[image] for image in images]
 
 
 def header_alone(path: Path) -> HeaderFacts:
@@ -138,7 +192,8 @@ def evidence_after_failure(header: HeaderFacts | Failure, cause: str) -> FileEvi
 def examine_copy(reader: ReaderSettings, copy: RetrievedFile) -> FileEvidence:
     from sidemark.dicom.files import parse_header
 
-    return _evidence_of(reader, parse_header(copy.content))
+    opened = _from_header(reader, parse_header(copy.content))
+    return _read(reader, [opened])[0] if isinstance(opened, _Image) else opened
 
 
 def header_of_copy(copy: RetrievedFile) -> HeaderFacts:

@@ -32,9 +32,6 @@ class Estimate:
     """What the one-limb threshold is compared with."""
     rightness: float
     """Uncalibrated log odds of a right limb against a left; 0 where the image shows no side."""
-    side_features: Floats
-    """The pooled features less the mirror image's. A linear layer on them, with no bias, gives a
-    flipped image the opposite answer. Empty for a network with no side head."""
 
     def likeliest(self, head: str) -> str:
         return max(self.chances[head], key=self.chances[head].__getitem__)
@@ -71,11 +68,8 @@ class AnatomyReader:
             looks = zip(outputs[:heads], self._network(np.stack(upside_down)), strict=False)
             chances = self._chances([(first + second) / 2 for first, second in looks])
         one_limb = self._one_limb(chances)
-        if not self._model.anatomy_side:
-            return Estimate(chances, one_limb, 0.0, np.zeros(0, np.float32))
-        sides, pooled = outputs[heads:]
-        rightness = rightness_of(sides) if one_limb > 0.5 else 0.0
-        return Estimate(chances, one_limb, rightness, pooled[0] - pooled[1])
+        sided = self._model.anatomy_side and one_limb > 0.5
+        return Estimate(chances, one_limb, rightness_of(outputs[heads]) if sided else 0.0)
 
     def _chances(self, looks: Sequence[Floats]) -> Chances:
         return {

@@ -8,7 +8,7 @@ from sidemark.laterality.ensemble import Guess, by_classifier, by_ensemble
 from sidemark.laterality.marks import Features, Mark, Thresholds, markers_among
 from sidemark.laterality.sides import Alphabet, Side
 from sidemark.laterality.witnesses import Chances, Marker, Method, Reading, Source, overlap
-from sidemark.vision.anatomy import AnatomyReader
+from sidemark.vision.anatomy import AnatomyReader, Estimate
 from sidemark.vision.drawing import as_displayed
 from sidemark.vision.finder import Level, likeliest, scan
 from sidemark.vision.inputs import Lens
@@ -25,6 +25,8 @@ _OTHER_ALPHABETS = [alphabet for alphabet in Alphabet if alphabet is not Alphabe
 _FOREIGN_CANDIDATES = 3
 """Enough for `learn` to notice that a site uses another alphabet."""
 _KEPT, _KEPT_IF_SURE = 6, 2
+
+_Scan = tuple[Source, Gray, list[Level]]
 
 
 class Reader:
@@ -56,28 +58,30 @@ class Reader:
     def read(self, radiograph: Radiograph) -> Reading:
         return self.read_with_chances(radiograph)[0]
 
-    def read_with_features(self, radiograph: Radiograph) -> tuple[Reading, Features | None]:
-        """Reads an image, and keeps what `sidemark learn` needs. Only the detector gives that."""
+    def read_with_features(
+        self, radiographs: Sequence[Radiograph]
+    ) -> list[tuple[Reading, Features | None]]:
+        """Reads images, and keeps what `sidemark learn` needs. Only the detector gives that."""
         if self._classifier:
-            return self.read(radiograph), None
-        return self._detect(radiograph, every_alphabet=True)
+            return [(self.read(each), None) for each in radiographs]
+        return [*self._detect(radiographs, every_alphabet=True)]
 
     def read_with_chances(self, radiograph: Radiograph) -> tuple[Reading, Chances]:
         """Reads an image, and gives chances only for what the classifier answers by itself."""
         if not self._classifier:
-            return self._detect(radiograph)[0], {}
+            return self._reading(radiograph), {}
         answers = self._classifier.answers(as_displayed(radiograph))
         if self.method is Method.ENSEMBLE:
             threshold = self._classifier.spec.threshold
             assert threshold is not None
-            return by_ensemble(_guess(answers["side"]), threshold, self._detect(radiograph)[0]), {}
+            return by_ensemble(_guess(answers["side"]), threshold, self._reading(radiograph)), {}
 
         if "side" in answers:
             reading = by_classifier(
                 _guess(answers["side"]), self.anatomy.describe(radiograph.pixels)
             )
         else:
-            reading = self._detect(radiograph)[0]
+            reading = self._reading(radiograph)
         anatomy = reading.anatomy
         if "body_part" in answers:
             anatomy = replace(anatomy, body_part=answers["body_part"].likeliest)
@@ -99,24 +103,48 @@ class Reader:
         """Gives the markers that `read` would report, from the image's `detections`."""
         return self._markers(self._marks(detections, Radiograph(pixels), Source.PIXELS))[0]
 
+    def _reading(self, radiograph: Radiograph) -> Reading:
+        return self._detect([radiograph])[0][0]
+
     def _detect(
-        self, radiograph: Radiograph, *, every_alphabet: bool = False
+        self, radiographs: Sequence[Radiograph], *, every_alphabet: bool = False
+    ) -> list[tuple[Reading, Features]]:
+        # One network at a time, while its weights are in the CPU's cache.
+        estimates = [self.anatomy.estimate(each.pixels) for each in radiographs]
+        scans = [self._scans(each) for each in radiographs]
+        return [
+            self._decided(*each, every_alphabet=every_alphabet)
+            for each in zip(radiographs, scans, estimates, strict=True)
+        ]
+
+    def _scans(self, radiograph: Radiograph) -> list[_Scan]:
+        planes = {Source.PIXELS: radiograph.pixels, Source.OVERLAY: radiograph.overlay}
+        return [
+            (source, pixels, scan(self._finder, pixels, self.model.preprocessing.pyramid))
+            for source, pixels in planes.items()
+            if pixels is not None
+        ]
+
+    def _decided(
+        self,
+        radiograph: Radiograph,
+        scans: list[_Scan],
+        estimate: Estimate,
+        *,
+        every_alphabet: bool,
     ) -> tuple[Reading, Features]:
         marks: list[Mark] = []
         others: list[Mark] = []
-        planes = {Source.PIXELS: radiograph.pixels, Source.OVERLAY: radiograph.overlay}
-        for source, pixels in planes.items():
-            if pixels is None:
-                continue
-            levels = scan(self._finder, pixels, self.model.preprocessing.pyramid)
+        for source, pixels, levels in scans:
             own = self._letters(pixels, levels, [self._alphabet])
             marks += self._marks(own, radiograph, source)
-            if every_alphabet and self._alphabet is Alphabet.L_R and not self._is_sure(marks):
+            markers, suspected = self._markers(marks)
+            sure = any(marker.doubt is None for marker in markers)
+            if every_alphabet and self._alphabet is Alphabet.L_R and not sure:
                 foreign = self._letters(pixels, levels, _OTHER_ALPHABETS)
                 others += self._marks(foreign, radiograph, source)
-        markers, suspected = self._markers(marks)
-        estimate, scaling = self.anatomy.estimate(radiograph.pixels), self.model.anatomy_side
-        kept = _worth_keeping(marks + others, _KEPT_IF_SURE if self._is_sure(marks) else _KEPT)
+        kept = _worth_keeping(marks + others, _KEPT_IF_SURE if sure else _KEPT)
+        scaling = self.model.anatomy_side
         rightness = round(estimate.rightness / scaling.temperature, 2) if scaling else 0.0
         rows, columns = radiograph.reduced_from or radiograph.pixels.shape
         read_by = self.model.fingerprint, self._alphabet, self._thresholds
@@ -153,9 +181,6 @@ class Reader:
     def _markers(self, marks: list[Mark]) -> tuple[list[Marker], set[Side]]:
         read = [(mark, mark.odds([self._alphabet])) for mark in marks if not mark.passed_over]
         return markers_among(read, self._thresholds)
-
-    def _is_sure(self, marks: list[Mark]) -> bool:
-        return any(marker.doubt is None for marker in self._markers(marks)[0])
 
 
 def _worth_keeping(marks: list[Mark], most: int) -> tuple[Mark, ...]:
