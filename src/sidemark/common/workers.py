@@ -6,6 +6,7 @@ hangs, and import the caller's main module again.
 
 import ctypes
 import faulthandler
+import fcntl
 import os
 import pickle
 import subprocess
@@ -36,6 +37,8 @@ Result = TypeVar("Result")
 
 SECONDS_PER_FILE = 120
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # options of glibc's `mallopt`
+_PIPE_BYTES = 2**20
+"""A retrieved image goes through the pipe, and each filling costs a switch of process."""
 _GONE = (EOFError, BrokenPipeError, pickle.UnpicklingError)
 
 
@@ -182,7 +185,7 @@ def _start() -> subprocess.Popen[bytes]:
     one_thread = dict.fromkeys(
         ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
     )
-    return subprocess.Popen(
+    process = subprocess.Popen(
         [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -190,6 +193,10 @@ def _start() -> subprocess.Popen[bytes]:
         env=dict(os.environ) | one_thread | {"PYTHONPATH": os.pathsep.join(sys.path)},
         start_new_session=True,  # Ctrl-C must not look like a crash
     )
+    if sys.platform == "linux" and process.stdin:
+        with suppress(OSError):  # a user's pipes have a quota, at which `pipesize` would raise
+            fcntl.fcntl(process.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return process
 
 
 def serve() -> None:
