@@ -16,6 +16,7 @@ import sidemark
 from sidemark.archives.folder import walk
 from sidemark.demo.archive import left_leg, right_leg, unmarked_leg
 from sidemark.errors import ModelError, OutputError, SourceError
+from sidemark.findings.examine import ReaderSettings, examine, examine_together
 
 
 def findings(db):
@@ -51,6 +52,31 @@ def presentation_state(image, words):
     annotation.TextObjectSequence, annotation.ReferencedImageSequence = [text], [reference]
     state.GraphicAnnotationSequence = [annotation]
     return state
+
+
+@pytest.mark.parametrize("most_pixels", [1, 10**9])
+def test_files_that_are_examined_together_give_what_each_gives_alone(
+    archive, monkeypatch, most_pixels
+):
+    monkeypatch.setattr("sidemark.findings.examine._MOST_PIXELS", most_pixels)
+    cut = radiograph(left_leg(), "cut")
+    cut.PixelData = cut.PixelData[:1000]
+    chest = radiograph(left_leg(), BodyPartExamined="CHEST", StudyDescription="XR CHEST")
+    objects = [
+        radiograph(left_leg()),
+        chest,
+        cut,
+        with_overlay(radiograph(unmarked_leg()), "R"),
+        radiograph(right_leg()),
+    ]
+    paths = [write(ds, archive / str(number)) for number, ds in enumerate(objects)]
+    (archive / "notes").write_text("No image")
+    files = list(enumerate([*paths, archive / "notes"]))
+    settings = ReaderSettings.of(None, "L/R", None)
+    together = examine_together(settings, files)
+    assert together == [examine(settings, file) for file in files]
+    read = [each.evidence and each.evidence.reading for each in together]
+    assert [reading and reading.side for reading in read] == ["L", None, None, "R", "R", None]
 
 
 def test_a_marker_is_found_wherever_it_lives(db, archive):

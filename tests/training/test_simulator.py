@@ -11,7 +11,9 @@ from sidemark.training.labels import Example
 from sidemark.training.limb_scenes import LimbScenes
 from sidemark.training.marker_scenes import MarkerScenes, Target
 from sidemark.training.real_places import LabelledPatch, bent_limb
-from sidemark.vision.letters import LETTERS
+from sidemark.vision.finder import Candidate
+from sidemark.vision.letters import LETTERS, LetterDetection
+from sidemark.vision.rows import RowSpeller, first_word
 
 
 def example(marker="none", boxes=()):
@@ -62,6 +64,18 @@ def test_a_letter_that_starts_a_row_is_taught_with_the_rows_direction(scenes):
     assert len(rows) > 20
     assert {target.letter for target in rows} == {"L", "R"}
     assert len({round(math.atan2(*target.direction)) for target in rows}) > 4
+
+
+def test_the_spellers_rows_say_what_the_shipped_speller_sees(scenes):
+    """A wrong turn or mirroring in levelling a row would leave next to none readable."""
+    rng, speller, agreed = np.random.default_rng(0), RowSpeller(), []
+    for _ in range(80):
+        pixels, row = scenes.row(104, (14, 52), 15, rng)
+        if row:
+            start = LetterDetection(Candidate(14, 52, 15, 1), np.zeros(3), False, False)
+            agreed.append(speller.spell(start, row[0], pixels)[first_word(row)] > 0.5)
+    assert 60 < len(agreed) < 80
+    assert np.mean(agreed) > 0.6
 
 
 def test_a_lookalike_is_never_labelled_a_side(scenes):

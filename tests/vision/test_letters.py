@@ -1,11 +1,10 @@
 """Which candidates are read, with a network that takes a bright crop for L and a dark one for R."""
 
 import numpy as np
-import pytest
 
 from sidemark.vision.finder import Candidate
 from sidemark.vision.inputs import Lens
-from sidemark.vision.letters import LETTERS, Meaning, detect_letters, meaning_of
+from sidemark.vision.letters import LETTERS, detect_letters
 
 BRIGHT, DARK, BLANK = 100, 200, 300
 
@@ -44,13 +43,13 @@ def test_a_few_pixels_are_no_letter():
     assert letters_seen((BRIGHT, 0.9), height=4) == set()
 
 
-@pytest.mark.parametrize(
-    ("meaning", "rows"),
-    [
-        (Meaning.SIDE, "L RT LEFT RIGHT RIG LINKS R47 LC12 R7 LT104 L36P RIGHT22"),
-        (Meaning.SIDE_OR_INITIALS, "LJB RAB RKSM RTJB L5 R1234 LEFI LEFTJK"),
-        (Meaning.OTHER, "LP LEE LAT LEG RPO RIBS LUNG LATERAL RIGHTS R123456"),
-    ],
-)
-def test_what_a_row_means(meaning, rows):
-    assert {row: meaning_of(row) for row in rows.split()} == dict.fromkeys(rows.split(), meaning)
+def test_a_letter_that_is_small_for_its_image_needs_more_evidence():
+    def odds(side):
+        pixels = np.full((side, side), 128, np.uint8)
+        pixels[99:101, 99:101] = 255
+        (seen,) = detect_letters(
+            network, Lens(32, 2.5, 4), pixels, [Candidate(100, 100, 20, 1)], [1]
+        )
+        return seen.logits[1] - seen.logits[0]
+
+    assert odds(400) == odds(1000) > odds(1400) > odds(2000) == odds(4000) > odds(400) - 2

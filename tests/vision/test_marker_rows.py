@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from sidemark.vision.finder import Candidate
 from sidemark.vision.letters import LETTERS, LetterDetection
-from sidemark.vision.markers import RowSpeller
+from sidemark.vision.rows import Meaning, RowSpeller, first_word, meaning_of
 
 
 @pytest.fixture(scope="module")
@@ -40,3 +40,26 @@ def test_a_code_stands_initials_are_doubted_and_a_word_goes(speller, degrees, mi
 
 def test_a_word_that_the_reader_only_suspects_is_doubted(speller):
     assert checked(speller, "LAT", starts_row=0.3).may_be_initial
+
+
+@pytest.mark.parametrize("row", ["L:2048", "L=142", "L2.1 S400"])
+def test_a_consoles_figure_is_no_marker(speller, row):
+    assert meaning_of(first_word(row)) is Meaning.OTHER
+    assert checked(speller, row) is None
+
+
+@pytest.mark.parametrize("row", ["LT/PA", "R-AP", "Rt.", "LEFT KNEE"])
+def test_what_follows_a_sides_word_leaves_it_a_marker(speller, row):
+    assert not checked(speller, row, starts_row=0.3).may_be_initial
+
+
+@pytest.mark.parametrize(
+    ("meaning", "rows"),
+    [
+        (Meaning.SIDE, "L RT LEFT RIGHT RIG LINKS R47 LC12 R7 LT104 L36P RIGHT22"),
+        (Meaning.SIDE_OR_INITIALS, "LJB RAB RKSM RTJB L5 R1234 LEFI LEFTJK"),
+        (Meaning.OTHER, "LP LEE LAT LEG RPO RIBS LUNG LATERAL RIGHTS R123456"),
+    ],
+)
+def test_what_a_row_means(meaning, rows):
+    assert {row: meaning_of(row) for row in rows.split()} == dict.fromkeys(rows.split(), meaning)

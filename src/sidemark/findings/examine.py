@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from sidemark.vision.text import TextReader
     from sidemark.vision.whole_image import WholeImageNetwork
 
-_REVISION = 3
+_REVISION = 4
 """Raise it when the same file and model could give other evidence, so that audits read again."""
 _MOST_PIXELS = 40_000_000
 """Of the images that are in memory together."""

@@ -12,11 +12,14 @@ from numpy.random import Generator
 
 from sidemark.dicom.radiograph import Gray
 from sidemark.training.glyphs import CAP_HEIGHT, CELL_HEIGHT, Glyph, Typeface
-from sidemark.vision.letters import NO_LETTER, Meaning, meaning_of
+from sidemark.vision.letters import NO_LETTER
+from sidemark.vision.rows import Meaning, meaning_of
 
 SIZE = 10 * CAP_HEIGHT
 _CIRCLE = [(math.cos(step * math.tau / 28), math.sin(step * math.tau / 28)) for step in range(28)]
 _WIDEST_GAP = 0.35
+_AS_TALL = 0.84
+"""A letter that stands taller over the capitals after it is a marker, and not a word's first."""
 Point = tuple[float, float]
 """In capital heights from the stamp's centre, as is every length here."""
 
@@ -105,8 +108,9 @@ class Stamp:
     def joined_to(self, spot: Spot, direction: int) -> Spot | None:
         """Finds the character that follows one with no space between, or for -1 precedes it."""
         for other in sorted(self.spots, key=lambda other: abs(other.x - spot.x)):
-            level = abs(other.y - spot.y) < 0.3 * spot.height and other.height > 0.7 * spot.height
-            if level and other.glyph and (other.x - spot.x) * direction > 0:
+            level = abs(other.y - spot.y) < 0.3 * spot.height
+            alike = other.glyph and other.height > _AS_TALL * spot.height
+            if level and alike and (other.x - spot.x) * direction > 0:
                 gap = abs(other.x - spot.x) - (spot.width + other.width) / 2
                 return other if gap < _WIDEST_GAP * spot.height else None
         return None

@@ -1,5 +1,7 @@
 """Simulates the text, icons and metal that are taken for a side letter and are none."""
 
+import re
+
 import numpy as np
 from numpy.random import Generator
 
@@ -43,6 +45,25 @@ def lookalike_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     stamp = Stamp(lead=rng.random() < 0.2)
     drawings = (_pointer, _pointer, _star, _ruler, _flip_icon, _frame_corner, _ideograms)
     pick(rng, drawings)(stamp, rng)
+    return stamp
+
+
+def bystander_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
+    """Draws what lies beside a marker by chance. It holds no L or R, which would need an answer."""
+    kind, stamp = rng.random(), Stamp(lead=False)
+    if kind < 0.25:
+        return metal_stamp(rng)
+    if kind < 0.4:  # a coin or a ball, for scale
+        stamp.lead = True
+        stamp.polygon(oval(0, 0, *[rng.uniform(0.5, 2)] * 2))
+        stamp.spots.append(Spot(0, 0, 1))
+    elif kind < 0.5:
+        pick(rng, (_pointer, _star, _ruler))(stamp, rng)
+    else:
+        face, gap = pick(rng, faces), rng.uniform(0.05, 0.2)
+        for y in pick(rng, ((0,), (0,), (0, 1.5))):
+            text = re.sub("[LR]", "", f"{remark(rng)} {remark(rng)}")
+            write(stamp, face, text, (rng.uniform(-4, -1), y), 1, gap)
     return stamp
 
 

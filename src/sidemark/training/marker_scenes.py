@@ -14,15 +14,20 @@ from sidemark.laterality.witnesses import Box
 from sidemark.training.glyphs import CAP_HEIGHT, Typeface
 from sidemark.training.labels import Example
 from sidemark.training.lettering import SIZE, Spot, Stamp, pick
-from sidemark.training.lookalikes import lookalike_stamp
+from sidemark.training.lookalikes import bystander_stamp, lookalike_stamp
 from sidemark.training.marker_stamps import marker_stamp
 from sidemark.training.processing import blurred, degraded, log_uniform, turned
-from sidemark.vision.inputs import Floats, letter_crop
-from sidemark.vision.letters import NO_LETTER, Meaning, meaning_of
+from sidemark.vision.inputs import Floats, letter_crop, scaled
+from sidemark.vision.letters import NO_LETTER
+from sidemark.vision.rows import Meaning, meaning_of
 
 _SMALLEST_LEGIBLE = 6.8
 """Pixels of letter height."""
 _MOST_TRIES = 10
+_CROWDED, _MOST_COVERED = 0.16, 0.15
+"""The share of patches with something else beside the marker, and how much of it that may hide."""
+_ALONE, _NO_ROW = 0.06, 0.12
+"""How often the speller is shown a lone letter, and no letter, which a reader may take for rows."""
 _PIECES = {("R", True): 0.2, ("R", False): 0.08, ("L", True): 0.025, ("L", False): 0.025}
 """How often a piece of a letter is shown in its place, by letter and whether it is cut out."""
 
@@ -95,6 +100,38 @@ class MarkerScenes:
             pass
         focus = _focus(stamp, rng)
         matrix = _pose(stamp, focus, at, height, rng)
+        pixels, edges = self._scene(stamp, focus, matrix, size, rng)
+        return pixels, _answer(focus, stamp, matrix, edges), _letters(stamp, matrix, edges)
+
+    def row(
+        self, size: int, at: tuple[float, float], height: float, rng: Generator
+    ) -> tuple[Gray, str]:
+        """Gives a patch and the text of a level row that starts with an L or R at a point.
+
+        Now and then something else is there, and the text is empty.
+        """
+        is_row, spots = rng.random() > _NO_ROW, list[Spot]()
+        while not spots:
+            make = marker_stamp if rng.random() < (0.75 if is_row else 0.3) else lookalike_stamp
+            stamp = make(self._faces, rng)
+            firsts = [s for s in stamp.spots if s.character in ("L", "R")]
+            firsts = [s for s in firsts if not stamp.joined_to(s, -1)]
+            if is_row:
+                spots = [s for s in firsts if stamp.joined_to(s, 1) or rng.random() < _ALONE]
+            else:
+                spots = [s for s in stamp.spots if s not in firsts]
+        focus = pick(rng, spots)
+        matrix = _pose(stamp, focus, at, height, rng)
+        if not is_row:
+            return self._scene(stamp, focus, matrix, size, rng)[0], ""
+        pixels, edges = self._scene(stamp, focus, matrix := _levelled(matrix, at), size, rng)
+        end = Edge(np.array([1, 0], np.float32), size - 0.3 * height)
+        return pixels, focus.character + _neighbours(focus, 1, stamp, matrix, [*edges, end]).upper()
+
+    def _scene(
+        self, stamp: Stamp, focus: Spot, matrix: Floats, size: int, rng: Generator
+    ) -> tuple[Gray, list[Edge]]:
+        at, height = tuple(matrix @ (focus.x, focus.y, 1)), focus.height * _scale(matrix)
         background = partial(self.background, size, height, rng)
         values = _printed(stamp, matrix, size, background, at, height, rng)
         if rng.random() < 0.1:
@@ -106,12 +143,28 @@ class MarkerScenes:
         framed, edges = with_edges(values, *near, rng)
         if stamp.uncut or _is_stranded(focus, stamp, matrix, edges):
             framed, edges = values, []
-        letters = [_target(s, matrix, edges) for s in stamp.spots if s.letter != NO_LETTER]
+        if rng.random() < _CROWDED:
+            framed = self._crowded(framed, at, max(height, whole.height * _scale(matrix)), rng)
         # What is left of a cut letter needs the detail that a whole one could spare.
-        sizes = (letter.height * (letter.visible or 0) ** 0.7 for letter in letters)
-        smallest = min([height, *sizes])
-        pixels = degraded(framed, rng, smallest / _SMALLEST_LEGIBLE)
-        return pixels, _answer(focus, stamp, matrix, edges), letters
+        sizes = (t.height * (t.visible or 0) ** 0.7 for t in _letters(stamp, matrix, edges))
+        return degraded(framed, rng, min([height, *sizes]) / _SMALLEST_LEGIBLE), edges
+
+    def _crowded(
+        self, patch: Floats, at: tuple[float, float], height: float, rng: Generator
+    ) -> Floats:
+        """Adds a caption or metal that has nothing to do with the marker, and may touch it."""
+        while not (stamp := bystander_stamp(self._faces, rng)).spots:
+            pass
+        own, angle = height * log_uniform(rng, 0.35, 1.1), rng.uniform(0, math.tau)
+        reach = (height + own) / 2 * rng.uniform(0.9, 2.6)
+        near = at[0] + reach * math.cos(angle), at[1] + reach * math.sin(angle)
+        if not all(0 < each < len(patch) for each in near):
+            return patch
+        matrix = _pose(stamp, pick(rng, stamp.spots), near, own, rng)
+        crowded = _printed(stamp, matrix, len(patch), lambda: patch, near, own, rng, tries=1)
+        under = _around(at, height)
+        changed = np.abs(crowded[under] - patch[under]) > 25
+        return patch if changed.mean() > _MOST_COVERED else crowded
 
     def stamp(
         self, patch: Floats, at: tuple[float, float], height: float, rng: Generator
@@ -122,7 +175,7 @@ class MarkerScenes:
             pass
         matrix = _pose(stamp, stamp.spots[0], at, height, rng)
         values = _printed(stamp, matrix, len(patch), lambda: patch, at, height, rng)
-        letters = (_target(spot, matrix, []) for spot in stamp.spots if spot.letter != NO_LETTER)
+        letters = _letters(stamp, matrix, [])
         return values, [t for t in letters if min(t.x, t.y) > 0 and max(t.x, t.y) < len(patch)]
 
     def background(self, size: int, height: float, rng: Generator) -> Floats:
@@ -152,7 +205,7 @@ def _grid(size: int) -> Floats:
 
 
 def _edge(at: tuple[float, float], height: float, rng: Generator) -> Edge:
-    angle = np.pi / 2 * rng.integers(4) + rng.normal(0, 0.3) * (rng.random() < 0.25)
+    angle = np.pi / 2 * rng.integers(4) + rng.normal(0, 0.3) * (rng.random() < 0.35)
     normal = np.array([np.cos(angle), np.sin(angle)], np.float32)
     distance = rng.uniform(0, 0.5) if rng.random() < 0.5 else rng.uniform(0.45, 2.2)
     return Edge(normal, float(normal @ at + distance * height))
@@ -178,13 +231,13 @@ def _printed(
     at: tuple[float, float],
     height: float,
     rng: Generator,
+    tries: int = _MOST_TRIES,
 ) -> Floats:
     ink = _placed(stamp.ink, matrix, size)
     plate = None if stamp.plate is None else _placed(stamp.plate, matrix, size)
-    top, left = (max(0, int(centre - height / 2)) for centre in at[::-1])
-    under = (slice(top, top + int(height) + 1), slice(left, left + int(height) + 1))
+    under = _around(at, height)
     # A letter that nobody could see would teach the reader to see letters in bone.
-    for _ in range(_MOST_TRIES):
+    for _ in range(tries):
         patch = background()
         if stamp.lead:
             values = _exposed(patch, ink, plate, under, height, rng, cut_out=stamp.cut_out)
@@ -193,6 +246,11 @@ def _printed(
         if _is_legible(values[under], patch[under], ink[under]):
             break
     return values
+
+
+def _around(at: tuple[float, float], height: float) -> tuple[slice, slice]:
+    top, left = (max(0, int(centre - height / 2)) for centre in at[::-1])
+    return slice(top, top + int(height) + 1), slice(left, left + int(height) + 1)
 
 
 def _is_near(box: Box, x: float, y: float, span: float) -> bool:
@@ -211,10 +269,25 @@ def _focus(stamp: Stamp, rng: Generator) -> Spot:
         height = first.height * rng.uniform(2.8, 5)
         x, y = rng.normal(0, 0.3 * height, 2)
         return Spot(x, y, height)
+    if kind < 0.09 and (corner := _holders_corner(stamp, rng)):
+        return corner
     tempting = [spot for spot in stamp.spots if spot.tempting and spot.letter == NO_LETTER]
-    if first.letter != NO_LETTER and kind > (0.36 if tempting else 0.13):
+    if first.letter != NO_LETTER and kind > (0.36 if tempting else 0.15):
         return first
     return pick(rng, tempting if tempting and rng.random() < 0.75 else stamp.spots)
+
+
+def _holders_corner(stamp: Stamp, rng: Generator) -> Spot | None:
+    """Picks a corner of a plate, a box or a fitting, which has two arms as an L has."""
+    shapes = stamp.ink if stamp.plate is None else stamp.plate
+    corners = cv2.goodFeaturesToTrack(scaled(shapes, SIZE / 4), 12, 0.1, 3)
+    if corners is None:
+        return None
+    height = rng.uniform(0.5, 1.2)
+    x, y = (4 * pick(rng, list(corners))[0] - SIZE / 2) / CAP_HEIGHT + rng.normal(0, 0.25, 2)
+    letters = (spot for spot in stamp.spots if spot.letter != NO_LETTER or spot.tempting)
+    apart = all(math.hypot(spot.x - x, spot.y - y) > 0.75 * spot.height for spot in letters)
+    return Spot(x, y, height) if apart else None
 
 
 def _pose(
@@ -237,6 +310,14 @@ def _pose(
     linear = squash @ turn @ shape
     linear *= height / (focus.height * _scale(linear))
     return np.asarray(np.column_stack([linear, at - linear @ (focus.x, focus.y)]), np.float32)
+
+
+def _levelled(matrix: Floats, at: tuple[float, float]) -> Floats:
+    """Turns and mirrors a pose about a point, so that its rows read from left to right."""
+    cos, sin = matrix[:, 0] / np.hypot(*matrix[:, 0])
+    down = np.sign(np.linalg.det(matrix[:, :2]))
+    turn = np.array([[cos, sin], [-sin * down, cos * down]])
+    return np.asarray(turn @ matrix + np.outer(at - turn @ at, (0, 0, 1)), np.float32)
 
 
 def _scale(linear: np.ndarray) -> float:
@@ -340,23 +421,29 @@ def _answer(focus: Spot, stamp: Stamp, matrix: Floats, edges: list[Edge]) -> Tar
     It sees a letter's neighbours too coarsely to tell LAT from L47. So it may take any word for its
     first letter, as long as it says that a row follows, which is then spelt.
     """
-
-    def neighbours(spot: Spot, direction: int) -> str:
-        other = stamp.joined_to(spot, direction)
-        if not other or any(edge.hides(matrix @ (other.x, other.y, 1)) > 0.5 for edge in edges):
-            return ""
-        return other.character + neighbours(other, direction)
-
     if focus.character not in ("L", "R"):
         return _target(focus, matrix, edges)
-    row = focus.character + neighbours(focus, 1).upper()
+    row = focus.character + _neighbours(focus, 1, stamp, matrix, edges).upper()
     starts_row = row[1:2].isalnum()
     if focus.letter != NO_LETTER:
         return replace(_target(focus, matrix, edges), starts_row=starts_row)
-    if starts_row and meaning_of(row) is Meaning.OTHER and not neighbours(focus, -1):
+    is_first = not _neighbours(focus, -1, stamp, matrix, edges)
+    if starts_row and is_first and meaning_of(row) is Meaning.OTHER:
         target = _target(replace(focus, letter=focus.character), matrix, edges)
         return replace(target, optional=True, starts_row=True)
     return _target(focus, matrix, edges)
+
+
+def _neighbours(spot: Spot, step: int, stamp: Stamp, matrix: Floats, edges: list[Edge]) -> str:
+    """Gives the characters that show after a spot in its row, or for a step of -1 before it."""
+    other = stamp.joined_to(spot, step)
+    if not other or any(edge.hides(matrix @ (other.x, other.y, 1)) > 0.5 for edge in edges):
+        return ""
+    return other.character + _neighbours(other, step, stamp, matrix, edges)
+
+
+def _letters(stamp: Stamp, matrix: Floats, edges: list[Edge]) -> list[Target]:
+    return [_target(spot, matrix, edges) for spot in stamp.spots if spot.letter != NO_LETTER]
 
 
 def _target(spot: Spot, matrix: Floats, edges: list[Edge]) -> Target:

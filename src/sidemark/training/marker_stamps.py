@@ -246,8 +246,10 @@ def _lay_out(
 def _join_to_code(stamp: Stamp, face: Typeface, gap: float, rng: Generator) -> None:
     """Adds a staff code of about the letter's size, in its row and with no space between."""
     _, _, x1, y1 = stamp.bounds()
-    height = 1.0 if rng.random() < 0.65 else rng.uniform(0.72, 1.08)
+    height = 1.0 if rng.random() < 0.6 else rng.uniform(0.6, 1.08)
     code, x, y = joined_code(rng), x1 + gap, pick(rng, (0, y1 - height / 2))
+    if rng.random() < 0.1:  # typed as a second annotation, over the letter's foot
+        x -= gap + rng.uniform(0, 0.3) * (stamp.spots[-1].character == "L")
     narrow = rng.uniform(-0.04, 0.1) if rng.random() < 0.2 else gap
     for character in code:  # lead characters are glued on one by one
         write(stamp, face, character, (x, y + rng.normal(0, 0.04) * stamp.lead), height, 0)

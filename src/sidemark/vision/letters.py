@@ -1,10 +1,8 @@
 """Reads the letter at each of the finder's candidates, and looks again at the likely ones."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 from typing import Final, NamedTuple
 
 import cv2
@@ -19,16 +17,6 @@ NO_LETTER: Final = "none"
 LETTERS: Final = (NO_LETTER, "L", "R", "D", "I", "E", "G", "S", "DX", "SIN")
 """A word such as RIGHT or Izq counts as its first letter."""
 
-# As far as an edge may have left them, too.
-_SIDE = re.compile(r"[LR]T?|LEFT?|RIG(HT?)?|LI|RE|LINKS?|RECH(TS?)?")
-_WITH_NUMBER = re.compile(r"(LEFT|RIGHT|[LR]T?)[A-Z]{0,2}\d{1,4}[A-Z]?")
-_VERTEBRA_OR_ID = re.compile(r"L\d|[LR][A-Z]{0,2}\d{4}")
-_WITH_INITIALS = re.compile(r"[LR][A-Z\d]{2}|[LR][^AEIOU][A-Z\d]{2}|(LT|RT)[A-Z]{3}")
-_MISSPELT_SIDE = re.compile(r"LEF.|RIGH.|LEFT.+|RIGHT[^S].*")
-_SHORT_WORDS = {"LAT", "LEG", "LAO", "LPO", "LLD", "LOW", "LUT", "RAO", "RPO", "RLD"}
-_SHORT_WORDS |= {"RAD", "RAY", "RED", "REF", "RIB", "ROI", "ROT"}
-_SHORT_WORDS |= {"LAI", "LAM", "LAU", "LEE", "LIM", "LIN", "LIU", "LUO", "REN", "ROY"}  # surnames
-
 _PROMISING = 0.45
 """The finder's score for nearly every real letter. The rest are read while none has been found."""
 _WORTH_A_SECOND_LOOK = 0.08
@@ -39,27 +27,9 @@ _OWN_ALPHABET = 0.7
 """Log odds. A site's own letters are commoner there than among the L and R of training."""
 _SMALLEST_LEGIBLE = 4.5
 """Pixels of letter height."""
-
-
-class Meaning(Enum):
-    SIDE = auto()
-    SIDE_OR_INITIALS = auto()
-    OTHER = auto()
-
-
-def meaning_of(row: str) -> Meaning:
-    """Says what a row of capitals and digits means, given that it starts with an L or an R.
-
-    A side may be joined to a staff code, as in R47, LC12 or LJB. Two letters are only initials,
-    and four or more with a vowel second are a word.
-    """
-    if _VERTEBRA_OR_ID.fullmatch(row):
-        return Meaning.SIDE_OR_INITIALS
-    if _SIDE.fullmatch(row) or _WITH_NUMBER.fullmatch(row):
-        return Meaning.SIDE
-    if row not in _SHORT_WORDS and (_WITH_INITIALS.fullmatch(row) or _MISSPELT_SIDE.fullmatch(row)):
-        return Meaning.SIDE_OR_INITIALS
-    return Meaning.OTHER
+_SMALL, _SMALLNESS = 0.02, 2.4
+"""Under this share of the image's size, a letter loses so many log odds for each factor of e. An
+image holds far more small places than large ones, so most chance likenesses are small."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +153,9 @@ def _look_again(
         looks += list(network(np.stack([np.rot90(wider), closer.T, np.rot90(centred, 2)]))[0])
     answer = np.mean(looks, 0)
     answer[[index for index in wanted if LETTERS[index] not in "LR"]] += _OWN_ALPHABET
+    answer[0] += _SMALLNESS * math.log(
+        np.clip(_SMALL * math.sqrt(pixels.size) / place.height, 1, 2)
+    )
     cut_off = bool(flags[:, 0].mean() > 0)
     features = _features(pooled, pair).mean(0)
     return LetterDetection(

@@ -13,8 +13,9 @@ from sidemark.vision.drawing import as_displayed
 from sidemark.vision.finder import Level, likeliest, scan
 from sidemark.vision.inputs import Lens
 from sidemark.vision.letters import LetterDetection, detect_letters
-from sidemark.vision.markers import RowSpeller, marks_of
+from sidemark.vision.markers import marks_of
 from sidemark.vision.model import Model, usable_method
+from sidemark.vision.rows import RowSpeller
 from sidemark.vision.runtime import load_network
 from sidemark.vision.whole_image import Answer, WholeImageNetwork
 

@@ -47,7 +47,7 @@ _SURELY_UPRIGHT = 0.9
 
 @cache
 def recogniser(folder: Path) -> Network:
-    """Loads the recogniser once in a process, for lines of text and for markers' staff codes."""
+    """Loads the recogniser once in a process, for objections and for de-identification."""
     return load_network(folder / "text_recogniser.onnx")
 
 
