@@ -13,7 +13,7 @@ from sidemark.training.marker_scenes import MarkerScenes, Target
 from sidemark.training.real_places import LabelledPatch, bent_limb
 from sidemark.vision.finder import Candidate
 from sidemark.vision.letters import LETTERS, LetterDetection
-from sidemark.vision.rows import RowSpeller, first_word
+from sidemark.vision.rows import RowSpeller
 
 
 def example(marker="none", boxes=()):
@@ -73,7 +73,7 @@ def test_the_spellers_rows_say_what_the_shipped_speller_sees(scenes):
         pixels, row = scenes.row(104, (14, 52), 15, rng)
         if row:
             start = LetterDetection(Candidate(14, 52, 15, 1), np.zeros(3), False, False)
-            agreed.append(speller.spell(start, row[0], pixels)[first_word(row)] > 0.5)
+            agreed.append(speller.spell(start, row[0], pixels)[row] > 0.5)
     assert 60 < len(agreed) < 80
     assert np.mean(agreed) > 0.6
 

@@ -51,6 +51,18 @@ def test_a_small_faint_letter_in_a_corner_is_the_cassettes(x, y):
     assert decide(seen("L", 0.999, x, y)) == [("L", None)]
 
 
+def test_a_white_letter_on_a_gray_box_in_a_corner_is_a_marker():
+    pixels = np.zeros((1000, 800), np.uint8)
+    pixels[:, 350:450], pixels[15:65, 15:65], pixels[30:50, 37:43] = 220, 180, 255
+    (mark,) = marks_of([seen("L", 0.999, 40, 40)], pixels, CALIBRATION, Source.PIXELS)
+    assert mark.doubt is None
+
+
+def test_what_may_be_a_cassettes_letter_displaces_no_marker():
+    corner, code = seen("L", 0.999, 100, 100), seen("R", 0.999, may_be_initial=True)
+    assert sorted(side for side, _ in decide(corner, code, brightness=50)) == ["L", "R"]
+
+
 def test_a_faint_letter_away_from_the_corners_is_a_marker():
     assert decide(seen("L", 0.999), brightness=50) == [("L", None)]
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from sidemark.vision.finder import Candidate
 from sidemark.vision.letters import LETTERS, LetterDetection
-from sidemark.vision.rows import Meaning, RowSpeller, first_word, meaning_of
+from sidemark.vision.rows import Meaning, RowSpeller, meaning_of, spelt
 
 
 @pytest.fixture(scope="module")
@@ -42,13 +42,15 @@ def test_a_word_that_the_reader_only_suspects_is_doubted(speller):
     assert checked(speller, "LAT", starts_row=0.3).may_be_initial
 
 
-@pytest.mark.parametrize("row", ["L:2048", "L=142", "L2.1 S400"])
-def test_a_consoles_figure_is_no_marker(speller, row):
-    assert meaning_of(first_word(row)) is Meaning.OTHER
+@pytest.mark.parametrize(
+    "row", ["L:2048", "L=142", "L2.1 S400", "R24-01234", "L01/02/24", "R123456", "RT/LT"]
+)
+def test_a_figure_or_a_forms_choice_is_no_marker(speller, row):
+    assert meaning_of(spelt(row)) is Meaning.OTHER
     assert checked(speller, row) is None
 
 
-@pytest.mark.parametrize("row", ["LT/PA", "R-AP", "Rt.", "LEFT KNEE"])
+@pytest.mark.parametrize("row", ["LT/PA", "R-AP", "L-12", "Rt.", "LEFT KNEE"])
 def test_what_follows_a_sides_word_leaves_it_a_marker(speller, row):
     assert not checked(speller, row, starts_row=0.3).may_be_initial
 
@@ -56,9 +58,12 @@ def test_what_follows_a_sides_word_leaves_it_a_marker(speller, row):
 @pytest.mark.parametrize(
     ("meaning", "rows"),
     [
-        (Meaning.SIDE, "L RT LEFT RIGHT RIG LINKS R47 LC12 R7 LT104 L36P RIGHT22"),
-        (Meaning.SIDE_OR_INITIALS, "LJB RAB RKSM RTJB L5 R1234 LEFI LEFTJK"),
-        (Meaning.OTHER, "LP LEE LAT LEG RPO RIBS LUNG LATERAL RIGHTS R123456"),
+        (Meaning.SIDE, "L RT LEFT RIGHT RIG LINKS R47 LC12 R7 LT104 L36P RIGHT22 RECH…"),
+        (Meaning.SIDE, "L-12 R-JB L-LAT RT. LEFT-D… LT-AP R-"),
+        (Meaning.SIDE_OR_INITIALS, "LJB RAB RKSM RTJB L5 R1234 LEFI LEFTJK LAB12 RM12 LI RE"),
+        (Meaning.SIDE_OR_INITIALS, "R. L.SMIT… L:AP LJB-2 L-5"),
+        (Meaning.OTHER, "LP LEE LAT LEG RPO RIBS LUNG LATERAL RIGHTS R123456 RAO45 LAT2 LIU45F"),
+        (Meaning.OTHER, "R123… RAD… R24-0… L4-5 L2.1 L: L:40 L.M. R-L RT-LT L-SPI… L-S R-O"),
     ],
 )
 def test_what_a_row_means(meaning, rows):

@@ -111,7 +111,7 @@ def examine_together(
             waiting[number] = opened
         else:
             found[number] = opened
-        if number + 1 == len(files) or sum(each.area for each in waiting.values()) > _MOST_PIXELS:
+        if number + 1 == len(files) or sum(each.area for each in waiting.values()) >= _MOST_PIXELS:
             found.update(zip(waiting, _read(settings, [*waiting.values()]), strict=True))
             waiting.clear()
     return [found[number] for number in range(len(files))]
@@ -140,7 +140,8 @@ def _from_header(
     header = header_facts(dataset)
     if not header.out_of_scope and (whatever_the_part or needs_pixels(header)):
         area = integer(dataset, "Rows", 0) * integer(dataset, "Columns", 0)
-        return _Image(dataset, header, area)
+        deflated = getattr(dataset, "buffer", None) is not None  # and so in memory, at any size
+        return _Image(dataset, header, _MOST_PIXELS if deflated else area)
     drawn = tuple(
         (text.sop_instance_uid, Marker(side, text.box, 1.0, False, Source.PRESENTATION_STATE))
         for text in state_texts(dataset)

@@ -107,7 +107,7 @@ def _is_initial(letter: _Letter, marker: _Letter) -> bool:
     Three letters are initials where the other side may be named more plainly. So is a much smaller
     letter on the same holder, unless it is clearer.
     """
-    if letter.mark.source is not marker.mark.source:
+    if letter.mark.source is not marker.mark.source or marker.mark.doubt is Doubt.IN_CORNER:
         return False
     if letter.mark.may_be_initial and not marker.mark.may_be_initial:
         return marker.side is not letter.side and marker.confidence > _RIVAL

@@ -1,6 +1,7 @@
 """Draws the text of a marker or a look-alike on a stamp, upright and at one size."""
 
 import math
+import re
 import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -48,7 +49,13 @@ _REMARKS = """
 _WINDOW_CAPTIONS = (
     "W {} : L {}", "W {} : L {}", "W:{} L:{}", "W: {} L: {}", "W {} L {}", "L:{} W:{}", "L: {}",
     "W={} L={}", "WW: {} WL: {}", "W/L {}/{}", "S: {} L: {}", "W{} / L{}", "L={}", "R:{}",
+    "W{} L{}", "W{} L{}", "L{}/W{}",
 )  # fmt: skip
+_PUNCTUATED = (
+    "X99-99999", "X99/99/99", "X99/9999", "X999999", "X9999999", "X9.9", "X.A.", "X.A.A", "L4-5",
+    "L5-S1", "L-SPINE", "R/O", "R/L", "L/R", "RT/LT", "RAO45", "LAO30", "LAT9",
+)  # fmt: skip
+"""Figures, initials and captions, with X for an L or R, .A for an initial and 9 for a digit."""
 _INITIALS = string.ascii_uppercase + "ABCDJJKMMST" + "LLRR"
 _CODE_SHAPES = (
     *("99",) * 5, *("A99",) * 3, *("AA",) * 8, *("999", "A9", "AAA") * 2,
@@ -104,6 +111,11 @@ class Stamp:
             place = self.ink[top : top + size[1], left : left + size[0]]
             np.maximum(place, cv2.resize(glyph.bitmap, size), out=place)
             self.spots.append(spot)
+
+    @property
+    def inner_spots(self) -> list[Spot]:
+        """The stamp's edge cuts long lines short, and a letter there would seem to stand alone."""
+        return [spot for spot in self.spots if abs(spot.x) < 3.6]
 
     def joined_to(self, spot: Spot, direction: int) -> Spot | None:
         """Finds the character that follows one with no space between, or for -1 precedes it."""
@@ -187,8 +199,12 @@ def joined_code(rng: Generator) -> str:
 def remark(rng: Generator) -> str:
     """Makes up text that names no side."""
     kind = rng.random()
-    if kind < 0.6:
+    if kind < 0.52:
         return pick(rng, _REMARKS)
+    if kind < 0.62:
+        pools = {"X": "LR", "9": string.digits}
+        shape = re.sub(r"(?<=\.)A", lambda _: pick(rng, _INITIALS), pick(rng, _PUNCTUATED))
+        return "".join(pick(rng, pools.get(each, each)) for each in shape)
     if kind < 0.72:
         return pick(rng, ("{}/{}/{}", "{}:{}:{}", "{}.{} {}", "{}{}{}")).format(
             *rng.integers(1, 99, 3)

@@ -182,8 +182,6 @@ def _text(stamp: Stamp, face: Typeface, rng: Generator) -> None:
         start = -min(text_width(face, text, 1, gap) * rng.uniform(0.3, 0.7), 3.5)
         write(stamp, face, text, (start, y), 1, gap)
     stamp.embolden(int(stamp.lead and rng.random() < 0.5))
-    # The stamp's edge cuts long lines short, and a letter there would seem to stand alone.
-    stamp.spots = [spot for spot in stamp.spots if abs(spot.x) < 3.6]
 
 
 def _caption(stamp: Stamp, face: Typeface, rng: Generator) -> None:
@@ -198,7 +196,6 @@ def _caption(stamp: Stamp, face: Typeface, rng: Generator) -> None:
         stamp.uncut = True
     elif rng.random() < 0.5:
         write(stamp, face, remark(rng), (rng.uniform(-4, 0), pick(rng, (-1.6, 1.6))), 1, gap)
-    stamp.spots = [spot for spot in stamp.spots if abs(spot.x) < 3.6]
 
 
 def _trademark(stamp: Stamp, face: Typeface, rng: Generator) -> None:

@@ -19,7 +19,7 @@ from sidemark.training.marker_stamps import marker_stamp
 from sidemark.training.processing import blurred, degraded, log_uniform, turned
 from sidemark.vision.inputs import Floats, letter_crop, scaled
 from sidemark.vision.letters import NO_LETTER
-from sidemark.vision.rows import Meaning, meaning_of
+from sidemark.vision.rows import GOES_ON, Meaning, meaning_of, spelt
 
 _SMALLEST_LEGIBLE = 6.8
 """Pixels of letter height."""
@@ -96,7 +96,7 @@ class MarkerScenes:
         `markers` is the share of patches that hold a marker and not a look-alike.
         """
         make = marker_stamp if rng.random() < markers else lookalike_stamp
-        while not (stamp := make(self._faces, rng)).spots:
+        while not (stamp := make(self._faces, rng)).inner_spots:
             pass
         focus = _focus(stamp, rng)
         matrix = _pose(stamp, focus, at, height, rng)
@@ -114,19 +114,20 @@ class MarkerScenes:
         while not spots:
             make = marker_stamp if rng.random() < (0.75 if is_row else 0.3) else lookalike_stamp
             stamp = make(self._faces, rng)
-            firsts = [s for s in stamp.spots if s.character in ("L", "R")]
+            firsts = [s for s in stamp.inner_spots if s.character in ("L", "R")]
             firsts = [s for s in firsts if not stamp.joined_to(s, -1)]
             if is_row:
                 spots = [s for s in firsts if stamp.joined_to(s, 1) or rng.random() < _ALONE]
             else:
-                spots = [s for s in stamp.spots if s not in firsts]
+                spots = [s for s in stamp.inner_spots if s not in firsts]
         focus = pick(rng, spots)
         matrix = _pose(stamp, focus, at, height, rng)
         if not is_row:
             return self._scene(stamp, focus, matrix, size, rng)[0], ""
         pixels, edges = self._scene(stamp, focus, matrix := _levelled(matrix, at), size, rng)
         end = Edge(np.array([1, 0], np.float32), size - 0.3 * height)
-        return pixels, focus.character + _neighbours(focus, 1, stamp, matrix, [*edges, end]).upper()
+        shown, whole = (_row(focus, stamp, matrix, each) for each in ([*edges, end], edges))
+        return pixels, shown + GOES_ON * (shown != whole)
 
     def _scene(
         self, stamp: Stamp, focus: Spot, matrix: Floats, size: int, rng: Generator
@@ -171,7 +172,7 @@ class MarkerScenes:
     ) -> tuple[Floats, list[Target]]:
         """Puts a marker or a look-alike on a square, and lists every side letter that shows."""
         make = marker_stamp if rng.random() < 0.9 else lookalike_stamp
-        while not (stamp := make(self._faces, rng)).spots:
+        while not (stamp := make(self._faces, rng)).inner_spots:
             pass
         matrix = _pose(stamp, stamp.spots[0], at, height, rng)
         values = _printed(stamp, matrix, len(patch), lambda: patch, at, height, rng)
@@ -259,7 +260,7 @@ def _is_near(box: Box, x: float, y: float, span: float) -> bool:
 
 
 def _focus(stamp: Stamp, rng: Generator) -> Spot:
-    first, kind = stamp.spots[0], rng.random()
+    first, kind = stamp.inner_spots[0], rng.random()
     # The corner of a large letter passes for a small L, and so does a piece of a stencil.
     if first.glyph and rng.random() < _PIECES.get((first.letter, stamp.cut_out), 0.12):
         x, y = first.glyph.points[rng.integers(len(first.glyph.points))] * first.height / CAP_HEIGHT
@@ -271,10 +272,10 @@ def _focus(stamp: Stamp, rng: Generator) -> Spot:
         return Spot(x, y, height)
     if kind < 0.09 and (corner := _holders_corner(stamp, rng)):
         return corner
-    tempting = [spot for spot in stamp.spots if spot.tempting and spot.letter == NO_LETTER]
+    tempting = [spot for spot in stamp.inner_spots if spot.tempting and spot.letter == NO_LETTER]
     if first.letter != NO_LETTER and kind > (0.36 if tempting else 0.15):
         return first
-    return pick(rng, tempting if tempting and rng.random() < 0.75 else stamp.spots)
+    return pick(rng, tempting if tempting and rng.random() < 0.75 else stamp.inner_spots)
 
 
 def _holders_corner(stamp: Stamp, rng: Generator) -> Spot | None:
@@ -423,8 +424,8 @@ def _answer(focus: Spot, stamp: Stamp, matrix: Floats, edges: list[Edge]) -> Tar
     """
     if focus.character not in ("L", "R"):
         return _target(focus, matrix, edges)
-    row = focus.character + _neighbours(focus, 1, stamp, matrix, edges).upper()
-    starts_row = row[1:2].isalnum()
+    row = _row(focus, stamp, matrix, edges)
+    starts_row = len(row) > 1
     if focus.letter != NO_LETTER:
         return replace(_target(focus, matrix, edges), starts_row=starts_row)
     is_first = not _neighbours(focus, -1, stamp, matrix, edges)
@@ -432,6 +433,10 @@ def _answer(focus: Spot, stamp: Stamp, matrix: Floats, edges: list[Edge]) -> Tar
         target = _target(replace(focus, letter=focus.character), matrix, edges)
         return replace(target, optional=True, starts_row=True)
     return _target(focus, matrix, edges)
+
+
+def _row(first: Spot, stamp: Stamp, matrix: Floats, edges: list[Edge]) -> str:
+    return spelt(first.character + _neighbours(first, 1, stamp, matrix, edges))
 
 
 def _neighbours(spot: Spot, step: int, stamp: Stamp, matrix: Floats, edges: list[Edge]) -> str:

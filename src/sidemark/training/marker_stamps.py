@@ -136,9 +136,11 @@ def marker_stamp(faces: list[Typeface], rng: Generator) -> Stamp:
     bolder = min(bolder, max(0, int((0.85 - face[text[0]].density) / 0.08)))
     gap = rng.uniform(0.03, 0.24) + bolder / 20
     write(stamp, face, text, (-text_width(face, text[0], 1, 0) / 2, 0), 1, gap, letter)
-    joined = text in ("L", "R", "LT", "RT") and rng.random() < 0.25
+    joined = text in ("L", "R", "LT", "RT", "LEFT", "RIGHT") and rng.random() < 0.25
     if joined:
-        _join_to_code(stamp, pick(rng, (plain, plain, pick(rng, faces))), gap, rng)
+        link = pick(rng, "--/") * (rng.random() < (0.12 if len(text) < 3 else 0.7))
+        code = link + joined_code(rng)
+        _join_to_code(stamp, pick(rng, (plain, plain, pick(rng, faces))), code, gap, rng)
     stamp.embolden(bolder)
     if rng.random() < 0.04:
         stamp.hollow(pick(rng, (2, 255)))
@@ -243,11 +245,11 @@ def _lay_out(
             encircle(stamp, rng)
 
 
-def _join_to_code(stamp: Stamp, face: Typeface, gap: float, rng: Generator) -> None:
+def _join_to_code(stamp: Stamp, face: Typeface, code: str, gap: float, rng: Generator) -> None:
     """Adds a staff code of about the letter's size, in its row and with no space between."""
     _, _, x1, y1 = stamp.bounds()
     height = 1.0 if rng.random() < 0.6 else rng.uniform(0.6, 1.08)
-    code, x, y = joined_code(rng), x1 + gap, pick(rng, (0, y1 - height / 2))
+    x, y = x1 + gap, pick(rng, (0, y1 - height / 2))
     if rng.random() < 0.1:  # typed as a second annotation, over the letter's foot
         x -= gap + rng.uniform(0, 0.3) * (stamp.spots[-1].character == "L")
     narrow = rng.uniform(-0.04, 0.1) if rng.random() < 0.2 else gap
@@ -363,7 +365,7 @@ def _type_on(stamp: Stamp, face: Typeface, gap: float, rng: Generator) -> None:
     text = pick(rng, (*VIEWS, remark(rng), remark(rng), *(staff_code(rng) for _ in range(3))))
     kind, space = rng.random(), gap + rng.uniform(0.26, 0.45)
     if kind < 0.25:
-        write(stamp, face, pick(rng, "///-.") + text, (x1 + gap * rng.random(), 0), 1, gap)
+        write(stamp, face, pick(rng, "//--.") + text, (x1 + gap * rng.random(), 0), 1, gap)
     elif kind < 0.8 or text.isdigit():  # after a number, an L is a window's level
         write(stamp, face, text, (x1 + space, 0), 1, gap)
     else:

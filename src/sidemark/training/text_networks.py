@@ -5,6 +5,7 @@ python -m sidemark.training.text_networks labels.csv OUTPUT [--fonts DIR]
 
 import logging
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
@@ -53,7 +54,7 @@ class TextDetector(nn.Module):
 class TextRecogniser(nn.Module):
     """Gives the character at each step along a line, and which way round the line lies."""
 
-    def __init__(self, gaps: tuple[int, ...] = (1, 2)) -> None:
+    def __init__(self, characters: int = len(CHARACTERS), gaps: tuple[int, ...] = (1, 2)) -> None:
         super().__init__()
         self.body = nn.Sequential(
             conv_block(1, 32, 2, kernel=5),
@@ -62,7 +63,7 @@ class TextRecogniser(nn.Module):
             self._along(64, 160, (LINE_HEIGHT // 4, 1)),
         )
         self.context = nn.ModuleList(self._along(160, 160, (1, 3), gap) for gap in gaps)
-        self.characters = nn.Conv2d(160, len(CHARACTERS), 1)
+        self.characters = nn.Conv2d(160, characters, 1)
         self.lies = nn.Conv2d(160, len(FLIPS), 1)
 
     @staticmethod
@@ -95,12 +96,13 @@ def _recogniser_loss(network: nn.Module, lines: Tensor, labels: Tensor, lies: Te
 
 
 def row_speller(recogniser: TextRecogniser) -> TextRecogniser:
-    """Gives a copy that sees the whole line, as it must know where the first word ended."""
-    speller = TextRecogniser(gaps=(1, 2, 4, 8))
+    """Starts from the recogniser, and sees the whole line so as to know where the row ends."""
+    speller = TextRecogniser(len(rows.CHARACTERS), gaps=(1, 2, 4, 8))
     for layer in speller.context[len(recogniser.context) :].modules():
         if isinstance(layer, nn.BatchNorm2d):
             nn.init.constant_(layer.weight, 0.1)
-    speller.load_state_dict(recogniser.state_dict(), strict=False)
+    speller.body = deepcopy(recogniser.body)
+    speller.context.load_state_dict(recogniser.context.state_dict(), strict=False)
     return speller
 
 
@@ -114,7 +116,7 @@ def marker_rows(scenes: MarkerScenes, rng: Generator, count: int) -> Batch:
         start = rng.normal((rows.BEFORE, rows.WIDTH / 2), 1.2)
         line = rows.line_from(pixels, start, rng.normal(0, 0.055), mirrored=False)
         lines.append(line_input(line))
-        label = [CHARACTERS.index(each) for each in rows.first_word(row)]
+        label = [rows.CHARACTERS.index(each) for each in row]
         labels[number, : len(label)] = label
     return np.stack(lines), labels, np.zeros(count, np.float32)
 

@@ -56,7 +56,8 @@ class LetterDetection:
         right, down = self.place.x - first.place.x, self.place.y - first.place.y
         cos, sin, height = math.cos(first.direction), math.sin(first.direction), first.place.height
         along, across = (right * cos + down * sin) / height, (down * cos - right * sin) / height
-        return self.may_be_initial and 0.5 < along < first.code_length and abs(across) < 0.8
+        within = 0.5 < along < 0.9 * first.code_length - 0.3 and abs(across) < 0.8
+        return within and not self.code_length
 
     def chances(self, calibration: Calibration) -> Floats:
         return joint_chances(self.logits, np.array(self.place.score), calibration)

@@ -15,8 +15,8 @@ from sidemark.vision.model import Calibration
 
 _CORNER, _CASSETTE_CORNER, _CASSETTE_LETTER = 0.15, 0.052, 0.04
 """Shares of the image's long side."""
-_FAINT, _CASSETTE_FAINT = 0.42, 0.33
-"""Shares of the image's contrast."""
+_FAINT, _FAINT_IF_WHITEST = 0.42, 0.25
+"""Shares of the image's contrast. A white letter on a gray box has little, but outshines bone."""
 _WIDER_THAN_A_STROKE = np.ones((9, 9), np.uint8)
 _UPRIGHT = math.radians(12)
 _SUREST = 30
@@ -63,7 +63,7 @@ def is_cassette_mark(place: Candidate, pixels: Gray) -> bool:
     return (
         place.height < _CASSETTE_LETTER * max(pixels.shape)
         and _inset(place, pixels) < _CASSETTE_CORNER
-        and _contrast(place, pixels) < _CASSETTE_FAINT
+        and _is_faint(place, pixels)
     )
 
 
@@ -71,7 +71,7 @@ def _doubt(detection: LetterDetection, pixels: Gray) -> Doubt | None:
     place = detection.place
     if detection.cut_off:
         return Doubt.CUT_OFF
-    if _inset(place, pixels) < _CORNER and _contrast(place, pixels) < _FAINT:
+    if _inset(place, pixels) < _CORNER and _is_faint(place, pixels):
         return Doubt.IN_CORNER
     return None
 
@@ -89,8 +89,8 @@ def _inset(place: Candidate, pixels: Gray) -> float:
     return float(inset / max(height, width))
 
 
-def _contrast(place: Candidate, pixels: Gray) -> float:
-    """Gives its strokes' share of the image's contrast. A shadow's edge is no stroke."""
+def _is_faint(place: Candidate, pixels: Gray) -> bool:
+    """Weighs its strokes against the image's contrast. A shadow's edge is no stroke."""
     crop = letter_crop(pixels, place.x, place.y, 1.25 * place.height, 20)
     strokes = max(
         _levels(np.asarray(cv2.morphologyEx(crop, polarity, _WIDER_THAN_A_STROKE)), 0.95)[0]
@@ -98,7 +98,8 @@ def _contrast(place: Candidate, pixels: Gray) -> float:
     )
     step = max(1, max(pixels.shape) // 128)
     darkest, brightest = _levels(pixels[::step, ::step], 0.02, 0.98)
-    return strokes / max(1, brightest - darkest)
+    whitest = _levels(crop, 0.95)[0] > brightest
+    return strokes < (_FAINT_IF_WHITEST if whitest else _FAINT) * max(1, brightest - darkest)
 
 
 def _levels(pixels: Gray, *shares: float) -> list[int]:
