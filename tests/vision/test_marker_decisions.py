@@ -53,7 +53,7 @@ def test_a_small_faint_letter_in_a_corner_is_the_cassettes(x, y):
 
 def test_a_white_letter_on_a_gray_box_in_a_corner_is_a_marker():
     pixels = np.zeros((1000, 800), np.uint8)
-    pixels[:, 350:450], pixels[15:65, 15:65], pixels[30:50, 37:43] = 220, 180, 255
+    pixels[:, 350:450], pixels[15:65, 15:65], pixels[26:54, 36:44] = 220, 180, 255
     (mark,) = marks_of([seen("L", 0.999, 40, 40)], pixels, CALIBRATION, Source.PIXELS)
     assert mark.doubt is None
 
