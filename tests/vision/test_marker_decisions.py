@@ -79,13 +79,6 @@ def test_a_doubtful_large_shape_does_not_overrule_a_clear_marker():
     assert len(decide(seen("L", 0.75, height=90), seen("R", 0.99, y=335))) == 2
 
 
-def test_a_doubtful_letter_within_what_may_be_the_other_is_its_piece():
-    whole = seen("R", 0.4, y=310, height=80)
-    assert decide(seen("L", 0.9), whole) == []
-    assert decide(seen("L", 0.9, x=600), whole) == [("L", Doubt.LOW_CONFIDENCE)]
-    assert decide(seen("L", 0.99), whole) == [("L", None)]
-
-
 def test_two_markers_apart_are_both_reported():
     assert [side for side, _ in decide(seen("L", 0.99), seen("R", 0.99, x=600))] == ["L", "R"]
 

@@ -35,7 +35,7 @@ def checked(speller, row, degrees=0, mirrored=False, starts_row=1.0):
 def test_a_code_stands_initials_are_doubted_and_a_word_goes(speller, degrees, mirrored):
     assert not checked(speller, "R47", degrees, mirrored).may_be_initial
     assert checked(speller, "RKS", degrees, mirrored).may_be_initial
-    assert checked(speller, "RADIUS", degrees, mirrored) is None
+    assert checked(speller, "RADIUS", degrees, mirrored).passed_over
 
 
 def test_a_word_that_the_reader_only_suspects_is_doubted(speller):
@@ -47,7 +47,7 @@ def test_a_word_that_the_reader_only_suspects_is_doubted(speller):
 )
 def test_a_figure_or_a_forms_choice_is_no_marker(speller, row):
     assert meaning_of(spelt(row)) is Meaning.OTHER
-    assert checked(speller, row) is None
+    assert checked(speller, row).passed_over
 
 
 @pytest.mark.parametrize("row", ["LT/PA", "R-AP", "L-12", "Rt.", "LEFT KNEE"])
@@ -59,11 +59,11 @@ def test_what_follows_a_sides_word_leaves_it_a_marker(speller, row):
     ("meaning", "rows"),
     [
         (Meaning.SIDE, "L RT LEFT RIGHT RIG LINKS R47 LC12 R7 LT104 L36P RIGHT22 RECH…"),
-        (Meaning.SIDE, "L-12 R-JB L-LAT RT. LEFT-D… LT-AP R-"),
+        (Meaning.SIDE, "L-12 R-JB L-LAT RT. LEFT-D… LT-AP R- RPO7"),
         (Meaning.SIDE_OR_INITIALS, "LJB RAB RKSM RTJB L5 R1234 LEFI LEFTJK LAB12 RM12 LI RE"),
         (Meaning.SIDE_OR_INITIALS, "R. L.SMIT… L:AP LJB-2 L-5"),
         (Meaning.OTHER, "LP LEE LAT LEG RPO RIBS LUNG LATERAL RIGHTS R123456 RAO45 LAT2 LIU45F"),
-        (Meaning.OTHER, "R123… RAD… R24-0… L4-5 L2.1 L: L:40 L.M. R-L RT-LT L-SPI… L-S R-O"),
+        (Meaning.OTHER, "R123… RAD… R24-0… L4-5 L2.1 L: L:40 L.M. R-L RT-LT L-SPI… L-S R-O L0"),
     ],
 )
 def test_what_a_row_means(meaning, rows):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from sidemark.laterality.sides import Alphabet, Side
 from sidemark.laterality.witnesses import Box, Doubt, Marker, Source
 
-_RIVAL, _MAY_BE_WHOLE = 0.5, 0.3
+_RIVAL = 0.5
 _MOST_FOR_AN_INITIAL = 0.94
 """Of a letter that starts what may be three initials, such as LJB."""
 
@@ -88,7 +88,6 @@ def markers_among(
         for letter in letters
         if letter.confidence >= thresholds.report
         and not any(_is_initial(letter, other) for other in letters)
-        and (letter.confidence >= thresholds.automatic or not _is_piece(letter, letters))
     ]
     return sorted(markers, key=lambda marker: -marker.confidence), suspected
 
@@ -114,17 +113,6 @@ def _is_initial(letter: _Letter, marker: _Letter) -> bool:
     small, large = letter.mark.box, marker.mark.box
     near = math.dist(_middle(small), _middle(large)) < 2.1 * _size(large)
     return near and _size(small) < 0.75 * _size(large) and letter.confidence < marker.confidence
-
-
-def _is_piece(letter: _Letter, letters: list[_Letter]) -> bool:
-    """Says whether it lies within a larger mark that may name the other side, as an L in an R."""
-    small = letter.mark.box
-    return any(
-        math.dist(_middle(small), _middle(whole.mark.box)) < _size(whole.mark.box) / 2
-        and _size(small) < 0.75 * _size(whole.mark.box)
-        for whole in letters
-        if whole.side is not letter.side and whole.confidence > _MAY_BE_WHOLE
-    )
 
 
 def _middle(box: Box) -> tuple[float, float]:

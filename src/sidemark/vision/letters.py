@@ -48,16 +48,17 @@ class LetterDetection:
     passed_over: bool = False
     """It had only a glance, or starts a word. It is kept in case a site shows it to be a marker."""
     features: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
-    code_length: int = 0
-    """The characters of its row, where that is plainly a side and a number, as R47 is."""
+    row_length: int = 0
+    """The characters of its row, where that is plainly a word, or a side and a number like R47."""
 
-    def is_in_code_of(self, first: "LetterDetection") -> bool:
-        """Says whether it is only a later character of that code. A 7 upside down is an L."""
+    def is_in_row_of(self, first: "LetterDetection") -> bool:
+        """Says whether it is only a later part of that row. A 7 upside down is an L."""
+        if self.row_length or (first.passed_over and not self.may_be_initial):
+            return False  # a word may be typed across a marker
         right, down = self.place.x - first.place.x, self.place.y - first.place.y
         cos, sin, height = math.cos(first.direction), math.sin(first.direction), first.place.height
         along, across = (right * cos + down * sin) / height, (down * cos - right * sin) / height
-        within = 0.5 < along < 0.9 * first.code_length - 0.3 and abs(across) < 0.8
-        return within and not self.code_length
+        return 0.3 < along < 0.9 * first.row_length - 0.3 and abs(across) < 0.8
 
     def chances(self, calibration: Calibration) -> Floats:
         return joint_chances(self.logits, np.array(self.place.score), calibration)

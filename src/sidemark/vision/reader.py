@@ -166,10 +166,10 @@ class Reader:
         most = self.model.preprocessing.candidates if own else _FOREIGN_CANDIDATES
         candidates = likeliest(levels, most, latin=latin)
         seen = [
-            self._rows.checked(each, pixels) or replace(each, passed_over=True, may_be_initial=True)
+            self._rows.checked(each, pixels)
             for each in detect_letters(self._reader, self._lens, pixels, candidates, wanted)
         ]
-        return [each for each in seen if not any(map(each.is_in_code_of, seen))]
+        return [each for each in seen if not any(map(each.is_in_row_of, seen))]
 
     def _marks(
         self, detections: list[LetterDetection], radiograph: Radiograph, source: Source

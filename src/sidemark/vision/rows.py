@@ -44,12 +44,13 @@ _SIDE_OR_WORD = {"LI", "RE"}  # German for left and right, and also a surname an
 _SHORT_WORDS = {"LAT", "LEG", "LAO", "LPO", "LLD", "LOT", "LOW", "LUT", "RAO", "RPO", "RLD"}
 _SHORT_WORDS |= {"RAD", "RAY", "RED", "REF", "REV", "RIB", "ROI", "ROT"}
 _SHORT_WORDS |= {"LAI", "LAM", "LAU", "LEE", "LIM", "LIN", "LIU", "LUO", "REN", "ROY"}  # surnames
-_PUNCTUATED_OTHER = re.compile(
+_OTHER = re.compile(
     r"""
     .*\d[-.:].+                          # a date, an ID or a decimal: R24-01, L2.1
     |[LR]:(\d.*)?                        # a window's level
     |[LR]\.[A-Z]\b.*                     # initials
     |.*-([LR]T?|LEF?T?|RIG?H?T?)         # both sides, as on a form
+    |L0                                  # the end of R07, upside down
     |L-S(P.*)?|R-O                       # the lumbar spine, and "rule out"
     """,
     re.VERBOSE,
@@ -76,11 +77,11 @@ def meaning_of(row: str) -> Meaning:
     A side may be joined to a staff code, as in R47, LC12, LJB or LEFT-AB. Two letters are only
     initials, and four or more with a vowel second are a word.
     """
-    shown = row.removesuffix(GOES_ON)
+    shown = re.sub(r"O(?=\d$)", "0", row.removesuffix(GOES_ON))  # RP07, and no angle of 7 degrees
     word, *rest = re.split(r"(?=[-.:])", shown, maxsplit=1)
-    if _PUNCTUATED_OTHER.fullmatch(shown):
+    if _OTHER.fullmatch(shown):
         return Meaning.OTHER
-    if row != shown and not rest and not word.startswith(("LEF", "RIG", "LINK", "RECH")):
+    if row.endswith(GOES_ON) and not rest and not word.startswith(("LEF", "RIG", "LINK", "RECH")):
         return Meaning.OTHER
     if word in _SIDE_OR_WORD or _VERTEBRA_OR_ID.fullmatch(word) or _MAY_BE_A_LABEL.match(row):
         return Meaning.OTHER if word[:3] in _SHORT_WORDS else Meaning.SIDE_OR_INITIALS
@@ -99,8 +100,8 @@ class RowSpeller:
     def __init__(self) -> None:
         self._network = load_network(SHIPPED / "row_speller.onnx")
 
-    def checked(self, detection: LetterDetection, pixels: Gray) -> LetterDetection | None:
-        """Gives the detection as its row bears it out or doubts it, or None if it starts a word."""
+    def checked(self, detection: LetterDetection, pixels: Gray) -> LetterDetection:
+        """Gives the detection as its row bears it out, doubts it, or shows it to start a word."""
         letter = LETTERS[1 + detection.logits[1:].argmax()]
         if detection.starts_row < _MAY_START_A_ROW or letter not in ("L", "R"):
             return detection
@@ -111,13 +112,14 @@ class RowSpeller:
         side, marker = meant[Meaning.SIDE], meant[Meaning.SIDE] + meant[Meaning.SIDE_OR_INITIALS]
         if detection.starts_row < _STARTS_A_ROW:
             return replace(detection, may_be_initial=sum(meant.values()) - side > _LIKELY)
+        likeliest, logits = max(rows, key=rows.__getitem__, default=""), detection.logits.copy()
         if marker < _POSSIBLE:
-            return None
-        likeliest, logits = max(rows, key=rows.__getitem__), detection.logits.copy()
+            length = len(likeliest) if meant[Meaning.OTHER] > _PLAIN else 0
+            return replace(detection, passed_over=True, may_be_initial=True, row_length=length)
         if len(likeliest) > 2 and marker > _PLAIN:
             logits[LETTERS.index(letter)] += _CONFIRMATION
         length = len(likeliest) if side > _PLAIN and re.search(r"\d", likeliest) else 0
-        return replace(detection, logits=logits, may_be_initial=side < _PLAIN, code_length=length)
+        return replace(detection, logits=logits, may_be_initial=side < _PLAIN, row_length=length)
 
     def spell(self, detection: LetterDetection, letter: str, pixels: Gray) -> dict[str, float]:
         """Gives the chance of each spelling that starts with the letter."""
