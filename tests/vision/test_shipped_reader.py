@@ -1,5 +1,7 @@
 """The shipped model on real radiographs that it never learned from."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -56,6 +58,18 @@ def test_words_name_a_side(reader, text, side):
 )
 def test_other_text_names_none(reader, text):
     assert read(reader, typed(text, 30)).side is None
+
+
+@pytest.mark.parametrize("change", CHANGES[:4])
+@pytest.mark.parametrize("letter", "ЛП")
+def test_a_cyrillic_marker_is_not_taken_for_the_other_side(reader, letter, change):
+    if not (font := next(Path("/usr/share/fonts").glob("**/DejaVuSans.ttf"), None)):
+        pytest.skip("Debian's package fonts-dejavu-core is not installed")
+    picture = Image.fromarray(unmarked_leg())
+    ImageDraw.Draw(picture).text(
+        (255, 480), letter, 255, ImageFont.truetype(font, 44), stroke_width=1
+    )
+    assert read(reader, change(np.array(picture))).suspected == ()
 
 
 @pytest.mark.parametrize("change", CHANGES[:4])

@@ -131,6 +131,21 @@ def arched(glyph: Glyph, rng: Generator) -> Glyph:
     return Glyph(np.maximum(half, half[:, ::-1]))
 
 
+def splayed(pi: Glyph, rng: Generator) -> Glyph:
+    """Makes a Pi into the Cyrillic El, which starts "left" and passes for a mirrored R."""
+    reach = round(CAP_HEIGHT * rng.uniform(0.1, 0.3))
+    leg, rest = pi.bitmap.copy(), pi.bitmap.copy()
+    leg[:, leg.shape[1] // 2 :] = rest[:, : leg.shape[1] // 2] = 0
+    leg, rest = (np.pad(each, ((0, 0), (reach, 0))) for each in (leg, rest))
+    depths = np.clip((np.arange(CELL_HEIGHT) - CELL_HEIGHT / 2) / CAP_HEIGHT + 0.55, 0, 1)
+    shifts = np.rint(reach * depths ** rng.uniform(2, 10)).astype(int)
+    for row, shift in enumerate(shifts):
+        inner = shifts[max(0, row - CAP_HEIGHT // 7)]  # so that the foot is as thick as the leg
+        leg[row] = np.max([np.roll(leg[row], -each) for each in range(inner, shift + 1)], 0)
+    el = np.maximum(leg, rest)
+    return Glyph(np.asarray(cv2.resize(el, None, None, rng.uniform(0.55, 0.95), 1, cv2.INTER_AREA)))
+
+
 def solid(glyph: Glyph) -> Glyph:
     """Gives an R cut from sheet lead, whose counter was never punched out."""
     ink = (glyph.bitmap > 127).astype(np.uint8)

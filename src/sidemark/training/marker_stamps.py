@@ -17,6 +17,7 @@ from sidemark.training.glyphs import (
     pixelated,
     slanted,
     solid,
+    splayed,
     stencilled,
 )
 from sidemark.training.lettering import (
@@ -39,9 +40,9 @@ from sidemark.training.lettering import (
 from sidemark.training.lookalikes import arrow
 from sidemark.vision.letters import NO_LETTER
 
-_PI = "П"
+_PI, _EL = "П", "Л"
 # Weighted towards the characters most like an L or an R, whole or cut.
-_OTHER_CHARACTERS = "PPPBBBAAKKFFFHHTTJJCCUUVVMNOQWXYZ777123344568890#%" + _PI * 14
+_OTHER_CHARACTERS = "PPPBBBAAKKFFFHHTTJJCCUUVVMNOQWXYZ777123344568890#%" + _PI * 14 + _EL * 30
 # An I is a mere bar, which many look-alikes are too, so it needs more examples.
 _OTHER_SIDES = (*"DDDDIIIIIIIIEEEEGGSS", "DX", "DX", "SIN", "SIN")
 
@@ -207,7 +208,9 @@ def _fastening(stamp: Stamp, start: Point, end: Point, rng: Generator) -> None:
 
 def _styled(face: Typeface, character: str, stamp: Stamp, rng: Generator) -> Typeface:
     """Gives the typeface, with one character as its material may shape it."""
-    glyph = arched(face["L"], rng) if character == _PI else face[character]
+    glyph = arched(face["L"], rng) if character in (_PI, _EL) else face[character]
+    if character == _EL:
+        glyph = splayed(glyph, rng)
     if character in "LR" and rng.random() < (0.45 if stamp.lead else 0.15):
         glyph = cut_letter(character, rng)
     if character == "R" and stamp.cut_out and rng.random() < 0.65:
