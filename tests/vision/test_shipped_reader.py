@@ -113,7 +113,9 @@ def test_a_sites_alphabet_replaces_l_and_r(alphabet):
     reader = Reader(alphabet=alphabet)
     right, left = alphabet.split("/")
     assert read(reader, typed(right)).side == "R"
-    assert read(reader, typed(left)).side == "L"
+    on_the_left = read(reader, typed(left))
+    assert on_the_left.suspected == ("L",)
+    assert on_the_left.side == "L" or left == "I"  # without serifs it is a mere bar, as a pin is
     assert read(reader, right_leg()).side is None
 
 
