@@ -19,7 +19,7 @@ import sidemark
 from sidemark.archives.headers import KEYWORDS
 from sidemark.archives.remote import Archive
 from sidemark.archives.settings import ArchiveSettings
-from sidemark.dicom import facts
+from sidemark.dicom import attributes, facts
 from sidemark.laterality.evidence import FileEvidence
 
 BOTH_PROTOCOLS = pytest.mark.parametrize("way", ["dicomweb", "c-get"])
@@ -157,6 +157,10 @@ def test_only_missing_leaves_out_new_studies_whose_limbs_have_sides(pacs, db, re
 def test_every_attribute_that_bears_on_a_finding_is_asked_for(monkeypatch):
     asked = set()
 
+    monkeypatch.setattr(
+        attributes, "_tag", lambda key: asked.add(keyword_for_tag(Tag(key))) or Tag(key)
+    )
+
     class Watched(Dataset):
         def __contains__(self, key):
             asked.add(keyword_for_tag(Tag(key)))
@@ -172,7 +176,7 @@ def test_every_attribute_that_bears_on_a_finding_is_asked_for(monkeypatch):
         monkeypatch.setattr(facts, of_limbs_and_notes, lambda _: ())
     facts.header_facts(capture)
     assert len(asked) > 30
-    assert asked <= set(KEYWORDS)
+    assert asked <= {*KEYWORDS, "MediaStorageSOPInstanceUID"}  # of the file meta information
 
 
 @contextmanager

@@ -113,8 +113,9 @@ class RowSpeller:
         if detection.starts_row < _STARTS_A_ROW:
             return replace(detection, may_be_initial=sum(meant.values()) - side > _LIKELY)
         likeliest, logits = max(rows, key=rows.__getitem__, default=""), detection.logits.copy()
-        if marker < _POSSIBLE:
-            length = len(likeliest) if meant[Meaning.OTHER] > _PLAIN else 0
+        is_word = meant[Meaning.OTHER] > _PLAIN
+        if marker < _POSSIBLE and (is_word or detection.starts_row > _PLAIN):
+            length = len(likeliest) if is_word else 0
             return replace(detection, passed_over=True, may_be_initial=True, row_length=length)
         if len(likeliest) > 2 and marker > _PLAIN:
             logits[LETTERS.index(letter)] += _CONFIRMATION

@@ -23,7 +23,7 @@ _MIDDLE, _WHOLE_LETTER = 22, 34  # radii round the letter's centre
 _WIDER_THAN_ITS_STROKE, _WIDER_THAN_THEIRS, _EDGE = 25, 15, 5
 _SHORTEST, _LONGEST, _NARROWEST, _LEAST_INK = 9, 68, 5, 25
 _WIDEST_GAP, _PATCH_MARGIN, _LETTER_MARGIN = 22, 5, 2
-_LETTER_LEVELS, _MARK_LEVELS = (0.5, 0.6, 0.7, 0.8), (0.25, 0.45, 0.6)
+_LETTER_LEVELS, _MARK_LEVELS = (0.5, 0.6, 0.7, 0.8), (0.2, 0.25, 0.45, 0.6)
 """Shares of the letter's contrast. What runs together at one level comes apart at a higher one."""
 _SHARP, _BLUNT = 0.55, 0.3
 """Shares of the steepness of the letter's edges. Bone is blunter than lead."""
